@@ -1,0 +1,75 @@
+//! The sum of some waits.
+
+use std::cmp::Reverse;
+
+use super::histogram::Histogram;
+
+/// Sums saturate; a profile's total is checked against pprof's range once, at the end.
+#[derive(Clone, Debug, Default)]
+pub struct Stat {
+    pub count: u64,
+    pub nanos: u64,
+    spread: Option<Box<Spread>>,
+}
+
+#[derive(Clone, Debug)]
+struct Spread {
+    /// The longest wait and its start. Of equals the earliest wins, in whatever order they come.
+    longest: (u64, Reverse<u64>),
+    histogram: Histogram,
+}
+
+impl Stat {
+    /// No waits. With `statistics`, it will keep how the durations spread.
+    pub fn new(statistics: bool) -> Self {
+        let spread = || {
+            Box::new(Spread { longest: (0, Reverse(u64::MAX)), histogram: Histogram::default() })
+        };
+        Self { count: 0, nanos: 0, spread: statistics.then(spread) }
+    }
+
+    pub fn of(count: u64, nanos: u64) -> Self {
+        Self { count, nanos, spread: None }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, start: u64, nanos: u64) {
+        self.count += 1;
+        self.nanos = self.nanos.saturating_add(nanos);
+        if let Some(spread) = &mut self.spread {
+            if nanos >= spread.longest.0 {
+                spread.longest = spread.longest.max((nanos, Reverse(start)));
+            }
+            spread.histogram.add(nanos);
+        }
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        match (&mut self.spread, &other.spread) {
+            (Some(ours), Some(theirs)) => {
+                ours.longest = ours.longest.max(theirs.longest);
+                ours.histogram.merge(&theirs.histogram);
+            }
+            _ if self.count == 0 => self.spread.clone_from(&other.spread),
+            _ => self.spread = None,
+        }
+        self.count = self.count.saturating_add(other.count);
+        self.nanos = self.nanos.saturating_add(other.nanos);
+    }
+
+    /// The longest wait, and when it began.
+    pub fn longest(&self) -> Option<(u64, u64)> {
+        let (nanos, Reverse(start)) = self.spread.as_ref()?.longest;
+        (self.count > 0).then_some((nanos, start))
+    }
+
+    /// The wait that `percent` of them are no longer than, by nearest rank.
+    pub fn percentile(&self, percent: f64) -> Option<u64> {
+        let (longest, _) = self.longest()?;
+        let rank = ((self.count as f64 * percent / 100.0).ceil() as u64).max(1);
+        if rank >= self.count {
+            return Some(longest);
+        }
+        Some(self.spread.as_ref()?.histogram.nth(rank)?.min(longest))
+    }
+}

@@ -1,0 +1,188 @@
+//! The command line, as typed.
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Parser, ValueEnum, ValueHint};
+use regex::Regex;
+
+const EXAMPLES: &str = "\
+Examples:
+  trace2pprof trace.out                        Report what is waiting, and where
+  trace2pprof trace.out -o block.pb.gz         Write a profile for `go tool pprof`
+  trace2pprof -pprof=sync trace.out > s.pprof  The same, as `go tool trace` spells it
+  trace2pprof trace.out --blame                Find who causes the waits
+  trace2pprof trace.out --all-waits            Find deadlocks and leaks
+  trace2pprof trace.out -t wall -o wall.svg    Draw all of every goroutine's time
+  trace2pprof traces/ -t all --out-dir out/    Convert a folder, to all four types
+  curl -s 'localhost:6060/debug/pprof/trace?seconds=5' | trace2pprof - -o block.pb.gz
+
+Exit status: 0 on success, 1 on a failure, 2 on wrong usage.";
+
+/// Turns Go execution traces into contention profiles.
+#[derive(Parser)]
+#[command(version, after_help = EXAMPLES, arg_required_else_help = true, max_term_width = 100)]
+pub struct Args {
+    /// Trace files or folders, or - for stdin; plain, gzip or zstd. Several are merged
+    #[arg(value_name = "TRACE", required_unless_present = "completions", value_hint = ValueHint::AnyPath)]
+    pub inputs: Vec<PathBuf>,
+
+    /// The profiles to make
+    #[arg(
+        short = 't',
+        long = "type",
+        alias = "pprof",
+        value_name = "TYPE",
+        value_delimiter = ',',
+        default_value = "sync"
+    )]
+    pub types: Vec<TypeArg>,
+
+    /// Write to FILE, or - for stdout. With several types, each gets its name before the suffix
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub output: Option<PathBuf>,
+
+    /// Convert each input apart, to DIR/NAME.TYPE.pb.gz
+    #[arg(long, value_name = "DIR", conflicts_with = "output", value_hint = ValueHint::DirPath)]
+    pub out_dir: Option<PathBuf>,
+
+    /// The output format [default: by FILE's extension; text on a terminal; else pprof]
+    #[arg(long)]
+    pub format: Option<FormatArg>,
+
+    /// Fail on any damage, in place of keeping what is whole
+    #[arg(long)]
+    pub strict: bool,
+
+    /// How many threads to use [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+
+    /// Print only warnings and errors
+    #[arg(short, long)]
+    pub quiet: bool,
+
+    /// Print a completion script for SHELL
+    #[arg(long, value_name = "SHELL", exclusive = true)]
+    pub completions: Option<clap_complete::Shell>,
+
+    /// Add waits open at the end, begun before the trace, or before a goroutine's first run
+    #[arg(long, help_heading = "What to count")]
+    pub all_waits: bool,
+
+    /// Charge each wait to the code that caused it
+    #[arg(long, help_heading = "What to count")]
+    pub blame: bool,
+
+    /// Labels to write, for pprof's -tagfocus and -tagroot
+    #[arg(
+        long = "label",
+        value_name = "LABEL",
+        value_delimiter = ',',
+        help_heading = "What to count"
+    )]
+    pub labels: Vec<LabelArg>,
+
+    /// Keep goroutines whose entry function matches
+    #[arg(long, value_name = "REGEX", help_heading = "Filters")]
+    pub goroutine: Option<Regex>,
+
+    /// Keep waits inside a task that matches
+    #[arg(long, value_name = "REGEX", help_heading = "Filters")]
+    pub task: Option<Regex>,
+
+    /// Keep waits inside a region that matches
+    #[arg(long, value_name = "REGEX", help_heading = "Filters")]
+    pub region: Option<Regex>,
+
+    /// Keep waits whose reason matches
+    #[arg(long, value_name = "REGEX", help_heading = "Filters")]
+    pub reason: Option<Regex>,
+
+    /// Keep waits with a function or file on their stack that matches
+    #[arg(long, value_name = "REGEX", help_heading = "Filters")]
+    pub focus: Option<Regex>,
+
+    /// Drop waits with a function or file on their stack that matches
+    #[arg(long, value_name = "REGEX", help_heading = "Filters")]
+    pub ignore: Option<Regex>,
+
+    /// Clip waits to this time from the trace's start and later, as in 1.5s
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration, help_heading = "Filters")]
+    pub from: Option<Duration>,
+
+    /// Clip waits to before this time from the trace's start
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration, help_heading = "Filters")]
+    pub to: Option<Duration>,
+
+    /// Drop waits shorter than this, as in 10ms
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration, help_heading = "Filters")]
+    pub min_wait: Option<Duration>,
+
+    /// How many places to list
+    #[arg(short = 'n', long, value_name = "N", default_value_t = 10, help_heading = "Report")]
+    pub top: usize,
+
+    /// The order of the places
+    #[arg(long, default_value = "total", help_heading = "Report")]
+    pub sort: SortArg,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum TypeArg {
+    /// Channels, select and package sync
+    Sync,
+    /// The network poller
+    Net,
+    /// System calls and C calls
+    Syscall,
+    /// Waiting for a CPU
+    Sched,
+    /// All of every goroutine's time
+    Wall,
+    /// Go's four: sync, net, syscall and sched
+    All,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum FormatArg {
+    Pprof,
+    Text,
+    Json,
+    Folded,
+    Svg,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum LabelArg {
+    Reason,
+    Goroutine,
+    Task,
+    Region,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum SortArg {
+    Total,
+    Count,
+    Max,
+    P99,
+}
+
+impl Args {
+    /// Parses the process's arguments, taking Go's `-pprof` for `--pprof`.
+    pub fn from_env() -> Self {
+        let mut flags_ended = false;
+        Self::parse_from(std::env::args_os().map(|arg| {
+            flags_ended |= arg == "--";
+            match arg.to_str() {
+                Some(flag) if !flags_ended && flag.split('=').next() == Some("-pprof") => {
+                    OsString::from(format!("-{flag}"))
+                }
+                _ => arg,
+            }
+        }))
+    }
+}

@@ -1,0 +1,160 @@
+//! The arguments, resolved once into what to do.
+
+use std::fs::OpenOptions;
+use std::io::{IsTerminal, stdout};
+use std::path::{Path, PathBuf};
+
+use trace2pprof::{Filter, Format, Label, Options, Output, ProfileType, Sort};
+
+use crate::args::{Args, FormatArg, LabelArg, SortArg, TypeArg};
+
+pub enum Destination {
+    Stdout,
+    /// A file for each type.
+    Files(Vec<PathBuf>),
+    Folder(PathBuf),
+}
+
+pub struct Plan {
+    pub options: Options,
+    pub output: Output,
+    pub destination: Destination,
+    /// The report goes to the terminal, and says all that stderr would.
+    pub reports_on_screen: bool,
+}
+
+impl Plan {
+    /// An error is one of usage.
+    pub fn new(args: &Args) -> Result<Self, String> {
+        let types = types(&args.types);
+        let file = args.output.as_deref().filter(|&path| path != "-");
+        let to_stdout = file.is_none() && args.out_dir.is_none();
+        let on_terminal = to_stdout && stdout().is_terminal();
+        let format = match args.format {
+            Some(FormatArg::Pprof) => Format::Pprof,
+            Some(FormatArg::Text) => Format::Text,
+            Some(FormatArg::Json) => Format::Json,
+            Some(FormatArg::Folded) => Format::Folded,
+            Some(FormatArg::Svg) => Format::Svg,
+            None if on_terminal && args.output.is_none() => Format::Text,
+            None => file.map_or(Format::Pprof, Format::of_path),
+        };
+
+        if format == Format::Pprof && (on_terminal || file.is_some_and(is_terminal)) {
+            return Err(
+                "pprof is binary and will not go to a terminal; use -o FILE, or --format text"
+                    .into(),
+            );
+        }
+        if to_stdout && types.len() > 1 && !matches!(format, Format::Text | Format::Json) {
+            return Err(
+                "several types cannot share stdout in this format; use -o FILE or --out-dir DIR"
+                    .into(),
+            );
+        }
+        if args.to.is_some_and(|to| to <= args.from.unwrap_or_default()) {
+            return Err("--to must be later than --from and than the trace's start".into());
+        }
+        if args.inputs.iter().filter(|&input| input == Path::new("-")).count() > 1 {
+            return Err("stdin (-) can be read only once".into());
+        }
+
+        let destination = match (file, &args.out_dir) {
+            (Some(file), _) if types.len() == 1 => Destination::Files(vec![file.to_owned()]),
+            (Some(file), _) => {
+                Destination::Files(types.iter().map(|&kind| with_type(file, kind)).collect())
+            }
+            (None, Some(folder)) => Destination::Folder(folder.clone()),
+            (None, None) => Destination::Stdout,
+        };
+        Ok(Self {
+            options: options(args).types(types).statistics(format.shows_statistics()),
+            output: output(args, format, on_terminal),
+            destination,
+            reports_on_screen: on_terminal
+                && format == Format::Text
+                && std::io::stderr().is_terminal(),
+        })
+    }
+}
+
+fn types(args: &[TypeArg]) -> Vec<ProfileType> {
+    let types = args.iter().flat_map(|arg| match arg {
+        TypeArg::Sync => &[ProfileType::Sync][..],
+        TypeArg::Net => &[ProfileType::Net],
+        TypeArg::Syscall => &[ProfileType::Syscall],
+        TypeArg::Sched => &[ProfileType::Sched],
+        TypeArg::Wall => &[ProfileType::Wall],
+        TypeArg::All => &ProfileType::GO,
+    });
+    types.copied().collect::<indexmap::IndexSet<_>>().into_iter().collect()
+}
+
+fn options(args: &Args) -> Options {
+    let labels = args.labels.iter().map(|label| match label {
+        LabelArg::Reason => Label::Reason,
+        LabelArg::Goroutine => Label::Goroutine,
+        LabelArg::Task => Label::Task,
+        LabelArg::Region => Label::Region,
+    });
+    let mut options = Options::new()
+        .labels(labels)
+        .all_waits(args.all_waits)
+        .blame(args.blame)
+        .strict(args.strict)
+        .from(args.from.unwrap_or_default())
+        .to(args.to.unwrap_or(std::time::Duration::MAX))
+        .min_wait(args.min_wait.unwrap_or_default());
+    let filters = [
+        (Filter::Goroutine, &args.goroutine),
+        (Filter::Task, &args.task),
+        (Filter::Region, &args.region),
+        (Filter::Reason, &args.reason),
+        (Filter::Focus, &args.focus),
+        (Filter::Ignore, &args.ignore),
+    ];
+    for (filter, regex) in filters {
+        if let Some(regex) = regex.clone() {
+            options = options.filter(filter, move |name| regex.is_match(name));
+        }
+    }
+    options
+}
+
+fn output(args: &Args, format: Format, on_terminal: bool) -> Output {
+    let output = Output::new(format).top(args.top).sort(match args.sort {
+        SortArg::Total => Sort::Total,
+        SortArg::Count => Sort::Count,
+        SortArg::Max => Sort::Max,
+        SortArg::P99 => Sort::P99,
+    });
+    let output = output.color(
+        on_terminal
+            && console::colors_enabled()
+            && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
+    );
+    match console::Term::stdout().size_checked() {
+        Some((_, columns)) if on_terminal => output.width(columns.into()),
+        _ => output,
+    }
+}
+
+/// Whether `path` names a terminal, as `/dev/stdout` or `/dev/tty` may.
+fn is_terminal(path: &Path) -> bool {
+    // Opening a FIFO would wait for its reader, and closing it again would end that reader.
+    #[cfg(unix)]
+    if !path
+        .metadata()
+        .is_ok_and(|metadata| std::os::unix::fs::FileTypeExt::is_char_device(&metadata.file_type()))
+    {
+        return false;
+    }
+    OpenOptions::new().write(true).open(path).is_ok_and(|file| file.is_terminal())
+}
+
+/// `block.pb.gz` becomes `block.net.pb.gz`.
+fn with_type(path: &Path, kind: ProfileType) -> PathBuf {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let at = name.strip_suffix(".pb.gz").map(str::len).or(name.rfind('.')).unwrap_or(name.len());
+    path.with_file_name(format!("{}.{}{}", &name[..at], kind.name(), &name[at..]))
+}

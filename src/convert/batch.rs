@@ -1,0 +1,229 @@
+//! Converts many inputs in parallel, under one memory bound.
+
+use std::path::{Path, PathBuf};
+
+use foldhash::HashSet;
+
+use super::BUDGET_BYTES;
+use super::listing::{self, Source};
+use super::ordered::ordered;
+use crate::error::{Error, Result};
+use crate::format::Output;
+use crate::options::Options;
+use crate::profile::{Merger, Profile};
+use crate::source::Input;
+
+/// The least of the budget that a large file takes: it has a generation or two in flight.
+const MAPPED_CLAIM: u64 = 16 << 20;
+const STREAMED_CLAIM: u64 = 64 << 20;
+/// How many times a compressed trace is taken to expand.
+const EXPANSION: u64 = 8;
+
+/// Many traces, to be merged into one profile or converted one by one.
+///
+/// ```
+/// use trace2pprof::{Batch, Format, Options, Output};
+///
+/// let sum = Batch::new().path("corpora/go1.26").path("corpora/go1.21").merge(&Options::new())?;
+/// assert!(sum[0].traces().len() > 2);
+///
+/// let folder = tempfile::tempdir()?;
+/// let output = Output::new(Format::Pprof);
+/// Batch::new().path("corpora/go1.21").write_each(&Options::new(), &output, folder.path(), |result| {
+///     match result {
+///         Ok(written) => println!("{}", written.path().display()),
+///         Err(error) => eprintln!("{error}"),
+///     }
+/// })?;
+/// assert!(folder.path().join("mixed.sync.pb.gz").exists());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Default)]
+#[must_use]
+pub struct Batch {
+    sources: Vec<Source>,
+    skipped: Vec<PathBuf>,
+}
+
+/// A file that [`Batch::write_each`] wrote.
+#[derive(Debug)]
+pub struct Written {
+    path: PathBuf,
+    profile: Profile,
+}
+
+impl Written {
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// What is in it.
+    pub fn profile(&self) -> &Profile {
+        &self.profile
+    }
+}
+
+impl Batch {
+    /// A batch with no inputs.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a file, or the traces anywhere under a folder: each file that holds a trace, or
+    /// whose name ends in `.trace` or `.out`, before any `.gz` or `.zst`.
+    pub fn path(mut self, path: impl AsRef<Path>) -> Self {
+        match path.as_ref() {
+            folder if folder.is_dir() => {
+                listing::list(folder, &mut self.sources, &mut self.skipped)
+            }
+            file => self.sources.push(Source::Path(file.to_owned())),
+        }
+        self
+    }
+
+    /// Adds the process's standard input.
+    pub fn stdin(mut self) -> Self {
+        self.sources.push(Source::Stdin);
+        self
+    }
+
+    /// The files in its folders that are not traces.
+    pub fn skipped(&self) -> &[PathBuf] {
+        &self.skipped
+    }
+
+    /// The size of all inputs, which [`Options::progress`] counts up to. `None` with a stream.
+    pub fn size(&self) -> Option<u64> {
+        self.sources.iter().filter(|source| source.path().is_some()).map(Source::size).sum()
+    }
+
+    /// Refuses an output path that is one of the inputs, under whatever name.
+    ///
+    /// # Errors
+    /// [`Error::OutputIsInput`].
+    pub fn check_output(&self, path: impl AsRef<Path>) -> Result<()> {
+        check_output(&self.input_files(), path.as_ref())
+    }
+
+    /// The sum of all inputs: a profile of each of the [types](Options::types), or none if
+    /// the batch has no inputs.
+    ///
+    /// # Errors
+    /// [`Error::Inputs`] if any input fails. All are tried, so it names every bad one.
+    pub fn merge(self, options: &Options) -> Result<Vec<Profile>> {
+        let (mut merger, mut errors) = (Merger::default(), Vec::new());
+        self.run(
+            options,
+            |_, _, profiles| vec![Ok(profiles)],
+            |result| match result {
+                Ok(profiles) => merger.add(profiles),
+                Err(error) => errors.push(error),
+            },
+        );
+        if !errors.is_empty() {
+            return Err(Error::Inputs { errors });
+        }
+        merger.finish().map_err(|failure| failure.of("the merged traces"))
+    }
+
+    /// Writes `NAME.TYPE.pb.gz`, or the format's own suffix, in `folder` for each trace and
+    /// type. No two get the same name. A bad input does not stop the rest.
+    ///
+    /// `report` hears of every file and every failure, on this thread and in input order.
+    ///
+    /// # Errors
+    /// If the folder cannot be made.
+    pub fn write_each(
+        self,
+        options: &Options,
+        output: &Output,
+        folder: impl AsRef<Path>,
+        report: impl FnMut(Result<Written>),
+    ) -> Result<()> {
+        let folder = folder.as_ref();
+        std::fs::create_dir_all(folder)
+            .map_err(|source| Error::Write { path: folder.to_owned(), source })?;
+        let (names, inputs) = (listing::output_names(&self.sources), self.input_files());
+        let write = |index: usize, number: usize, profile: Profile| {
+            let joined = if number > 1 { format!("~{number}") } else { String::new() };
+            let (kind, suffix) = (profile.profile_type().name(), output.format().suffix());
+            let path = folder.join(format!("{}{joined}.{kind}.{suffix}", names[index]));
+            check_output(&inputs, &path)?;
+            output.save(&profile, &path).map(|()| Written { path, profile })
+        };
+        let write_all = |index, number, profiles: Vec<Profile>| {
+            profiles.into_iter().map(|profile| write(index, number, profile)).collect()
+        };
+        self.run(options, write_all, report);
+        Ok(())
+    }
+
+    fn input_files(&self) -> HashSet<PathBuf> {
+        let paths = self.sources.iter().filter_map(Source::path).filter(|path| path.is_file());
+        paths.filter_map(|path| path.canonicalize().ok()).collect()
+    }
+
+    /// On a worker, `finish` gets an input's index, a trace's number in it, and its profiles.
+    fn run<T: Send>(
+        self,
+        options: &Options,
+        finish: impl Fn(usize, usize, Vec<Profile>) -> Vec<Result<T>> + Sync,
+        mut take: impl FnMut(Result<T>),
+    ) {
+        let share =
+            BUDGET_BYTES / rayon::current_num_threads().min(self.sources.len()).max(1) as u64;
+        let claim = |source: &Source| match source.size() {
+            Some(size) if source.is_mappable() => size.min(share.max(MAPPED_CLAIM)),
+            size => {
+                size.unwrap_or(u64::MAX).saturating_mul(EXPANSION).min(share.max(STREAMED_CLAIM))
+            }
+        };
+        let convert = |(claim, index, source): (u64, usize, Source)| {
+            let input = match source {
+                Source::Path(path) => Input::path(path),
+                Source::Stdin => Input::reader(std::io::stdin().lock()).named("stdin"),
+                Source::Failed(error) => return vec![Err(error)],
+            };
+            let (mut results, mut number) = (Vec::new(), 0);
+            let outcome = options.each_trace(input, claim, |profiles| {
+                number += 1;
+                results.extend(profiles.map_or_else(
+                    |error| vec![Err(error)],
+                    |profiles| finish(index, number, profiles),
+                ));
+                Ok(())
+            });
+            results.extend(outcome.err().map(Err));
+            results
+        };
+        let mut sources = self
+            .sources
+            .into_iter()
+            .enumerate()
+            .map(|(index, source)| (claim(&source), index, source));
+        let Ok(()) = ordered::<_, _, std::convert::Infallible>(
+            BUDGET_BYTES,
+            || Ok(sources.next()),
+            |&(claim, ..)| claim,
+            convert,
+            |results| {
+                results.into_iter().for_each(&mut take);
+                Ok(())
+            },
+        );
+    }
+}
+
+fn check_output(inputs: &HashSet<PathBuf>, path: &Path) -> Result<()> {
+    if path.is_file() && path.canonicalize().is_ok_and(|path| inputs.contains(&path)) {
+        return Err(Error::OutputIsInput { path: path.to_owned() });
+    }
+    Ok(())
+}
+
+impl std::fmt::Debug for Batch {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_list().entries(self.sources.iter().filter_map(Source::path)).finish()
+    }
+}

@@ -1,0 +1,145 @@
+//! Which files of a folder are inputs, and what their outputs are called.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use foldhash::{HashMap, HashSet};
+
+use crate::error::{Error, Failure};
+use crate::source::{Compression, Input};
+
+pub enum Source {
+    Path(PathBuf),
+    Stdin,
+    /// Something that could not be listed, to be reported in its turn.
+    Failed(Error),
+}
+
+impl Source {
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::Path(path) => Some(path),
+            Self::Stdin => Some(Path::new("/dev/stdin")),
+            Self::Failed(_) => None,
+        }
+    }
+
+    /// The size of a regular file.
+    pub fn size(&self) -> Option<u64> {
+        let Self::Path(path) = self else { return None };
+        path.metadata().ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.len())
+    }
+
+    /// Whether it is a file that can be read where it lies.
+    pub fn is_mappable(&self) -> bool {
+        let mut magic = [0; 4];
+        self.size().and(self.path()).is_some_and(|path| {
+            File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
+                && Compression::of(&magic).is_none()
+        })
+    }
+}
+
+/// Adds the traces under `folder` to `sources`, in the order of their paths.
+///
+/// A file that is named as a trace is an input whatever it holds, so that a failed download is
+/// reported. Any other is one only if it holds a trace.
+pub fn list(folder: &Path, sources: &mut Vec<Source>, skipped: &mut Vec<PathBuf>) {
+    let before = sources.len();
+    let failed =
+        |path: &Path, failure: Failure| Source::Failed(failure.of(&path.display().to_string()));
+    for entry in walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name() {
+        match entry {
+            Ok(entry) if entry.file_type().is_dir() => {}
+            Ok(entry)
+                if entry.file_type().is_file()
+                    && (is_named_as_trace(entry.path())
+                        || Input::path(entry.path()).is_trace()) =>
+            {
+                sources.push(Source::Path(entry.into_path()));
+            }
+            Ok(entry) => skipped.push(entry.into_path()),
+            Err(error) => {
+                let path = error.path().unwrap_or(folder).to_owned();
+                sources.push(failed(&path, Failure::Read(error.into())));
+            }
+        }
+    }
+    if sources.len() == before {
+        sources.push(failed(folder, Failure::NotATrace("this folder holds no traces".into())));
+    }
+}
+
+fn is_named_as_trace(path: &Path) -> bool {
+    let name = plain_name(path).to_lowercase();
+    // macOS leaves `._NAME` beside each file that it archives.
+    !name.starts_with('.') && [".trace", ".out"].iter().any(|ending| name.ends_with(ending))
+}
+
+/// The file's name without a compression suffix.
+fn plain_name(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    [".gz", ".zst"].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(&name).to_owned()
+}
+
+/// The NAME of each source's outputs: its stem or, where stems clash, the first of its folder
+/// and stem, its whole file name, and a numbered stem that is its own.
+pub fn output_names(sources: &[Source]) -> Vec<String> {
+    let choices: Vec<_> =
+        sources.iter().map(|source| choices(source.path().unwrap_or(Path::new("")))).collect();
+    // Names that differ only in case are one file on macOS and Windows.
+    let mut uses: HashMap<(usize, String), usize> = HashMap::default();
+    for choice in
+        choices.iter().flat_map(|names| names.iter().map(|name| name.to_lowercase()).enumerate())
+    {
+        *uses.entry(choice).or_default() += 1;
+    }
+    let is_own = |rank: usize, name: &str| {
+        let uses = |rank| uses.get(&(rank, name.to_lowercase())).copied().unwrap_or(0);
+        uses(rank) == 1 && (rank == 0 || uses(0) == 0)
+    };
+    let mut taken = HashSet::default();
+    let name = |(index, names): (usize, &[String; 3])| {
+        let own = names
+            .iter()
+            .enumerate()
+            .filter(|(rank, name)| is_own(*rank, name))
+            .map(|(_, name)| name.clone());
+        let numbered = (index + 1..)
+            .map(|number| format!("{}-{number}", names[0]))
+            .filter(|name| !is_own(0, name));
+        own.chain(numbered).find(|name| taken.insert(name.to_lowercase())).unwrap_or_default()
+    };
+    choices.iter().enumerate().map(name).collect()
+}
+
+fn choices(path: &Path) -> [String; 3] {
+    let text =
+        |name: Option<&std::ffi::OsStr>| name.unwrap_or_default().to_string_lossy().into_owned();
+    let stem = text(Path::new(&plain_name(path)).file_stem());
+    let in_folder = match text(path.parent().and_then(Path::file_name)) {
+        folder if folder.is_empty() => stem.clone(),
+        folder => format!("{folder}_{stem}"),
+    };
+    // `~` is kept for the later traces of a joined file.
+    [stem, in_folder, text(path.file_name())].map(|name| name.replace('~', "_"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names(paths: &[&str]) -> Vec<String> {
+        output_names(&paths.iter().map(|path| Source::Path(path.into())).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn clashing_names_take_their_folder_then_their_suffix_then_a_number() {
+        assert_eq!(names(&["x/api-1.2.trace.gz", "x/b.out"]), ["api-1.2", "b"]);
+        assert_eq!(names(&["a/t.out", "b/T.out"]), ["a_t", "b_T"]);
+        assert_eq!(names(&["a/t.out", "a/t.out.gz"]), ["t.out", "t.out.gz"]);
+        assert_eq!(names(&["t.out", "t.out", "t-1.out"]), ["t-2", "t-3", "t-1"]);
+        assert_eq!(names(&["a/t.out", "b/t.out", "a_t.out"]), ["t-1", "b_t", "a_t"]);
+    }
+}

@@ -1,0 +1,242 @@
+//! Converts one trace: replays its generations, joins them in order, and notes its damage.
+
+use super::ordered::ordered;
+use super::recorder::{Annotations, Buffer, record};
+use crate::aggregate::{Summary, Tally, Totals};
+use crate::damage::Damage;
+use crate::error::Failure;
+use crate::generation::{Flaw, Framer, Generation, Linker, Piece, Tables};
+use crate::limits;
+use crate::options::{Options, ProfileType};
+use crate::profile::TraceInfo;
+use crate::replay::{Observer, Order, Replay, slices};
+use crate::symbols::Symbols;
+use crate::waits::{Ledger, Sink, Unmatched};
+use crate::wire::Version;
+use crate::wire::header::HEADER_BYTES;
+
+pub struct Trace<'a, S> {
+    options: &'a Options,
+    symbols: &'a Symbols,
+    ledger: Ledger<'a, S>,
+    info: TraceInfo,
+    /// The next generation goes on from the last span kept.
+    continues: bool,
+    buffers: [Buffer; 2],
+}
+
+/// A piece after its turn on a worker.
+enum Digest<'a> {
+    Tallied(Generation<'a>, Vec<Summary>, u64),
+    Untouched(Piece<'a>),
+}
+
+impl<'a, S: Sink> Trace<'a, S> {
+    pub fn new(
+        options: &'a Options,
+        symbols: &'a Symbols,
+        version: Version,
+        name: &str,
+        sink: S,
+    ) -> Self {
+        let (kept, damage) = Default::default();
+        let info = TraceInfo {
+            name: name.into(),
+            version,
+            start_time: None,
+            generations: 0,
+            kept,
+            damage,
+        };
+        let ledger = Ledger::new(options, symbols, sink);
+        Self { options, symbols, ledger, info, continues: false, buffers: Default::default() }
+    }
+
+    /// For a sink that cannot take anything back: each generation is checked before it is read.
+    pub fn stream(&mut self, framer: &mut Framer<'_, '_>) -> Result<(), Failure> {
+        while let Some(piece) = next(framer, self.options)? {
+            self.record(piece, Annotations::Scopes, true)?;
+            if self.options.strict && !self.info.damage.is_empty() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<(TraceInfo, Vec<Unmatched>, S), Failure> {
+        let damage = self.info.damage.first().cloned();
+        if self.info.generations == 0 {
+            let bare =
+                || Damage::truncated("it has a header and nothing else", HEADER_BYTES as u64);
+            return Err(Failure::Unusable(damage.unwrap_or_else(bare)));
+        }
+        if let Some(damage) = damage.filter(|_| self.options.strict) {
+            return Err(Failure::Damaged(damage));
+        }
+        let (selector, sink) = self.ledger.finish();
+        Ok((self.info, selector.unmatched(), sink))
+    }
+
+    fn record(
+        &mut self,
+        piece: Piece<'_>,
+        annotations: Annotations,
+        check_first: bool,
+    ) -> Result<(), Failure> {
+        let generation = match piece {
+            Piece::Generation(generation) => generation,
+            Piece::Damage(damage) => return self.lose(damage),
+        };
+        self.ledger.begin_generation(generation.clock.start());
+        let outcome = Tables::read(&generation).and_then(|tables| {
+            if check_first {
+                Replay::new(&generation, &tables, Order::Windowed).finish(&mut ())?;
+            }
+            record(
+                &generation,
+                &tables,
+                self.symbols,
+                annotations,
+                &mut self.ledger,
+                &mut self.buffers,
+            )
+        });
+        generation.chunk.release();
+        match outcome {
+            Ok(end) => self.keep(&generation, end),
+            Err(flaw) => self.lose(generation.lost_to(flaw)),
+        }
+    }
+
+    fn keep(&mut self, generation: &Generation<'_>, end: u64) -> Result<(), Failure> {
+        let TraceInfo { kept, start_time, generations, .. } = &mut self.info;
+        let start = generation.clock.start();
+        match kept.last_mut() {
+            Some(span) if self.continues => span.end = span.end.max(end),
+            _ => kept.push(start..end),
+        }
+        if *generations == 0 {
+            *start_time = generation.wall_clock;
+        }
+        (*generations, self.continues) = (*generations + 1, true);
+        if self.ledger.end_generation(end) {
+            return Ok(());
+        }
+        let cause = "a goroutine's status is not what the generation before left";
+        self.note(Damage::corrupt(cause, generation.chunk.extent().start))
+    }
+
+    /// No wait spans what is lost.
+    fn lose(&mut self, damage: Damage) -> Result<(), Failure> {
+        self.ledger.break_off();
+        self.continues = false;
+        self.note(damage)
+    }
+
+    fn note(&mut self, damage: Damage) -> Result<(), Failure> {
+        let all = &mut self.info.damage;
+        if !all.last_mut().is_some_and(|last| last.absorb(&damage)) {
+            all.push(damage);
+        }
+        if all.len() > limits::DAMAGED_PLACES {
+            return Err(Failure::Limit(format!(
+                "the trace is corrupt in over {} places, which is past the limit; record it again",
+                limits::DAMAGED_PLACES
+            )));
+        }
+        Ok(())
+    }
+}
+
+impl Trace<'_, Totals<'_>> {
+    pub fn aggregate(&mut self, framer: &mut Framer<'_, '_>, budget: u64) -> Result<(), Failure> {
+        let (options, symbols) = (self.options, self.symbols);
+        let annotations = match options.has_type(ProfileType::Wall) {
+            _ if options.needs_scopes() => Annotations::Scopes,
+            true => Annotations::Edges,
+            false => Annotations::None,
+        };
+        if options.needs_history() {
+            while let Some(piece) = next(framer, options)? {
+                self.record(piece, annotations, false)?;
+            }
+            return Ok(());
+        }
+        ordered(
+            budget,
+            || next(framer, options),
+            Piece::weight,
+            |piece| digest(piece, options, symbols),
+            |digest| match digest {
+                Digest::Tallied(generation, summaries, end) => {
+                    self.join(&generation, summaries, end)
+                }
+                Digest::Untouched(piece) => self.record(piece, annotations, false),
+            },
+        )
+    }
+
+    fn join(
+        &mut self,
+        generation: &Generation<'_>,
+        summaries: Vec<Summary>,
+        end: u64,
+    ) -> Result<(), Failure> {
+        self.ledger.begin_generation(generation.clock.start());
+        for Summary { sums, steps } in summaries {
+            self.ledger.take(&steps, &[]);
+            self.ledger.end_replay();
+            let (selector, totals) = self.ledger.outlets();
+            for (site, stat) in sums.into_iter().filter(|(site, _)| selector.admits(site)) {
+                totals.add_sum(&site, stat);
+            }
+        }
+        self.keep(generation, end)
+    }
+}
+
+fn next<'a>(framer: &mut Framer<'_, 'a>, options: &Options) -> Result<Option<Piece<'a>>, Failure> {
+    let piece = framer.next();
+    if let Some(advance) = &options.progress {
+        advance(framer.progress());
+    }
+    piece
+}
+
+fn digest<'a>(piece: Piece<'a>, options: &Options, symbols: &Symbols) -> Digest<'a> {
+    let Piece::Generation(generation) = piece else { return Digest::Untouched(piece) };
+    let outcome = tally(&generation, options, symbols);
+    generation.chunk.release();
+    match outcome {
+        Ok(Some((summaries, end))) => Digest::Tallied(generation, summaries, end),
+        Ok(None) => Digest::Untouched(Piece::Generation(generation)),
+        Err(flaw) => Digest::Untouched(Piece::Damage(generation.lost_to(flaw))),
+    }
+}
+
+/// The generation's summaries and its end. `None` if a tally would pass on too many steps.
+fn tally(
+    generation: &Generation<'_>,
+    options: &Options,
+    symbols: &Symbols,
+) -> Result<Option<(Vec<Summary>, u64)>, Flaw> {
+    let tables = Tables::read(generation)?;
+    let (tallies, end) = match slices::replay(generation, &tables, || Tally::new(&tables, options))
+    {
+        Some(sliced) => sliced,
+        None => {
+            let (mut replay, mut tally) =
+                (Replay::new(generation, &tables, Order::Causal), Tally::new(&tables, options));
+            replay.finish(&mut tally)?;
+            (vec![tally], replay.end())
+        }
+    };
+    if tallies.iter().any(Tally::is_full) {
+        return Ok(None);
+    }
+    let mut linker = Linker::new(&tables, symbols);
+    Ok(Some((
+        tallies.into_iter().map(|tally| tally.finish(&mut linker, symbols, options)).collect(),
+        end,
+    )))
+}

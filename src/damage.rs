@@ -1,0 +1,94 @@
+//! A place where a trace is cut or corrupt.
+
+use std::fmt;
+use std::ops::Range;
+
+/// Whether data is missing or wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DamageKind {
+    /// The trace ends too early.
+    Truncated,
+    /// The bytes are not what a Go runtime writes.
+    Corrupt,
+}
+
+impl DamageKind {
+    /// `truncated` or `corrupt`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Truncated => "truncated",
+            Self::Corrupt => "corrupt",
+        }
+    }
+}
+
+/// A place where a trace is cut or corrupt, and what it cost.
+///
+/// Offsets count from the start of the input, after decompression.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Damage {
+    kind: DamageKind,
+    cause: String,
+    offset: u64,
+    lost: Range<u64>,
+}
+
+impl Damage {
+    pub(crate) fn new(kind: DamageKind, cause: impl Into<String>, offset: u64) -> Self {
+        Self { kind, cause: cause.into(), offset, lost: offset..offset }
+    }
+
+    pub(crate) fn truncated(cause: impl Into<String>, offset: u64) -> Self {
+        Self::new(DamageKind::Truncated, cause, offset)
+    }
+
+    pub(crate) fn corrupt(cause: impl Into<String>, offset: u64) -> Self {
+        Self::new(DamageKind::Corrupt, cause, offset)
+    }
+
+    pub(crate) fn losing(self, lost: Range<u64>) -> Self {
+        Self { lost, ..self }
+    }
+
+    /// Takes in `next` if it goes on where this ends: one fault often spoils what follows it.
+    pub(crate) fn absorb(&mut self, next: &Self) -> bool {
+        let touches = next.lost.start <= self.lost.end;
+        if touches {
+            self.lost.end = self.lost.end.max(next.lost.end);
+        }
+        touches
+    }
+
+    /// Whether data is missing or wrong.
+    pub fn kind(&self) -> DamageKind {
+        self.kind
+    }
+
+    /// What is wrong, in words.
+    pub fn cause(&self) -> &str {
+        &self.cause
+    }
+
+    /// The byte at which the fault showed.
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    /// How many bytes of the input were left out because of it.
+    pub fn bytes_lost(&self) -> u64 {
+        self.lost.end - self.lost.start
+    }
+}
+
+impl fmt::Display for Damage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (kind, lost) = (self.kind.name(), self.bytes_lost());
+        write!(f, "the trace is {kind} at byte offset {} ({}); ", self.offset, self.cause)?;
+        write!(f, "{lost} bytes lost")?;
+        if lost > 0 {
+            write!(f, " from offset {}", self.lost.start)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,150 @@
+//! What can go wrong, in words that name the file, the cause and the remedy.
+
+use std::io;
+use std::path::PathBuf;
+
+use crate::damage::{Damage, DamageKind};
+use crate::text::Printable;
+
+/// A result whose error is this crate's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a conversion or a write failed.
+///
+/// ```
+/// let error = trace2pprof::convert_bytes(b"404 page not found\n").unwrap_err();
+/// assert!(matches!(error, trace2pprof::Error::NotATrace { .. }));
+/// ```
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The input could not be opened or read.
+    #[error("{}: cannot read: {source}", Printable(input))]
+    #[non_exhaustive]
+    Read {
+        /// The input's name.
+        input: String,
+        /// What the system reported.
+        source: io::Error,
+    },
+    /// The input is something other than a Go execution trace.
+    #[error("{}: {cause}", Printable(input))]
+    #[non_exhaustive]
+    NotATrace {
+        /// The input's name.
+        input: String,
+        /// What it is instead, and what to do.
+        cause: String,
+    },
+    /// The trace comes from a Go release that is too old or too new.
+    #[error("{}: the trace format of Go 1.{minor} is {}", Printable(input), unsupported(*minor))]
+    #[non_exhaustive]
+    UnsupportedVersion {
+        /// The input's name.
+        input: String,
+        /// The `N` of the header's `go 1.N trace`.
+        minor: u32,
+    },
+    /// Damage leaves nothing to convert.
+    #[error("{}: nothing is usable: {damage}. {}", Printable(input), remedy(damage))]
+    #[non_exhaustive]
+    Unusable {
+        /// The input's name.
+        input: String,
+        /// The first damage.
+        damage: Damage,
+    },
+    /// The trace is damaged and [`Options::strict`](crate::Options::strict) is on.
+    #[error("{}: {damage}. Convert without strict mode to keep what is whole", Printable(input))]
+    #[non_exhaustive]
+    Damaged {
+        /// The input's name.
+        input: String,
+        /// The first damage.
+        damage: Damage,
+    },
+    /// The input is past one of the documented limits.
+    #[error("{}: {cause}", Printable(input))]
+    #[non_exhaustive]
+    Limit {
+        /// The input's name.
+        input: String,
+        /// The limit, and what to do.
+        cause: String,
+    },
+    /// An output file could not be written.
+    #[error("{}: cannot write: {source}", Printable(&path.to_string_lossy()))]
+    #[non_exhaustive]
+    Write {
+        /// The output's path.
+        path: PathBuf,
+        /// What the system reported.
+        source: io::Error,
+    },
+    /// An output would replace one of the inputs.
+    #[error(
+        "{}: this is an input and will not be overwritten; choose another output",
+        Printable(&path.to_string_lossy())
+    )]
+    #[non_exhaustive]
+    OutputIsInput {
+        /// The output's path.
+        path: PathBuf,
+    },
+    /// Some inputs of a merge failed, so there is no sum.
+    #[error("{}", errors.iter().map(Error::to_string).collect::<Vec<_>>().join("\n"))]
+    #[non_exhaustive]
+    Inputs {
+        /// Each one's error, in the order of the inputs.
+        errors: Vec<Error>,
+    },
+}
+
+fn unsupported(minor: u32) -> &'static str {
+    match minor {
+        ..11 => "too old; record the trace with Go 1.11 or later",
+        27.. => "too new; this release reads the formats up to 1.26, so upgrade trace2pprof",
+        _ => "one that no Go release writes; the header is damaged, so record the trace again",
+    }
+}
+
+fn remedy(damage: &Damage) -> &'static str {
+    match damage.kind() {
+        DamageKind::Truncated => {
+            "Likely reasons: the program never called trace.Stop, the process was killed, \
+             or the download was cut. Record or fetch the trace again"
+        }
+        DamageKind::Corrupt => "Copy the file again in binary mode, or record it again",
+    }
+}
+
+/// An error on its way up to the code that knows the input's name.
+#[derive(Debug)]
+pub(crate) enum Failure {
+    Read(io::Error),
+    NotATrace(String),
+    UnsupportedVersion(u32),
+    Unusable(Damage),
+    Damaged(Damage),
+    Limit(String),
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Read(error)
+    }
+}
+
+impl Failure {
+    pub(crate) fn of(self, input: &str) -> Error {
+        let input = input.to_owned();
+        match self {
+            Self::Read(source) => Error::Read { input, source },
+            Self::NotATrace(cause) => Error::NotATrace { input, cause },
+            Self::UnsupportedVersion(minor) => Error::UnsupportedVersion { input, minor },
+            Self::Unusable(damage) => Error::Unusable { input, damage },
+            Self::Damaged(damage) => Error::Damaged { input, damage },
+            Self::Limit(cause) => Error::Limit { input, cause },
+        }
+    }
+}

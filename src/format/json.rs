@@ -1,0 +1,155 @@
+//! One JSON object for a profile. Its fields are a promise: add to them, and change none.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use serde::Serialize;
+use serde_json::ser::Formatter;
+
+use crate::damage::Damage;
+use crate::options::nanos;
+use crate::profile::{Amount, Profile, ProfileRecord, TraceInfo};
+use crate::text::is_unprintable;
+
+#[derive(Serialize)]
+struct Document<'a> {
+    r#type: &'static str,
+    blame: bool,
+    all_waits: bool,
+    duration_ns: u64,
+    #[serde(flatten)]
+    total: Sum,
+    left_out: Sum,
+    unknown: Sum,
+    traces: Vec<Trace<'a>>,
+    warnings: Vec<String>,
+    rows: Vec<Row<'a>>,
+}
+
+#[derive(Serialize)]
+struct Sum {
+    count: u64,
+    total_ns: u64,
+}
+
+#[derive(Serialize)]
+struct Trace<'a> {
+    name: &'a str,
+    go_version: &'a str,
+    start_unix_ns: Option<u64>,
+    generations: u64,
+    spans: Vec<Span>,
+    damage: Vec<Fault<'a>>,
+}
+
+#[derive(Serialize)]
+struct Span {
+    from_ns: u64,
+    to_ns: u64,
+}
+
+#[derive(Serialize)]
+struct Fault<'a> {
+    kind: &'static str,
+    cause: &'a str,
+    offset: u64,
+    bytes_lost: u64,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    stack: Vec<Frame<'a>>,
+    labels: BTreeMap<&'a str, &'a str>,
+    count: u64,
+    total_ns: u64,
+    p50_ns: Option<u64>,
+    p99_ns: Option<u64>,
+    max_ns: Option<u64>,
+    max_at_ns: Option<u64>,
+}
+
+#[derive(Serialize)]
+struct Frame<'a> {
+    function: &'a str,
+    file: &'a str,
+    line: u64,
+}
+
+pub fn write(profile: &Profile, mut writer: impl Write) -> io::Result<()> {
+    let sum = |amount: Amount| Sum { count: amount.count(), total_ns: nanos(amount.time()) };
+    let document = Document {
+        r#type: profile.profile_type().name(),
+        blame: profile.is_blamed(),
+        all_waits: profile.has_all_waits(),
+        duration_ns: nanos(profile.duration()),
+        total: sum(profile.total()),
+        left_out: sum(profile.left_out()),
+        unknown: sum(profile.unknown()),
+        traces: profile.traces().iter().map(trace).collect(),
+        warnings: profile.warnings().collect(),
+        rows: profile.records().iter().map(row).collect(),
+    };
+    document.serialize(&mut serde_json::Serializer::with_formatter(&mut writer, TerminalSafe))?;
+    writeln!(writer)
+}
+
+fn trace(info: &TraceInfo) -> Trace<'_> {
+    let since_epoch = |time: SystemTime| time.duration_since(UNIX_EPOCH).ok();
+    Trace {
+        name: info.name(),
+        go_version: info.go_version(),
+        start_unix_ns: info.start_time().and_then(since_epoch).map(nanos),
+        generations: info.generations(),
+        spans: info
+            .spans()
+            .map(|span| Span { from_ns: nanos(span.start), to_ns: nanos(span.end) })
+            .collect(),
+        damage: info.damage().iter().map(fault).collect(),
+    }
+}
+
+fn fault(damage: &Damage) -> Fault<'_> {
+    Fault {
+        kind: damage.kind().name(),
+        cause: damage.cause(),
+        offset: damage.offset(),
+        bytes_lost: damage.bytes_lost(),
+    }
+}
+
+fn row(record: &ProfileRecord) -> Row<'_> {
+    let optional = |duration: Option<Duration>| duration.map(nanos);
+    Row {
+        stack: record
+            .stack()
+            .iter()
+            .map(|f| Frame { function: f.function(), file: f.file(), line: f.line() })
+            .collect(),
+        labels: record.labels().collect(),
+        count: record.count(),
+        total_ns: nanos(record.time()),
+        p50_ns: optional(record.percentile(50.0)),
+        p99_ns: optional(record.percentile(99.0)),
+        max_ns: optional(record.max()),
+        max_at_ns: optional(record.max_at()),
+    }
+}
+
+/// Also escapes the controls that JSON allows and a terminal obeys.
+struct TerminalSafe;
+
+impl Formatter for TerminalSafe {
+    fn write_string_fragment<W: ?Sized + Write>(
+        &mut self,
+        writer: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
+        let mut written = 0;
+        for (at, c) in text.char_indices().filter(|&(_, c)| is_unprintable(c)) {
+            write!(writer, "{}\\u{:04x}", &text[written..at], u32::from(c))?;
+            written = at + c.len_utf8();
+        }
+        writer.write_all(&text.as_bytes()[written..])
+    }
+}

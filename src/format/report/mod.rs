@@ -1,0 +1,270 @@
+//! The report: what is waiting, where, and since when.
+
+mod page;
+mod places;
+
+use std::cmp::Reverse;
+use std::io::{self, Write};
+use std::time::Duration;
+
+use unicode_width::UnicodeWidthStr;
+
+use super::Output;
+use crate::aggregate::Stat;
+use crate::options::ProfileType;
+use crate::profile::Profile;
+use crate::text::{Printable, brief, counted, instant};
+use page::{Page, Style, cut};
+use places::{Place, Places, Spot, spot};
+
+/// The order of a report's places, greatest first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Sort {
+    /// By total time.
+    #[default]
+    Total,
+    /// By the number of waits.
+    Count,
+    /// By the longest wait.
+    Max,
+    /// By the 99th percentile.
+    P99,
+}
+
+const COLUMNS: [&str; 7] = ["TOTAL", "SHARE", "COUNT", "P50", "P99", "MAX", "MAX AT"];
+/// With less room than this beside the figures, a place goes on a line of its own.
+const PLACE_COLUMNS: usize = 44;
+const INDENT: &str = "    ";
+const VICTIMS: usize = 3;
+
+pub fn write(profile: &Profile, output: &Output, writer: impl Write) -> io::Result<()> {
+    let page = Page { writer, width: output.width, color: output.color };
+    let mut report = Report { page, profile, total: profile.total().time() };
+    let Places { places, reasons, system } = Places::of(profile, output.sort);
+    let (listed, others) = places.split_at(output.top.min(places.len()));
+
+    report.heading(places.is_empty())?;
+    report.reasons(&reasons)?;
+    report.places(listed)?;
+    if !others.is_empty() {
+        let nanos = others.iter().map(|place| place.stat.nanos).fold(0, u64::saturating_add);
+        report.sum(
+            nanos,
+            &format!("in {} (-n lists more)", counted(others.len() as u64, "other place")),
+        )?;
+    }
+    if system.count > 0 {
+        report.sum(system.nanos, "in the runtime's and the tracer's own goroutines")?;
+    }
+    Ok(())
+}
+
+struct Report<'a, W> {
+    page: Page<W>,
+    profile: &'a Profile,
+    total: Duration,
+}
+
+impl<W: Write> Report<'_, W> {
+    fn heading(&mut self, nothing_to_list: bool) -> io::Result<()> {
+        let profile = self.profile;
+        self.page.paragraph(Style::Strong, &profile.summary())?;
+        let unknown = profile.unknown();
+        let unknown = (nothing_to_list && unknown.count() > 0).then(|| {
+            let (waits, time) = (counted(unknown.count(), "wait"), brief(unknown.time()));
+            format!("{waits} ({time}) began before the trace, with no stack to tell the type: -t wall has them")
+        });
+        let unmatched = profile.unmatched().iter().map(ToString::to_string);
+        for notice in
+            profile.warnings().chain(unmatched).chain(profile.left_out_notice()).chain(unknown)
+        {
+            self.page.paragraph(Style::Alert, &notice)?;
+        }
+        let advice = match profile.profile_type() {
+            _ if profile.is_blamed() => {
+                "Each place is a culprit, and counts the waits that it had a part in."
+            }
+            ProfileType::Sched => {
+                "Each place made a goroutine runnable. Try -t wall --reason runnable for who waited."
+            }
+            ProfileType::Wall => "Try --label task for each request's time, or --goroutine REGEX.",
+            _ if nothing_to_list => {
+                "Try -t wall for all of every goroutine's time: sleep, CPU, network and syscalls."
+            }
+            ProfileType::Sync => {
+                "Try --blame for the culprits, --sort max for stalls, --label task, or -t wall."
+            }
+            _ => "Try --sort max for stalls, --label task, or -t wall.",
+        };
+        self.page.paragraph(Style::Faint, advice)
+    }
+
+    fn reasons(&mut self, reasons: &[(&str, Stat)]) -> io::Result<()> {
+        if reasons.is_empty() {
+            return Ok(());
+        }
+        let describe = |(reason, stat): &(&str, Stat)| {
+            format!("{} {} ({})", Printable(reason), time(stat.nanos), self.share(stat.nanos))
+        };
+        let mut items: Vec<_> = reasons.iter().map(describe).collect();
+        items[0].insert_str(0, "By reason: ");
+        self.page.line(&[])?;
+        self.page.flow(Style::Plain, "", items, " | ")
+    }
+
+    fn places(&mut self, places: &[Place<'_>]) -> io::Result<()> {
+        self.page.line(&[])?;
+        if places.is_empty() {
+            return Ok(());
+        }
+        let rows: Vec<_> = places.iter().map(|place| self.figures(&place.stat)).collect();
+        let heads = COLUMNS.map(String::from);
+        let widths: [usize; 7] = std::array::from_fn(|i| {
+            rows.iter().chain([&heads]).map(|row| row[i].width()).fold(6, usize::max)
+        });
+        let gap = if self.page.width < 64 { " " } else { "  " };
+        let align = |row: &[String; 7]| {
+            let cells: Vec<_> =
+                row.iter().zip(widths).map(|(cell, width)| format!("{cell:>width$}")).collect();
+            cells.join(gap)
+        };
+        let heads = align(&heads);
+        let beside =
+            self.page.width.checked_sub(heads.len() + 2).filter(|&room| room >= PLACE_COLUMNS);
+        let title = if self.profile.is_blamed() { "  CULPRIT" } else { "  PLACE" };
+        self.page.line(&[(Style::Faint, &heads), (Style::Faint, beside.map_or("", |_| title))])?;
+
+        let below = self.page.width.saturating_sub(INDENT.len());
+        for (place, row) in places.iter().zip(&rows) {
+            let spot = spot(&place.heaviest.stack()[place.depth]);
+            match beside {
+                Some(room) => self.page.line(&[
+                    (Style::Plain, &(align(row) + "  ")),
+                    (Style::Strong, &locate(spot, room)),
+                ])?,
+                None => {
+                    self.page.line(&[(Style::Plain, &align(row))])?;
+                    self.page
+                        .line(&[(Style::Plain, INDENT), (Style::Strong, &locate(spot, below))])?;
+                }
+            }
+            self.page.flow(Style::Plain, INDENT, context(place, below), " ")?;
+            self.victims(place, below)?;
+        }
+        Ok(())
+    }
+
+    fn figures(&self, stat: &Stat) -> [String; 7] {
+        let blank = || "-".to_owned();
+        let percentile = |percent| stat.percentile(percent).map_or_else(blank, time);
+        let (max, at) = stat.longest().map_or_else(
+            || (blank(), blank()),
+            |(nanos, start)| (time(nanos), instant(Duration::from_nanos(start))),
+        );
+        [
+            time(stat.nanos),
+            self.share(stat.nanos),
+            stat.count.to_string(),
+            percentile(50.0),
+            percentile(99.0),
+            max,
+            at,
+        ]
+    }
+
+    fn victims(&mut self, place: &Place<'_>, room: usize) -> io::Result<()> {
+        let mut victims: Vec<_> = place.victims.iter().collect();
+        victims.sort_by_key(|&(_, nanos)| Reverse(nanos));
+        let main = victims
+            .iter()
+            .take(VICTIMS)
+            .enumerate()
+            .filter(|&(rank, &(_, &nanos))| rank == 0 || nanos >= place.stat.nanos / 50);
+        let describe = |(rank, &(&victim, &nanos))| {
+            let lead = if rank == 0 { "delays" } else { "and" };
+            format!("{lead} {} ({})", locate(shorten(victim), room.saturating_sub(16)), time(nanos))
+        };
+        let items: Vec<_> = main.map(describe).collect();
+        if items.is_empty() { Ok(()) } else { self.page.flow(Style::Alert, INDENT, items, " ") }
+    }
+
+    fn sum(&mut self, nanos: u64, of: &str) -> io::Result<()> {
+        self.page
+            .line(&[(Style::Faint, &format!("{:>6}  {:>6}  {of}", time(nanos), self.share(nanos)))])
+    }
+
+    fn share(&self, nanos: u64) -> String {
+        format!("{:.1}%", 100.0 * nanos as f64 / self.total.as_nanos().max(1) as f64)
+    }
+}
+
+fn time(nanos: u64) -> String {
+    brief(Duration::from_nanos(nanos))
+}
+
+/// A place's reason and labels, and as many callers as fit on their line, with the landmark.
+fn context(place: &Place<'_>, room: usize) -> Vec<String> {
+    let mut items = vec![format!("[{}]", Printable(place.reason))];
+    // The reason says as much as these two.
+    let labels = place.heaviest.labels().filter(|(key, _)| !matches!(*key, "reason" | "state"));
+    items.extend(labels.map(|(key, value)| format!("{}={}", Printable(key), Printable(value))));
+
+    let stack = place.heaviest.stack();
+    let caller = |depth: usize| {
+        let spot = shorten(spot(&stack[depth]));
+        let spot = if depth == place.landmark || depth == place.depth + 1 {
+            spot
+        } else {
+            (spot.0, "", 0)
+        };
+        format!("← {}", locate(spot, room.saturating_sub(2)))
+    };
+    let others = (place.stacks > 1).then(|| format!("(1 of {} stacks)", place.stacks));
+    let needed = place.landmark.max(place.depth + 1).min(stack.len() - 1);
+    let landmark = (needed > place.depth).then(|| caller(needed));
+    let mut used: usize =
+        items.iter().chain(&others).chain(&landmark).map(|item| item.width() + 1).sum();
+    // Callers go in while they fit, with room kept for the sign of those that do not.
+    let mut fill = |items: &mut Vec<String>, depths: std::ops::Range<usize>| {
+        for item in depths.map(caller) {
+            let fits = used + item.width() + 4 <= room;
+            let item = if fits { item } else { "← …".to_owned() };
+            used += item.width() + 1;
+            items.push(item);
+            if !fits {
+                return false;
+            }
+        }
+        true
+    };
+    let whole = fill(&mut items, place.depth + 1..needed);
+    items.extend(landmark);
+    if whole {
+        fill(&mut items, needed + 1..stack.len());
+    }
+    items.extend(others);
+    items
+}
+
+/// Drops the import path before a function's package.
+fn shorten((function, file, line): Spot<'_>) -> Spot<'_> {
+    let path_end = function.find(['[', '(']).unwrap_or(function.len());
+    (&function[function[..path_end].rfind('/').map_or(0, |slash| slash + 1)..], file, line)
+}
+
+/// `function file:line` in `room` columns. The function gives way first.
+fn locate(spot: Spot<'_>, room: usize) -> String {
+    let (function, path, line) = spot;
+    let file = Printable(path.rsplit('/').next().unwrap_or(path)).to_string();
+    let position =
+        if path.is_empty() { String::new() } else { format!(" {}:{line}", cut(&file, room / 2)) };
+    let room = room.saturating_sub(position.width());
+    let whole = Printable(function).to_string();
+    let function = if whole.width() <= room {
+        whole
+    } else {
+        cut(&Printable(shorten(spot).0).to_string(), room)
+    };
+    function + &position
+}

@@ -1,0 +1,80 @@
+//! Lines of styled text that fit a width.
+
+use std::io::{self, Write};
+
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+#[derive(Clone, Copy)]
+pub enum Style {
+    Plain,
+    Strong,
+    Faint,
+    Alert,
+}
+
+pub struct Page<W> {
+    pub writer: W,
+    pub width: usize,
+    pub color: bool,
+}
+
+impl<W: Write> Page<W> {
+    /// Writes one line, cut short if it does not fit.
+    pub fn line(&mut self, spans: &[(Style, &str)]) -> io::Result<()> {
+        let mut room = self.width;
+        for &(style, text) in spans {
+            let text = cut(text, room);
+            room = room.saturating_sub(text.width());
+            let code = match style {
+                Style::Plain => None,
+                Style::Strong => Some(1),
+                Style::Faint => Some(2),
+                Style::Alert => Some(33),
+            };
+            match code.filter(|_| self.color && !text.is_empty()) {
+                Some(code) => write!(self.writer, "\x1b[{code}m{text}\x1b[0m")?,
+                None => self.writer.write_all(text.as_bytes())?,
+            }
+        }
+        writeln!(self.writer)
+    }
+
+    /// Writes prose, over as many lines as it needs.
+    pub fn paragraph(&mut self, style: Style, text: &str) -> io::Result<()> {
+        self.flow(style, "", text.split(' '), " ")
+    }
+
+    /// Writes items between separators, and begins a new line before one that does not fit.
+    pub fn flow<T: AsRef<str>>(
+        &mut self,
+        style: Style,
+        indent: &str,
+        items: impl IntoIterator<Item = T>,
+        separator: &str,
+    ) -> io::Result<()> {
+        let mut line = String::new();
+        for item in items {
+            let item = item.as_ref();
+            if !line.is_empty()
+                && indent.len() + line.width() + separator.width() + item.width() > self.width
+            {
+                self.line(&[(Style::Plain, indent), (style, &std::mem::take(&mut line))])?;
+            }
+            line.extend([if line.is_empty() { "" } else { separator }, item]);
+        }
+        self.line(&[(Style::Plain, indent), (style, &line)])
+    }
+}
+
+/// `text`, or as much of its start as fits in `room` columns with an ellipsis.
+pub fn cut(text: &str, room: usize) -> String {
+    if text.width() <= room {
+        return text.to_owned();
+    }
+    let mut used = 1;
+    let start = text.chars().take_while(|c| {
+        used += c.width().unwrap_or(0);
+        used <= room
+    });
+    start.chain((room > 0).then_some('…')).collect()
+}

@@ -1,0 +1,39 @@
+//! A flame graph with zoom and search, drawn by inferno.
+
+use std::io::{self, Write};
+
+use inferno::flamegraph;
+
+use super::folded;
+use crate::profile::Profile;
+use crate::text::brief;
+
+const EMPTY: &str = r#"<svg xmlns="http://www.w3.org/2000/svg" width="600" height="60"><text x="20" y="35" font-family="monospace">No delay to draw: the profile is empty.</text></svg>"#;
+
+pub fn write(profile: &Profile, mut writer: impl Write) -> io::Result<()> {
+    let total = profile.total().time();
+    if total.is_zero() {
+        return writeln!(writer, "{EMPTY}");
+    }
+    // inferno prints whole numbers, so take the largest unit that keeps the total's five digits.
+    let (unit, per_nano) = match total.as_nanos() {
+        ..10_000_000 => ("ns", 1.0),
+        ..10_000_000_000 => ("µs", 1e-3),
+        ..10_000_000_000_000 => ("ms", 1e-6),
+        _ => ("s", 1e-9),
+    };
+    let mut options = flamegraph::Options::default();
+    let by = if profile.is_blamed() { ", by culprit" } else { "" };
+    options.title = format!("{} profile{by}: {}", profile.profile_type().name(), brief(total));
+    options.subtitle = Some(profile.warnings().next().unwrap_or_else(|| profile.summary()));
+    options.count_name = unit.into();
+    options.factor = per_nano;
+    options.deterministic = true;
+
+    let lines: Vec<_> = folded::fold(profile)
+        .into_iter()
+        .map(|(stack, nanos)| format!("{stack} {nanos}"))
+        .collect();
+    flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), writer)
+        .map_err(io::Error::other)
+}

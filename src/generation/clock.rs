@@ -1,0 +1,78 @@
+//! Turns ticks into nanoseconds since the trace began.
+
+use crate::limits;
+
+const NANOS_PER_SECOND: u128 = 1_000_000_000;
+
+/// One generation's clock.
+#[derive(Clone, Copy, Debug)]
+pub struct Clock {
+    start_ticks: u64,
+    start: u64,
+    /// Nanoseconds a tick, with 32 fractional bits.
+    scale: u64,
+}
+
+impl Clock {
+    fn new(start_ticks: u64, start: u64, frequency: u64) -> Self {
+        let scale = (NANOS_PER_SECOND << 32).div_ceil(u128::from(frequency)) as u64;
+        Self { start_ticks, start, scale }
+    }
+
+    pub fn start(self) -> u64 {
+        self.start
+    }
+
+    /// `ticks` must not be past [`Self::last_ticks`].
+    #[inline(always)]
+    pub fn nanos(self, ticks: u64) -> u64 {
+        let elapsed = u128::from(ticks.saturating_sub(self.start_ticks));
+        self.start + ((elapsed * u128::from(self.scale)) >> 32) as u64
+    }
+
+    pub fn ticks_in(self, nanos: u64) -> u64 {
+        u64::try_from((u128::from(nanos) << 32) / u128::from(self.scale)).unwrap_or(u64::MAX)
+    }
+
+    /// The last tick within the limit on a trace's span. Sums that saturate lie past it.
+    pub fn last_ticks(self) -> u64 {
+        let left = self.ticks_in(limits::SPAN_NANOS.saturating_sub(self.start));
+        self.start_ticks.saturating_add(left).min(u64::MAX - 1)
+    }
+}
+
+/// Lays generations on one axis.
+///
+/// On Windows each generation measures the clock's rate anew. Ticks count from boot, so scaling
+/// them whole by each rate would make time jump at every edge. Only differences are scaled.
+#[derive(Default)]
+pub struct Timeline {
+    /// Ticks, nanoseconds and frequency where the current rate took effect.
+    anchor: Option<(u64, u64, u64)>,
+    /// When the latest batch so far began.
+    reached: u64,
+}
+
+impl Timeline {
+    /// The clock for a generation whose batches begin from `first` to `last`, and whether it
+    /// follows on from the one before. If not, it is put where that one left off.
+    pub fn place(&mut self, first: u64, last: u64, frequency: u64) -> (Clock, bool) {
+        let (ticks, nanos, rate) = *self.anchor.get_or_insert((first, 0, frequency));
+        let second = NANOS_PER_SECOND as i128;
+        let elapsed = (i128::from(first) - i128::from(ticks)) * second / i128::from(rate);
+        let start = i128::from(nanos) + elapsed;
+        let follows = (-second..i128::from(limits::SPAN_NANOS)).contains(&start);
+        let clock = match u64::try_from(start) {
+            _ if !follows => Clock::new(first, self.reached, frequency),
+            Ok(start) => Clock::new(first, start, frequency),
+            Err(_) => Clock::new(ticks, nanos, frequency),
+        };
+        if !follows || frequency != rate {
+            self.anchor = Some((clock.start_ticks, clock.start, frequency));
+        }
+        if last <= clock.last_ticks() {
+            self.reached = clock.nanos(last);
+        }
+        (clock, follows)
+    }
+}

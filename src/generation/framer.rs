@@ -1,0 +1,279 @@
+//! Finds the generations of one trace from its batch headers, and steps over damage.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::time::{Duration, SystemTime};
+
+use super::clock::Timeline;
+use super::{Batch, CUT_BEFORE_TABLES, Generation, Piece, legacy, resync};
+use crate::damage::{Damage, DamageKind};
+use crate::error::Failure;
+use crate::limits;
+use crate::source::Feed;
+use crate::wire::batch::{self, BatchHeader, Content, END_OF_GENERATION, LONGEST_HEADER, Snapshot};
+use crate::wire::header::header;
+use crate::wire::{Malformed, Version};
+
+pub struct Framer<'f, 'a> {
+    feed: &'f mut Feed<'a>,
+    version: Version,
+    at: u64,
+    ended: bool,
+    found: VecDeque<Piece<'a>>,
+    timeline: Timeline,
+    /// The number of the last generation handed on.
+    last: Option<u64>,
+    /// Generations since then of which a part is lost, so that the rest is of no use.
+    spoiled: Vec<u64>,
+}
+
+/// The batches of one generation so far.
+#[derive(Default)]
+struct Draft {
+    start: u64,
+    number: Option<u64>,
+    count: usize,
+    last_header: Option<u64>,
+    batches: Vec<Batch>,
+    tables: Vec<Range<u64>>,
+    has_strings: bool,
+    /// The clock batch's timestamp, and what it holds.
+    clock: Option<(u64, u64, Option<Snapshot>)>,
+}
+
+/// What stands after a draft's last batch.
+enum Ending {
+    Marker,
+    Generation(u64),
+    /// The end of the input, or the header of another trace.
+    Trace,
+    /// No whole batch. It carries a generation's number if its header could be read.
+    Broken(Damage, Option<u64>),
+}
+
+impl<'f, 'a> Framer<'f, 'a> {
+    /// `at` is just after the trace's header.
+    pub fn new(feed: &'f mut Feed<'a>, version: Version, at: u64) -> Self {
+        let (found, timeline, spoiled) = Default::default();
+        Self { feed, version, at, ended: false, found, timeline, last: None, spoiled }
+    }
+
+    /// Where the next trace begins or the input ends, once this trace has been read.
+    pub fn position(&self) -> u64 {
+        self.at
+    }
+
+    pub fn version(&self) -> Version {
+        self.version
+    }
+
+    /// How much more of the input, before decompression, has been framed since the last call.
+    pub fn progress(&mut self) -> u64 {
+        self.feed.progress(self.at)
+    }
+
+    pub fn next(&mut self) -> Result<Option<Piece<'a>>, Failure> {
+        while self.found.is_empty() && !self.ended {
+            if self.version.is_legacy() {
+                self.at = legacy::frame(self.feed, self.version, self.at, &mut self.found)?;
+                self.ended = true;
+            } else {
+                self.frame()?;
+            }
+            if self.ended {
+                self.found.extend(self.feed.take_fault(self.at).map(Piece::Damage));
+            }
+        }
+        Ok(self.found.pop_front())
+    }
+
+    fn frame(&mut self) -> Result<(), Failure> {
+        let mut draft = Draft { start: self.at, ..Draft::default() };
+        let ending = loop {
+            if let Some(ending) = self.extend(&mut draft)? {
+                break ending;
+            }
+        };
+        match ending {
+            Ending::Marker => self.finish(draft, true, false),
+            Ending::Generation(next) => {
+                let follows = draft.number == Some(next - 1) && self.version < Version::Go126;
+                self.finish(draft, follows, false)
+            }
+            Ending::Trace => {
+                self.ended = true;
+                self.finish(draft, false, true)
+            }
+            Ending::Broken(damage, number) => self.recover(draft, damage, number),
+        }
+    }
+
+    /// Adds the next batch to `draft`, or says why it ends here.
+    fn extend(&mut self, draft: &mut Draft) -> Result<Option<Ending>, Failure> {
+        let at = self.at;
+        let marks_ends = self.version >= Version::Go126 && draft.number.is_some();
+        // One byte first: a live stream has no more until its next generation.
+        match self.feed.window(at, 1)? {
+            [] => return Ok(Some(Ending::Trace)),
+            [END_OF_GENERATION] if marks_ends => {
+                self.at += 1;
+                return Ok(Some(Ending::Marker));
+            }
+            _ => {}
+        }
+        let window = self.feed.window(at, LONGEST_HEADER)?;
+        let (body, head) = match batch::batch_header(window, self.version) {
+            Ok((rest, head)) => (at + (window.len() - rest.len()) as u64, head),
+            Err(_) if header(window).is_some() => return Ok(Some(Ending::Trace)),
+            Err(nom::Err::Incomplete(_)) => {
+                let damage = Damage::truncated("it ends inside a batch", at + window.len() as u64);
+                return Ok(Some(Ending::Broken(damage, None)));
+            }
+            Err(error) => {
+                let damage = Damage::corrupt(Malformed::from(error).to_string(), at);
+                return Ok(Some(Ending::Broken(damage, None)));
+            }
+        };
+        if draft.number.is_some_and(|number| number != head.generation) {
+            return Ok(Some(Ending::Generation(head.generation)));
+        }
+        let end = self.feed.reach(body + head.size)?;
+        if end < body + head.size {
+            let damage = Damage::truncated("it ends inside a batch", end);
+            return Ok(Some(Ending::Broken(damage, Some(head.generation))));
+        }
+        self.add(draft, head, body..end)?;
+        self.at = end;
+        Ok(None)
+    }
+
+    fn add(
+        &mut self,
+        draft: &mut Draft,
+        head: BatchHeader,
+        body: Range<u64>,
+    ) -> Result<(), Failure> {
+        draft.number = Some(head.generation);
+        draft.last_header = Some(self.at);
+        draft.count += 1;
+        if draft.count > limits::BATCHES {
+            return Err(legacy::too_many_batches(draft.start));
+        }
+        if self.feed.is_stream() && body.end - draft.start > limits::STREAMED_GENERATION_BYTES {
+            return Err(Failure::Limit(format!(
+                "the generation at byte offset {} is over the limit of 1 GiB for a stream; \
+                 save the trace as an uncompressed file and convert that",
+                draft.start
+            )));
+        }
+        match head.content {
+            Content::Events => {
+                draft.batches.push(Batch { thread: head.thread, ticks: head.ticks, body })
+            }
+            Content::Stacks | Content::Strings => {
+                draft.has_strings |= head.content == Content::Strings;
+                draft.tables.push(body.start + 1..body.end);
+            }
+            Content::Clock => {
+                let bytes = self.feed.window(body.start, head.size as usize)?;
+                if let Ok((_, (frequency, snapshot))) = batch::clock(bytes) {
+                    draft.clock = Some((head.ticks, frequency, snapshot));
+                }
+            }
+            Content::Ignored => {}
+        }
+        Ok(())
+    }
+
+    /// Hands on a draft that ends at `self.at`, or its loss. Only a replay can tell whether
+    /// one that looks whole is so.
+    fn finish(&mut self, mut draft: Draft, closed: bool, maybe_cut: bool) -> Result<(), Failure> {
+        let Some(number) = draft.number else { return Ok(()) };
+        let extent = draft.start..self.at;
+        let chunk = self.feed.take(extent.clone())?;
+        let stale = self.last >= Some(number) || self.spoiled.contains(&number);
+        let whole = draft.clock.filter(|_| !stale && (closed || draft.has_strings));
+        let Some((clock_ticks, frequency, snapshot)) = whole else {
+            // A lone batch among another generation's more likely has a damaged number.
+            if draft.count > 1 && !stale {
+                self.spoiled.push(number);
+            }
+            let damage = match () {
+                () if stale => Damage::corrupt("a generation out of order", extent.start),
+                () if maybe_cut => Damage::truncated(CUT_BEFORE_TABLES, extent.end),
+                () => Damage::corrupt("a generation that lacks its clock or tables", extent.end),
+            };
+            self.found.push_back(Piece::Damage(damage.losing(extent)));
+            return Ok(());
+        };
+
+        // Before Go 1.25 the clock batch is written at the generation's end.
+        let opens = snapshot.is_some() || draft.batches.is_empty();
+        let starts =
+            draft.batches.iter().map(|batch| batch.ticks).chain(opens.then_some(clock_ticks));
+        let (first, last) = starts.fold((u64::MAX, 0), |(min, max), t| (min.min(t), max.max(t)));
+        let (clock, follows) = self.timeline.place(first, last, frequency);
+        let gap = match self.last {
+            Some(last) if last + 1 != number => Some("generations are missing before this one"),
+            _ => (!follows).then_some("the clock jumps before this generation"),
+        };
+        self.found.extend(gap.map(|cause| Piece::Damage(Damage::corrupt(cause, extent.start))));
+        let wall_clock = snapshot.and_then(|snapshot| {
+            let ticks = clock_ticks.saturating_add(snapshot.delta).min(clock.last_ticks());
+            SystemTime::UNIX_EPOCH
+                .checked_add(Duration::from_secs(snapshot.unix_seconds))?
+                .checked_add(Duration::from_nanos(snapshot.nanos))?
+                .checked_sub(Duration::from_nanos(clock.nanos(ticks) - clock.start()))
+        });
+
+        self.last = Some(number);
+        self.spoiled.clear();
+        draft.batches.sort_by_key(|batch| batch.thread);
+        let Draft { batches, tables, .. } = draft;
+        let version = self.version;
+        let generation =
+            Generation { version, chunk, batches, tables, clock, wall_clock, maybe_cut };
+        self.found.push_back(Piece::Generation(generation));
+        Ok(())
+    }
+
+    /// Keeps `draft` if the break seems to lie after it, and moves on to the next sound batch.
+    fn recover(
+        &mut self,
+        draft: Draft,
+        damage: Damage,
+        broken: Option<u64>,
+    ) -> Result<(), Failure> {
+        let broken_at = self.at;
+        // The last batch's size may be what is wrong, so the search begins inside it.
+        let from = draft.last_header.unwrap_or(broken_at) + 1;
+        let horizon = broken_at + 2 * limits::BATCH_BYTES;
+        let near = resync::within(self.feed, Some(self.version), from..horizon)?;
+        let continues = |number| number == draft.number;
+        let torn =
+            near.as_ref().is_some_and(|next| next.at < broken_at || continues(next.generation));
+        let lost_from = if torn || continues(broken) {
+            self.spoiled.extend(draft.number);
+            draft.start
+        } else {
+            let maybe_cut = near.as_ref().is_none_or(|next| next.generation.is_none());
+            self.finish(draft, false, maybe_cut && damage.kind() == DamageKind::Truncated)?;
+            broken_at
+        };
+        let next = match near {
+            Some(next) => next,
+            None => resync::onward(self.feed, Some(self.version), horizon)?,
+        };
+        let damage = match next.generation {
+            Some(_) if damage.kind() == DamageKind::Truncated => {
+                Damage::corrupt("a batch that runs past the end of the trace", broken_at)
+            }
+            _ => damage,
+        };
+        self.found.push_back(Piece::Damage(damage.losing(lost_from..next.at)));
+        self.spoiled.extend(broken);
+        self.ended = next.generation.is_none();
+        self.at = next.at;
+        self.feed.discard(self.at)
+    }
+}

@@ -1,0 +1,115 @@
+//! Frames a trace of Go 1.11 to 1.21 as one generation.
+//!
+//! Its batches have no size, so this has to step over every record. It keeps only offsets.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use super::clock::Timeline;
+use super::{Batch, CUT_BEFORE_TABLES, Generation, Piece, resync};
+use crate::damage::{Damage, DamageKind};
+use crate::error::Failure;
+use crate::limits;
+use crate::source::Feed;
+use crate::wire::header::{HEADER_BYTES, header};
+use crate::wire::legacy::{Record, record};
+use crate::wire::{Malformed, Version};
+
+/// More than the longest record.
+const WINDOW_BYTES: usize = 4 << 20;
+
+#[derive(Default)]
+struct Index {
+    /// Each ends with its last event. Those with none, as of CPU samples, stay empty.
+    batches: Vec<Batch>,
+    tables: Vec<Range<u64>>,
+    frequency: u64,
+}
+
+/// Adds the pieces of the trace whose records begin at `start`, and returns where it ends.
+pub fn frame<'a>(
+    feed: &mut Feed<'a>,
+    version: Version,
+    start: u64,
+    found: &mut VecDeque<Piece<'a>>,
+) -> Result<u64, Failure> {
+    feed.retain_from(start)?;
+    let mut index = Index::default();
+    let mut at = start;
+    let fault = loop {
+        feed.discard(at)?;
+        let window = feed.window(at, WINDOW_BYTES)?;
+        let (rest, stop) = index.scan(window, at);
+        at += (window.len() - rest.len()) as u64;
+        if index.batches.len() > limits::BATCHES || index.tables.len() > limits::TABLE_ENTRIES {
+            return Err(too_many_batches(start));
+        }
+        let more = window.len() == WINDOW_BYTES;
+        match stop {
+            _ if more && rest.len() < HEADER_BYTES => {}
+            Malformed::Overrun if more && rest.len() < WINDOW_BYTES => {}
+            _ if rest.is_empty() || header(rest).is_some() => break None,
+            Malformed::Overrun => break Some(Damage::truncated("it ends inside a record", at)),
+            cause => break Some(Damage::corrupt(cause.to_string(), at)),
+        }
+    };
+
+    let chunk = feed.take(start..at)?;
+    let end = resync::onward(feed, None, at)?.at;
+    index.batches.retain(|batch| !batch.body.is_empty());
+    if index.frequency == 0 {
+        let damage = fault.unwrap_or_else(|| Damage::truncated(CUT_BEFORE_TABLES, end));
+        found.push_back(Piece::Damage(damage.losing(start..end)));
+        return Ok(end);
+    }
+
+    let Index { mut batches, tables, frequency } = index;
+    batches.sort_by_key(|batch| batch.thread);
+    let first = batches.iter().map(|batch| batch.ticks).min().unwrap_or(0);
+    let (clock, _) = Timeline::default().place(first, first, frequency);
+    let maybe_cut = fault.as_ref().is_none_or(|fault| fault.kind() == DamageKind::Truncated);
+    let generation =
+        Generation { version, chunk, batches, tables, clock, wall_clock: None, maybe_cut };
+    found.push_back(Piece::Generation(generation));
+    found.extend(fault.map(|fault| Piece::Damage(fault.losing(at..end))));
+    Ok(end)
+}
+
+impl Index {
+    /// Reads records up to the first that does not parse. `window` lies at `offset`.
+    fn scan<'w>(&mut self, window: &'w [u8], offset: u64) -> (&'w [u8], Malformed) {
+        let position = |rest: &[u8]| offset + (window.len() - rest.len()) as u64;
+        let mut input = window;
+        loop {
+            let (rest, record) = match record(input) {
+                Ok(parsed) => parsed,
+                Err(error) => return (input, error.into()),
+            };
+            let end = position(rest);
+            match record {
+                Record::Event => match self.batches.last_mut() {
+                    Some(batch) => batch.body.end = end,
+                    None => return (input, Malformed::NotABatch),
+                },
+                Record::Batch { processor, ticks } => {
+                    self.batches.push(Batch { thread: processor, ticks, body: end..end });
+                }
+                Record::Frequency(frequency) => self.frequency = frequency,
+                Record::Table => match self.tables.last_mut() {
+                    Some(run) if run.end == position(input) => run.end = end,
+                    _ => self.tables.push(position(input)..end),
+                },
+                Record::Ignored => {}
+            }
+            input = rest;
+        }
+    }
+}
+
+pub fn too_many_batches(start: u64) -> Failure {
+    Failure::Limit(format!(
+        "the generation at byte offset {start} is over the limit of {} batches; \
+         record a shorter trace",
+        limits::BATCHES
+    ))
+}

@@ -1,0 +1,99 @@
+//! Cuts a trace into generations, the unit of parallel work and of damage.
+//!
+//! From Go 1.22 a generation is about a second of trace, with its own tables and a status for
+//! every goroutine. An older trace is one generation from end to end.
+
+mod clock;
+mod framer;
+mod legacy;
+mod linker;
+mod resync;
+mod tables;
+
+use std::ops::Range;
+use std::time::SystemTime;
+
+pub use clock::Clock;
+pub use framer::Framer;
+pub use linker::Linker;
+pub use tables::{COROUTINE_REASON, Tables};
+
+use crate::damage::Damage;
+use crate::source::Chunk;
+use crate::wire::Version;
+
+/// What comes next in a trace.
+pub enum Piece<'a> {
+    Generation(Generation<'a>),
+    Damage(Damage),
+}
+
+pub struct Generation<'a> {
+    pub version: Version,
+    pub chunk: Chunk<'a>,
+    /// Batches of events, by thread and then in the order written.
+    pub batches: Vec<Batch>,
+    /// Runs of string and stack entries.
+    pub tables: Vec<Range<u64>>,
+    pub clock: Clock,
+    /// The wall clock at the generation's start.
+    pub wall_clock: Option<SystemTime>,
+    /// The input ends here with no sign that the generation does.
+    pub maybe_cut: bool,
+}
+
+#[derive(Clone)]
+pub struct Batch {
+    /// A thread's ID or, in the old format, a processor's.
+    pub thread: u64,
+    pub ticks: u64,
+    pub body: Range<u64>,
+}
+
+/// Why a generation cannot be used.
+#[derive(Debug)]
+pub struct Flaw {
+    pub offset: u64,
+    pub cause: String,
+    /// A table lacks an entry. Tables come last, so that is how a cut shows.
+    pub missing_entry: bool,
+}
+
+impl Flaw {
+    pub fn new(offset: u64, cause: impl ToString) -> Self {
+        Self { offset, cause: cause.to_string(), missing_entry: false }
+    }
+
+    pub fn missing_entry(offset: u64, table: &str) -> Self {
+        let cause = format!("a {table} that is not in the {table} table");
+        Self { offset, cause, missing_entry: true }
+    }
+}
+
+impl Generation<'_> {
+    /// The loss of this generation to `flaw`.
+    pub fn lost_to(&self, flaw: Flaw) -> Damage {
+        let extent = self.chunk.extent();
+        let damage = if flaw.missing_entry && self.maybe_cut {
+            Damage::truncated(CUT_BEFORE_TABLES, extent.end)
+        } else {
+            Damage::corrupt(flaw.cause, flaw.offset)
+        };
+        damage.losing(extent)
+    }
+}
+
+impl Piece<'_> {
+    /// About how much memory it takes while in flight.
+    pub fn weight(&self) -> u64 {
+        let Self::Generation(Generation { chunk, tables, .. }) = self else { return 0 };
+        let tables: u64 = tables.iter().map(|run| run.end - run.start).sum();
+        let resident = if chunk.is_owned() { u64::MAX } else { RESIDENT_BYTES };
+        (chunk.bytes().len() as u64).min(resident) + tables
+    }
+}
+
+/// A replay releases its generation's mapped pages each time it has read this much.
+pub const RESIDENT_BYTES: u64 = 8 << 20;
+
+const CUT_BEFORE_TABLES: &str = "it ends before the tables of its last events are whole";

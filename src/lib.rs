@@ -1,0 +1,74 @@
+//! Turns Go execution traces into contention profiles, in parallel and in flat memory.
+//!
+//! From a file, as `go tool trace -pprof=sync` does:
+//!
+//! ```
+//! # let folder = tempfile::tempdir()?;
+//! # let output = folder.path().join("block.pb.gz");
+//! let profile = trace2pprof::convert_path("corpora/go1.26/mixed.trace")?;
+//! profile.save(&output)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! From a pipe, with [`Options`] for what Go's tool cannot tell:
+//!
+//! ```
+//! use trace2pprof::{Input, Options};
+//!
+//! # let pipe = std::fs::File::open("corpora/planted/convoy.trace")?;
+//! let profile = Options::new().all_waits(true).blame(true).convert(Input::reader(pipe))?;
+//! let worst = &profile.records()[0];
+//! println!("{:?} in {} waits", worst.time(), worst.count());
+//! assert!(worst.stack().iter().any(|frame| frame.function() == "main.refreshCache"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! [`Batch`] converts many files, [`Options::for_each_wait`] streams single waits, and
+//! [`Output`] writes a report, JSON, folded stacks or a flame graph.
+//!
+//! The library prints nothing, and does its work in the caller's rayon pool. A damaged trace
+//! gives all that is whole: look at [`Profile::warnings`], or set [`Options::strict`].
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `cli` (default) | The command, with `json` and `svg` |
+//! | `json` | [`Format::Json`] |
+//! | `svg` | [`Format::Svg`], by way of inferno, which is under the CDDL |
+
+// The pipeline, in order. Each module uses only those before it and the small ones below.
+mod wire;
+
+mod source;
+
+mod generation;
+
+mod replay;
+
+mod waits;
+
+mod aggregate;
+
+mod profile;
+
+mod format;
+
+mod convert;
+
+mod damage;
+mod error;
+mod limits;
+mod options;
+mod runtime;
+mod symbols;
+mod text;
+
+pub use convert::{Batch, Written, convert_bytes, convert_path};
+pub use damage::{Damage, DamageKind};
+pub use error::{Error, Result};
+pub use format::{Format, Output, Sort, hold_saves};
+pub use options::{Filter, Label, Options, ProfileType};
+pub use profile::{Amount, Frame, Profile, ProfileRecord, TraceInfo, Wait};
+pub use source::Input;
+pub use waits::Unmatched;

@@ -1,0 +1,282 @@
+//! What to measure, and how.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// What a profile counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ProfileType {
+    /// Waits on channels, `select` and package `sync`.
+    #[default]
+    Sync,
+    /// Waits on the network poller.
+    Net,
+    /// Time in system calls and C calls.
+    Syscall,
+    /// Waits for a CPU, by the stack that made the goroutine runnable.
+    Sched,
+    /// All of every goroutine's time, with a `state` label.
+    Wall,
+}
+
+impl ProfileType {
+    /// The four types that `go tool trace -pprof` has too.
+    pub const GO: [Self; 4] = [Self::Sync, Self::Net, Self::Syscall, Self::Sched];
+
+    /// The type's name on the command line and in file names.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sync => "sync",
+            Self::Net => "net",
+            Self::Syscall => "syscall",
+            Self::Sched => "sched",
+            Self::Wall => "wall",
+        }
+    }
+}
+
+/// A label that splits a stack's waits. Each is as it stood when the wait began.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Label {
+    /// `reason`: why the goroutine waited, such as `chan receive`.
+    Reason,
+    /// `goroutine`: its entry function.
+    Goroutine,
+    /// `task`: its innermost `runtime/trace` task.
+    Task,
+    /// `region`: its innermost `runtime/trace` region.
+    Region,
+}
+
+/// What a filter looks at. It is always the goroutine that waited, whoever is blamed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Filter {
+    /// Keeps goroutines whose entry function matches.
+    Goroutine,
+    /// Keeps waits inside a task that matches, however deep.
+    Task,
+    /// Keeps waits inside a region that matches, however deep.
+    Region,
+    /// Keeps waits whose reason matches.
+    Reason,
+    /// Keeps waits with a function or file on their stack that matches.
+    Focus,
+    /// Drops waits with a function or file on their stack that matches.
+    Ignore,
+}
+
+impl Filter {
+    /// The filter's name on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Goroutine => "goroutine",
+            Self::Task => "task",
+            Self::Region => "region",
+            Self::Reason => "reason",
+            Self::Focus => "focus",
+            Self::Ignore => "ignore",
+        }
+    }
+}
+
+pub(crate) type Matcher = Arc<dyn Fn(&str) -> bool + Send + Sync>;
+
+/// How to convert. The defaults give what `go tool trace -pprof=sync` gives.
+///
+/// ```
+/// use std::time::Duration;
+/// use trace2pprof::{Filter, Input, Label, Options};
+///
+/// let profile = Options::new()
+///     .labels([Label::Region])
+///     .filter(Filter::Task, |name| name == "/checkout")
+///     .min_wait(Duration::from_millis(10))
+///     .convert(Input::path("corpora/planted/tasks.trace"))?;
+/// assert!(profile.records().iter().any(|r| r.label("region") == Some("db/checkout")));
+/// # Ok::<(), trace2pprof::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Options {
+    pub(crate) types: Vec<ProfileType>,
+    pub(crate) labels: Vec<Label>,
+    pub(crate) filters: Vec<(Filter, Matcher)>,
+    pub(crate) clip: Clip,
+    pub(crate) all_waits: bool,
+    pub(crate) blame: bool,
+    pub(crate) statistics: bool,
+    pub(crate) strict: bool,
+    pub(crate) progress: Option<Arc<dyn Fn(u64) + Send + Sync>>,
+}
+
+impl Options {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self {
+            types: vec![ProfileType::Sync],
+            labels: Vec::new(),
+            filters: Vec::new(),
+            clip: Clip::NONE,
+            all_waits: false,
+            blame: false,
+            statistics: false,
+            strict: false,
+            progress: None,
+        }
+    }
+
+    /// Sets the profiles to make, all in one pass. Repeats are dropped, and none means `Sync`.
+    pub fn types(mut self, types: impl IntoIterator<Item = ProfileType>) -> Self {
+        self.types = types.into_iter().collect::<indexmap::IndexSet<_>>().into_iter().collect();
+        if self.types.is_empty() {
+            self.types.push(ProfileType::Sync);
+        }
+        self
+    }
+
+    /// Sets the labels to write.
+    pub fn labels(mut self, labels: impl IntoIterator<Item = Label>) -> Self {
+        self.labels = labels.into_iter().collect();
+        self
+    }
+
+    /// Sets a filter, in place of an earlier one of its kind. `matches` is asked once a name.
+    pub fn filter(
+        mut self,
+        filter: Filter,
+        matches: impl Fn(&str) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.filters.retain(|(other, _)| *other != filter);
+        self.filters.push((filter, Arc::new(matches)));
+        self
+    }
+
+    /// Clips waits to what comes this long after the trace's start, or later.
+    pub fn from(mut self, from: Duration) -> Self {
+        self.clip.from = nanos(from);
+        self
+    }
+
+    /// Clips waits to what comes less than this long after the trace's start.
+    pub fn to(mut self, to: Duration) -> Self {
+        self.clip.to = nanos(to);
+        self
+    }
+
+    /// Drops waits that are shorter than this, before any clipping to a window.
+    pub fn min_wait(mut self, shortest: Duration) -> Self {
+        self.clip.shortest = nanos(shortest);
+        self
+    }
+
+    /// Adds the waits that Go's tool leaves out, each with a `span` label: those open when the
+    /// trace ends, those begun before it, and those before a goroutine's first run.
+    pub fn all_waits(mut self, on: bool) -> Self {
+        self.all_waits = on;
+        self
+    }
+
+    /// Charges each wait to the code that caused it, in place of the code that waited.
+    pub fn blame(mut self, on: bool) -> Self {
+        self.blame = on;
+        self
+    }
+
+    /// Keeps percentiles, the longest wait and, under blame, the victims. The text and JSON
+    /// formats show them.
+    pub fn statistics(mut self, on: bool) -> Self {
+        self.statistics = on;
+        self
+    }
+
+    /// Makes any damage an error, where otherwise every whole generation is kept.
+    pub fn strict(mut self, on: bool) -> Self {
+        self.strict = on;
+        self
+    }
+
+    /// Calls `advance`, from any thread, with each further count of input bytes read.
+    pub fn progress(mut self, advance: impl Fn(u64) + Send + Sync + 'static) -> Self {
+        self.progress = Some(Arc::new(advance));
+        self
+    }
+
+    pub(crate) fn has_type(&self, profile: ProfileType) -> bool {
+        self.types.contains(&profile)
+    }
+
+    pub(crate) fn has_label(&self, label: Label) -> bool {
+        self.labels.contains(&label)
+    }
+
+    pub(crate) fn matcher(&self, filter: Filter) -> Option<&Matcher> {
+        self.filters.iter().find(|(other, _)| *other == filter).map(|(_, matcher)| matcher)
+    }
+
+    pub(crate) fn needs_scopes(&self) -> bool {
+        [Label::Task, Label::Region].into_iter().any(|label| self.has_label(label))
+            || [Filter::Task, Filter::Region].into_iter().any(|f| self.matcher(f).is_some())
+    }
+
+    /// Whether a wait's fate depends on its goroutine's past, which one generation cannot tell.
+    pub(crate) fn needs_history(&self) -> bool {
+        let by_stack =
+            [Filter::Focus, Filter::Ignore].into_iter().any(|f| self.matcher(f).is_some());
+        self.blame
+            || self.needs_scopes()
+            || self.has_type(ProfileType::Wall)
+            || self.has_label(Label::Goroutine)
+            || self.matcher(Filter::Goroutine).is_some()
+            || (by_stack && self.has_type(ProfileType::Sched))
+    }
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let filters: Vec<_> = self.filters.iter().map(|(filter, _)| filter).collect();
+        f.debug_struct("Options")
+            .field("types", &self.types)
+            .field("labels", &self.labels)
+            .field("filters", &filters)
+            .field("clip", &self.clip)
+            .field("all_waits", &self.all_waits)
+            .field("blame", &self.blame)
+            .field("statistics", &self.statistics)
+            .field("strict", &self.strict)
+            .finish_non_exhaustive()
+    }
+}
+
+pub(crate) fn nanos(duration: Duration) -> u64 {
+    duration.as_nanos().try_into().unwrap_or(u64::MAX)
+}
+
+/// The window and the shortest wait to keep, in nanoseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Clip {
+    pub from: u64,
+    pub to: u64,
+    pub shortest: u64,
+}
+
+impl Clip {
+    pub const NONE: Self = Self { from: 0, to: u64::MAX, shortest: 0 };
+
+    /// What is left of a wait. One of no length stays if it lies in the window.
+    #[inline(always)]
+    pub fn apply(&self, start: u64, end: u64) -> Option<(u64, u64)> {
+        let (from, to) = (start.max(self.from), end.min(self.to));
+        let inside = (from < self.to) & ((start >= self.from) | (end > self.from));
+        (inside & (end - start >= self.shortest)).then_some((from, to))
+    }
+}

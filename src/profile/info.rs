@@ -1,0 +1,74 @@
+//! The facts of one trace.
+
+use std::ops::Range;
+use std::time::{Duration, SystemTime};
+
+use crate::damage::Damage;
+use crate::text::{Printable, instant};
+use crate::wire::Version;
+
+/// The facts of one trace. Times count from the trace's start.
+///
+/// ```
+/// let profile = trace2pprof::convert_path("corpora/go1.21/mixed.trace")?;
+/// let trace = &profile.traces()[0];
+/// assert_eq!(trace.go_version(), "1.21");
+/// assert!(trace.damage().is_empty());
+/// # Ok::<(), trace2pprof::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct TraceInfo {
+    pub(crate) name: String,
+    pub(crate) version: Version,
+    pub(crate) start_time: Option<SystemTime>,
+    pub(crate) generations: u64,
+    pub(crate) kept: Vec<Range<u64>>,
+    pub(crate) damage: Vec<Damage>,
+}
+
+impl TraceInfo {
+    /// The input's name, with ` (trace 2)` and so on for the later ones of joined traces.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The version in the header, such as `1.23`. Later Go releases may write the same.
+    pub fn go_version(&self) -> &str {
+        &self.version.releases()[..4]
+    }
+
+    /// The wall clock at the start of the first span. Traces have one from Go 1.25.
+    pub fn start_time(&self) -> Option<SystemTime> {
+        self.start_time
+    }
+
+    /// How many whole generations it has. A trace of Go 1.21 or before is one.
+    pub fn generations(&self) -> u64 {
+        self.generations
+    }
+
+    /// The spans of time that were kept. There are several only where damage left a gap.
+    pub fn spans(&self) -> impl Iterator<Item = Range<Duration>> {
+        self.kept
+            .iter()
+            .map(|span| Duration::from_nanos(span.start)..Duration::from_nanos(span.end))
+    }
+
+    /// The places where it is cut or corrupt.
+    pub fn damage(&self) -> &[Damage] {
+        &self.damage
+    }
+
+    /// A line for each damaged place, with the cause, the offset, the bytes lost and the span kept.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        const LISTED: usize = 8;
+        let describe =
+            |span: Range<Duration>| format!("{} to {}", instant(span.start), instant(span.end));
+        let mut kept: Vec<_> = self.spans().take(LISTED).map(describe).collect();
+        kept.extend(
+            (self.kept.len() > LISTED).then(|| format!("{} more spans", self.kept.len() - LISTED)),
+        );
+        let (name, kept) = (Printable(&self.name), kept.join(" and "));
+        self.damage.iter().map(move |damage| format!("{name}: {damage}; kept {kept}"))
+    }
+}

@@ -1,0 +1,23 @@
+//! Replays a generation's events in an order that is right for each goroutine.
+//!
+//! There is no global sort. Each thread's events form a lane, and a lane runs until it meets
+//! a start or wake whose sequence number is not yet due. It then parks on that goroutine, and
+//! runs again when the goroutine has caught up:
+//!
+//! ```text
+//! lane 1   Start(7, seq 1)  Block ─────────╮                ╭─ Start(7, seq 3)
+//! lane 2   Unblock(7, seq 2): not due ···  ╰─ Unblock(7, 2) ╯
+//! ```
+//!
+//! What comes out is a stream of [`Step`]s, to an [`Observer`]. No event is stored.
+
+mod goroutines;
+mod lane;
+mod machine;
+mod prologue;
+mod scheduler;
+pub mod slices;
+mod step;
+
+pub use scheduler::{Order, Replay};
+pub use step::{Change, NOBODY, Observer, RawStep, Slot, Step};

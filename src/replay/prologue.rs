@@ -1,0 +1,95 @@
+//! The opening of an old-format trace, which lists the goroutines that already exist.
+//!
+//! It is written as if the goroutine that starts the trace created them all: a creation for
+//! each, a second event for those that are not runnable, and last its own start.
+
+use super::lane::{Lane, Run};
+use super::machine::{Halt, Machine};
+use super::step::{Change, NOBODY, Observer, Slot, Step};
+use crate::wire::event::{State, Visit, Visitor};
+use crate::wire::legacy;
+
+struct Prologue<'p, 'a> {
+    machine: &'p mut Machine<'a>,
+    ticks: u64,
+    /// Each goroutine's state, its start stack, and when the state was given, by slot from 1.
+    found: Vec<(State, u32, u64)>,
+    starter: Slot,
+}
+
+pub fn replay(
+    lane: &mut Lane<'_>,
+    machine: &mut Machine<'_>,
+    observer: &mut impl Observer,
+) -> Result<(), Halt> {
+    let mut prologue = Prologue { machine, ticks: 0, found: Vec::new(), starter: NOBODY };
+    while prologue.starter == NOBODY {
+        if lane.run.bytes.is_empty()
+            && let Some(run) = lane.ahead.next()
+        {
+            lane.run = run;
+        }
+        prologue.ticks = lane.run.ticks;
+        match legacy::event(lane.run.bytes, &mut prologue) {
+            Ok((bytes, Ok(()))) => lane.run = Run { ticks: prologue.ticks, bytes },
+            // Whatever does not belong in a prologue is left for the replay proper.
+            Ok((_, Err(Halt::Later))) | Err(_) => break,
+            Ok((_, Err(halt))) => return Err(halt),
+        }
+    }
+    lane.current = prologue.starter;
+    let Machine { goroutines, clock, .. } = prologue.machine;
+    for (slot, (state, start, ticks)) in (1..).zip(prologue.found) {
+        let (id, time) = (goroutines[slot].id, clock.nanos(ticks));
+        observer.observe(Step { time, slot, change: Change::Found { id, state, stack: 0 } });
+        observer.observe(Step { time, slot, change: Change::Entry { stack: start } });
+    }
+    Ok(())
+}
+
+impl Prologue<'_, '_> {
+    fn restate(&mut self, g: u64, state: State) -> Result<Slot, Halt> {
+        let goroutines = &mut self.machine.goroutines;
+        let slot = goroutines.slot(g).ok_or(Halt::TooManyGoroutines)?;
+        let Some(found @ (State::Runnable, ..)) = self.found.get_mut(slot as usize - 1) else {
+            return Err(Halt::WrongState);
+        };
+        (found.0, found.2) = (state, self.ticks);
+        // A blocked syscall ends by a numbered event, as any other wait does.
+        let kept = if state == State::Syscall { State::Blocked } else { state };
+        (goroutines[slot].seq, goroutines[slot].state) = (1, Some(kept));
+        Ok(slot)
+    }
+}
+
+impl Visitor for Prologue<'_, '_> {
+    type Halt = Halt;
+
+    fn tick(&mut self, delta: u64) -> Visit<Self> {
+        self.ticks = self.ticks.saturating_add(delta);
+        if self.ticks > self.machine.clock.last_ticks() { Err(Halt::Later) } else { Ok(()) }
+    }
+
+    fn unhandled(&mut self) -> Visit<Self> {
+        Err(Halt::Later)
+    }
+
+    fn create(&mut self, g: u64, state: State, start: u64, _: u64) -> Visit<Self> {
+        let Machine { goroutines, tables, .. } = self.machine;
+        let slot = goroutines.slot(g).ok_or(Halt::TooManyGoroutines)?;
+        if goroutines[slot].state.replace(state).is_some() {
+            return Err(Halt::Exists);
+        }
+        self.found.push((state, tables.stack_index(start).ok_or(Halt::NoSuchStack)?, self.ticks));
+        Ok(())
+    }
+
+    fn legacy_status(&mut self, g: u64, state: State) -> Visit<Self> {
+        self.restate(g, state).map(drop)
+    }
+
+    fn start(&mut self, g: u64, _: Option<u64>) -> Visit<Self> {
+        self.starter = self.restate(g, State::Running)?;
+        Ok(())
+    }
+}

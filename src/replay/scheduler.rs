@@ -1,0 +1,278 @@
+//! Decides which lane runs next.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::goroutines::{Goroutines, LaneId, Standing};
+use super::lane::Lane;
+use super::machine::{Halt, Machine, Need, Turn};
+use super::prologue;
+use super::step::{Change, Observer, Slot, Step};
+use crate::generation::{Flaw, Generation, RESIDENT_BYTES, Tables};
+use crate::wire::{Malformed, event, legacy};
+
+/// How closely steps of different goroutines follow the clock.
+#[derive(Clone, Copy)]
+pub enum Order {
+    /// Not at all, which is fastest.
+    Causal,
+    /// Each [`Replay::advance`] covers every lane up to one time, so that what a goroutine sees
+    /// of the others, such as the end of its task, is known by then.
+    Windowed,
+}
+
+const WINDOW_NANOS: u64 = 1_000_000;
+
+pub struct Replay<'a> {
+    generation: &'a Generation<'a>,
+    machine: Machine<'a>,
+    lanes: Vec<Lane<'a>>,
+    /// What each lane that is parked waits for.
+    parked: Vec<Option<Need>>,
+    /// Lanes whose next event is past the horizon, by its time.
+    later: BinaryHeap<Reverse<(u64, LaneId)>>,
+    window_ticks: u64,
+    started: bool,
+    last_ticks: u64,
+    unreleased_bytes: u64,
+    /// For a replay that begins within a generation: where it took goroutines to stand.
+    assumed: Option<Vec<Standing>>,
+}
+
+impl<'a> Replay<'a> {
+    pub fn new(generation: &'a Generation<'a>, tables: &'a Tables<'a>, order: Order) -> Self {
+        Self::of(generation, tables, order, Lane::all(generation), false)
+    }
+
+    pub(super) fn of(
+        generation: &'a Generation<'a>,
+        tables: &'a Tables<'a>,
+        order: Order,
+        lanes: Vec<Lane<'a>>,
+        midway: bool,
+    ) -> Self {
+        let clock = generation.clock;
+        let goroutines = Goroutines::new(lanes.len(), lanes.iter().map(Lane::bytes).sum());
+        let by_time = !generation.version.is_legacy() && tables.has_callbacks();
+        let (ready, need) = Default::default();
+        Self {
+            generation,
+            machine: Machine { tables, clock, goroutines, ready, horizon: 0, by_time, need },
+            parked: vec![None; lanes.len()],
+            later: lanes.iter().zip(0..).map(|(lane, id)| Reverse((lane.run.ticks, id))).collect(),
+            lanes,
+            window_ticks: match order {
+                Order::Causal => u64::MAX,
+                Order::Windowed => clock.ticks_in(WINDOW_NANOS),
+            },
+            started: false,
+            last_ticks: 0,
+            unreleased_bytes: 0,
+            assumed: midway.then(Vec::new),
+        }
+    }
+
+    /// Replays some more, and says whether any is left.
+    pub fn advance(&mut self, observer: &mut impl Observer) -> Result<bool, Flaw> {
+        if !std::mem::replace(&mut self.started, true) {
+            self.start(observer)?;
+        }
+        if self.machine.ready.is_empty() && !self.assume(observer) && !self.open_window()? {
+            return match self.first_parked(|_| true) {
+                Some((lane, _)) => {
+                    Err(self.flaw(lane, "an event that waits for one that never comes"))
+                }
+                None => Ok(false),
+            };
+        }
+        while let Some(lane) = self.machine.ready.pop() {
+            if self.generation.version.is_legacy() {
+                self.run::<_, true>(lane, observer)?;
+            } else {
+                self.run::<_, false>(lane, observer)?;
+            }
+            if observer.is_full() {
+                break;
+            }
+        }
+        Ok(true)
+    }
+
+    /// Replays to the end, or until the observer is full.
+    pub fn finish(&mut self, observer: &mut impl Observer) -> Result<(), Flaw> {
+        while !observer.is_full() && self.advance(observer)? {}
+        Ok(())
+    }
+
+    /// The time of the last event so far.
+    pub fn end(&self) -> u64 {
+        self.machine.clock.nanos(self.last_ticks)
+    }
+
+    /// Where goroutines were assumed to stand at the start, and where they stand now.
+    pub(super) fn edges(self) -> (Vec<Standing>, Vec<Standing>) {
+        (self.assumed.unwrap_or_default(), self.machine.goroutines.alive().collect())
+    }
+
+    fn start(&mut self, observer: &mut impl Observer) -> Result<(), Flaw> {
+        for id in 0..self.lanes.len() {
+            if let Some(bound) = self.lanes[id].bound {
+                let slot = self.machine.goroutines.slot(bound.id);
+                let slot =
+                    slot.ok_or_else(|| self.halt_flaw(id as LaneId, Halt::TooManyGoroutines))?;
+                self.lanes[id].current = slot;
+                self.find(slot, bound, self.lanes[id].run.ticks, observer);
+            }
+        }
+        match self.later.peek() {
+            Some(&Reverse((_, first))) if self.generation.version.is_legacy() => {
+                prologue::replay(&mut self.lanes[first as usize], &mut self.machine, observer)
+                    .map_err(|halt| self.halt_flaw(first, halt))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn find(&mut self, slot: Slot, standing: Standing, ticks: u64, observer: &mut impl Observer) {
+        let Machine { goroutines, ready, clock, .. } = &mut self.machine;
+        let Standing { id, seq, state } = standing;
+        (goroutines[slot].seq, goroutines[slot].state) = (seq, Some(state));
+        goroutines.unpark(slot, ready);
+        self.assumed.get_or_insert_default().push(standing);
+        let time = clock.nanos(ticks.min(clock.last_ticks()));
+        observer.observe(Step { time, slot, change: Change::Found { id, state, stack: 0 } });
+    }
+
+    /// Within a generation, a goroutine's status may lie behind. When no lane can run, the
+    /// earliest event that waits for an unseen goroutine must be that goroutine's next.
+    fn assume(&mut self, observer: &mut impl Observer) -> bool {
+        if self.assumed.is_none() || !self.later.is_empty() {
+            return false;
+        }
+        let goroutines = &self.machine.goroutines;
+        let first = self.first_parked(|need| goroutines[need.slot].state.is_none());
+        let lowest = first.and_then(|(_, need)| goroutines.first_parked(need.slot));
+        let Some(need) = lowest.and_then(|(lane, _)| self.parked[lane as usize]) else {
+            return false;
+        };
+        let id = goroutines[need.slot].id;
+        let standing = Standing { id, seq: need.seq.wrapping_sub(1), state: need.state };
+        self.find(need.slot, standing, need.ticks, observer);
+        true
+    }
+
+    fn first_parked(&self, test: impl Fn(&Need) -> bool) -> Option<(LaneId, Need)> {
+        let parked = (0..).zip(&self.parked).filter_map(|(lane, need)| Some((lane, (*need)?)));
+        parked.filter(|(_, need)| test(need)).min_by_key(|(_, need)| need.ticks)
+    }
+
+    /// Moves the horizon past the earliest event left, if there is one.
+    fn open_window(&mut self) -> Result<bool, Flaw> {
+        let Some(&Reverse((first, lane))) = self.later.peek() else { return Ok(false) };
+        let limit = self.machine.clock.last_ticks();
+        if first > limit {
+            return Err(self.flaw(lane, "a time over the limit of 417 days into the trace"));
+        }
+        let window = if self.machine.by_time { 0 } else { self.window_ticks };
+        self.machine.horizon = first.saturating_add(window).min(limit);
+        while let Some(&Reverse((ticks, lane))) = self.later.peek()
+            && ticks <= self.machine.horizon
+        {
+            self.later.pop();
+            self.machine.ready.push(lane);
+        }
+        Ok(true)
+    }
+
+    /// Runs a lane until it halts or its batch ends.
+    #[inline(never)]
+    fn run<O: Observer, const LEGACY: bool>(
+        &mut self,
+        id: LaneId,
+        observer: &mut O,
+    ) -> Result<(), Flaw> {
+        self.parked[id as usize] = None;
+        let lane = &mut self.lanes[id as usize];
+        let version = self.generation.version;
+        let mut input = lane.run.bytes;
+        let mut turn = Turn::<O, LEGACY> {
+            machine: &mut self.machine,
+            observer,
+            thread: lane.thread,
+            ticks: lane.run.ticks,
+            current: lane.current,
+            next_batch: lane.ahead.as_slice().first(),
+        };
+        let mut ticks = turn.ticks;
+        let stop = loop {
+            let parsed = if LEGACY {
+                legacy::event(input, &mut turn)
+            } else {
+                event::event(input, version, &mut turn)
+            };
+            match parsed {
+                Ok((rest, Ok(()))) => (input, ticks) = (rest, turn.ticks),
+                Ok((_, Err(halt))) => break Ok(halt),
+                Err(error) => break Err(Malformed::from(error)),
+            }
+        };
+        let (current, need) = (turn.current, Need { ticks: turn.ticks, ..self.machine.need });
+        if input.len() < lane.run.bytes.len() {
+            self.last_ticks = self.last_ticks.max(ticks);
+        }
+        self.unreleased_bytes += (lane.run.bytes.len() - input.len()) as u64;
+        (lane.run.bytes, lane.run.ticks, lane.current) = (input, ticks, current);
+
+        match stop {
+            Err(_) if input.is_empty() => self.next_batch(id),
+            Err(cause) => return Err(self.flaw(id, cause)),
+            Ok(Halt::Later) => self.later.push(Reverse((need.ticks, id))),
+            Ok(Halt::NotDue) => {
+                self.machine.goroutines.park(id, need.slot, need.seq);
+                self.parked[id as usize] = Some(need);
+            }
+            Ok(Halt::NeedsTimeOrder) if self.assumed.is_none() => {
+                (self.machine.by_time, self.machine.horizon) = (true, 0);
+                self.later.push(Reverse((need.ticks, id)));
+            }
+            Ok(halt) => return Err(self.halt_flaw(id, halt)),
+        }
+        Ok(())
+    }
+
+    fn next_batch(&mut self, id: LaneId) {
+        let lane = &mut self.lanes[id as usize];
+        if let Some(run) = lane.ahead.next() {
+            lane.run = run;
+            self.machine.ready.push(id);
+        }
+        if self.unreleased_bytes >= RESIDENT_BYTES {
+            self.unreleased_bytes = 0;
+            self.generation.chunk.release();
+        }
+    }
+
+    #[cold]
+    fn halt_flaw(&self, lane: LaneId, halt: Halt) -> Flaw {
+        let cause = match halt {
+            Halt::NoSuchStack => return Flaw::missing_entry(self.offset(lane), "stack"),
+            Halt::NoSuchString => return Flaw::missing_entry(self.offset(lane), "string"),
+            Halt::WrongState => "an event that its goroutine's state does not allow",
+            Halt::Exists => "a goroutine that appears twice",
+            Halt::TooManyGoroutines => "over the limit of 10 million live goroutines",
+            Halt::OutOfSequence | Halt::Later | Halt::NotDue | Halt::NeedsTimeOrder => {
+                "an event out of its goroutine's sequence"
+            }
+        };
+        self.flaw(lane, cause)
+    }
+
+    #[cold]
+    fn flaw(&self, lane: LaneId, cause: impl ToString) -> Flaw {
+        Flaw::new(self.offset(lane), cause)
+    }
+
+    fn offset(&self, lane: LaneId) -> u64 {
+        self.generation.chunk.offset_of(self.lanes[lane as usize].run.bytes)
+    }
+}

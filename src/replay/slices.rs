@@ -1,0 +1,194 @@
+//! Replays one large generation on several threads, by cutting it at points in time.
+//!
+//! A slice starts with no statuses, so it assumes each goroutine stands where its first event
+//! needs it to. Those assumptions are then checked against the ends of the slices before.
+//! If one fails, as clock skew across a cut can make it, the caller replays the whole.
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use super::goroutines::Standing;
+use super::lane::{self, Lane, Run};
+use super::scheduler::{Order, Replay};
+use super::step::Observer;
+use crate::generation::{Generation, Tables};
+use crate::wire::Version;
+use crate::wire::event::{State, Visit, Visitor, event};
+
+const SLICE_BYTES: usize = 8 << 20;
+/// A cut costs about half a batch of parsing in each lane.
+const CUT_BYTES_PER_LANE: usize = 32 << 10;
+/// Each assumption looks at every lane.
+const MOST_LANES: usize = 512;
+
+/// A place in a thread's batches, and the goroutine on the thread there.
+#[derive(Clone, Copy)]
+struct Cut<'a> {
+    batch: usize,
+    rest: Run<'a>,
+    bound: Option<Standing>,
+}
+
+/// Each slice's observer, in order, and the time of the last event. `None` if the generation
+/// is not worth cutting, cannot be cut, or is flawed.
+pub fn replay<'a, O: Observer + Send>(
+    generation: &'a Generation<'a>,
+    tables: &'a Tables<'a>,
+    observer: impl Fn() -> O + Sync,
+) -> Option<(Vec<O>, u64)> {
+    let threads: Vec<_> = lane::threads(generation).collect();
+    let times = cut_times(&threads);
+    if times.is_empty() || generation.version.is_legacy() || tables.has_callbacks() {
+        return None;
+    }
+    let cuts: Vec<Vec<Cut>> = times
+        .par_iter()
+        .map(|&ticks| {
+            threads.iter().map(|(id, runs)| cut(*id, runs, ticks, generation.version)).collect()
+        })
+        .collect::<Option<_>>()?;
+    let slices: Vec<_> = (0..cuts.len() + 1)
+        .into_par_iter()
+        .with_max_len(1)
+        .map(|index| {
+            let (from, to) = (index.checked_sub(1).map(|index| &cuts[index]), cuts.get(index));
+            let lanes = threads.iter().enumerate().map(|(i, (id, runs))| {
+                between(*id, runs, from.map(|cuts| cuts[i]), to.map(|cuts| cuts[i]))
+            });
+            let lanes = lanes.collect::<Option<_>>()?;
+            let mut replay = Replay::of(generation, tables, Order::Causal, lanes, index > 0);
+            let mut observer = observer();
+            let outcome = replay.finish(&mut observer);
+            generation.chunk.release();
+            outcome.ok().map(|()| (observer, replay.end(), replay.edges()))
+        })
+        .collect::<Option<_>>()?;
+
+    let mut standings = HashMap::default();
+    let (mut observers, mut last) = (Vec::new(), 0);
+    for (observer, end, (assumed, alive)) in slices {
+        let held = assumed.iter().all(|assumed| standings.remove(&assumed.id) == Some(*assumed));
+        if !held || alive.into_iter().any(|alive| standings.insert(alive.id, alive).is_some()) {
+            return None;
+        }
+        observers.push(observer);
+        last = last.max(end);
+    }
+    Some((observers, last))
+}
+
+/// Times that share the bytes evenly. They depend on the trace alone, not on the thread count.
+fn cut_times(threads: &[(u64, Vec<Run<'_>>)]) -> Vec<u64> {
+    let size = |runs: &[Run<'_>]| runs.iter().map(|run| run.bytes.len()).sum::<usize>();
+    let total: usize = threads.iter().map(|(_, runs)| size(runs)).sum();
+    let cost: usize = threads.iter().map(|(_, runs)| size(runs).min(CUT_BYTES_PER_LANE)).sum();
+    let count = total.div_ceil(SLICE_BYTES.max(16 * cost)).next_power_of_two();
+    if count == 1 || threads.len() > MOST_LANES {
+        return Vec::new();
+    }
+    let mut runs: Vec<_> = threads.iter().flat_map(|(_, runs)| runs).collect();
+    runs.sort_by_key(|run| run.ticks);
+    let (mut times, mut before) = (Vec::new(), 0);
+    for run in runs {
+        if before >= (times.len() + 1) * total.div_ceil(count) {
+            times.push(run.ticks);
+        }
+        before += run.bytes.len();
+    }
+    times
+}
+
+/// The place of a thread's first event after `ticks`.
+fn cut<'a>(thread: u64, runs: &[Run<'a>], ticks: u64, version: Version) -> Option<Cut<'a>> {
+    let batch = runs.partition_point(|run| run.ticks <= ticks).saturating_sub(1);
+    // Which goroutine is on the thread usually shows in the same batch.
+    [0, 1, 8].into_iter().find_map(|back| {
+        let first = batch.saturating_sub(back);
+        let mut skim = Skim { thread, ticks: 0, until: 0, bound: (first == 0).then_some(None) };
+        let mut rest = Run::default();
+        for (index, &run) in runs.iter().enumerate().take(batch + 1).skip(first) {
+            (rest, skim.ticks, skim.until) =
+                (run, run.ticks, if index == batch { ticks } else { u64::MAX });
+            while !rest.bytes.is_empty()
+                && let (bytes, Ok(())) = event(rest.bytes, version, &mut skim).ok()?
+            {
+                rest = Run { ticks: skim.ticks, bytes };
+            }
+        }
+        Some(Cut { batch, rest, bound: skim.bound? })
+    })
+}
+
+/// Reads up to a time, and tracks only which goroutine is on the thread.
+struct Skim {
+    thread: u64,
+    ticks: u64,
+    until: u64,
+    /// The outer `None` means that it is not known yet.
+    bound: Option<Option<Standing>>,
+}
+
+impl Skim {
+    fn bind(&mut self, goroutine: Option<Standing>) -> Visit<Self> {
+        self.bound = Some(goroutine);
+        Ok(())
+    }
+
+    fn change(&mut self, state: State) -> Visit<Self> {
+        self.bound.iter_mut().flatten().for_each(|goroutine| goroutine.state = state);
+        Ok(())
+    }
+}
+
+impl Visitor for Skim {
+    type Halt = ();
+
+    fn tick(&mut self, delta: u64) -> Visit<Self> {
+        self.ticks = self.ticks.saturating_add(delta);
+        if self.ticks > self.until { Err(()) } else { Ok(()) }
+    }
+
+    fn status(&mut self, id: u64, thread: u64, state: State, _: u64) -> Visit<Self> {
+        let is_here = state == State::Running || (state == State::Syscall && thread == self.thread);
+        if is_here { self.bind(Some(Standing { id, seq: 0, state })) } else { Ok(()) }
+    }
+
+    fn start(&mut self, id: u64, seq: Option<u64>) -> Visit<Self> {
+        self.bind(seq.map(|seq| Standing { id, seq, state: State::Running }))
+    }
+
+    fn switch(&mut self, id: u64, seq: u64, _: bool) -> Visit<Self> {
+        self.start(id, Some(seq))
+    }
+
+    fn exit(&mut self, _: State) -> Visit<Self> {
+        self.bind(None)
+    }
+
+    fn stop(&mut self, _: State, _: u64, _: u64) -> Visit<Self> {
+        self.bind(None)
+    }
+
+    fn syscall_begin(&mut self, _: u64) -> Visit<Self> {
+        self.change(State::Syscall)
+    }
+
+    fn syscall_end(&mut self, to: State) -> Visit<Self> {
+        if to == State::Running { self.change(to) } else { self.bind(None) }
+    }
+}
+
+fn between<'a>(
+    thread: u64,
+    runs: &[Run<'a>],
+    from: Option<Cut<'a>>,
+    to: Option<Cut<'a>>,
+) -> Option<Lane<'a>> {
+    let from = from.unwrap_or(Cut { batch: 0, rest: runs[0], bound: None });
+    let (last, after) = to.map_or((runs.len() - 1, 0), |to| (to.batch, to.rest.bytes.len()));
+    let mut part = runs.get(from.batch..=last)?.to_vec();
+    *part.first_mut()? = from.rest;
+    let end = part.last_mut()?;
+    end.bytes = &end.bytes[..end.bytes.len().checked_sub(after)?];
+    Some(Lane::new(thread, part, from.bound))
+}

@@ -1,0 +1,107 @@
+//! What a replay says, in the same terms for both trace formats.
+
+use std::convert::Infallible;
+
+use crate::generation::Linker;
+use crate::symbols::{NameId, StackId};
+use crate::wire::event::{Annotation, State};
+
+/// A small number that stands for a goroutine while it lives, within one replay.
+pub type Slot = u32;
+
+/// The slot of no goroutine: the scheduler, a timer or the poller.
+pub const NOBODY: Slot = 0;
+
+/// Something that happens to one goroutine.
+#[derive(Clone, Copy, Debug)]
+pub struct Step<Stack = StackId, Name = NameId> {
+    /// Nanoseconds since the trace began.
+    pub time: u64,
+    pub slot: Slot,
+    pub change: Change<Stack, Name>,
+}
+
+/// A step whose stacks and names are indexes into its generation's tables.
+pub type RawStep = Step<u32, u32>;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Change<Stack = StackId, Name = NameId> {
+    /// The goroutine has been in this state since before the replay began.
+    Found {
+        id: u64,
+        state: State,
+        stack: Stack,
+    },
+    /// `start` is where it will begin, and `stack` is its creator's.
+    Created {
+        id: u64,
+        state: State,
+        start: Stack,
+        by: Slot,
+        stack: Stack,
+    },
+    /// The goroutine's life so far is accounted for; its state comes in a later step.
+    Adopted {
+        id: u64,
+        ran: bool,
+    },
+    /// This stack's root is the goroutine's entry function.
+    Entry {
+        stack: Stack,
+    },
+    Run,
+    /// It yields, blocks or enters a syscall.
+    Stop {
+        state: State,
+        reason: Name,
+        stack: Stack,
+    },
+    /// It becomes runnable. `stack` is the waker's.
+    Wake {
+        by: Slot,
+        stack: Stack,
+    },
+    Exit,
+    Annotate(Annotation<Name>),
+}
+
+pub trait Observer {
+    fn observe(&mut self, step: RawStep);
+
+    /// Asks the replay to pause at the end of a batch.
+    fn is_full(&self) -> bool {
+        false
+    }
+}
+
+/// Looks on and does nothing, for a replay that only checks a generation.
+impl Observer for () {
+    fn observe(&mut self, _: RawStep) {}
+}
+
+impl RawStep {
+    #[inline(always)]
+    pub fn link(self, linker: &mut Linker<'_>) -> Step {
+        use Change::*;
+        let change = match self.change {
+            Found { id, state, stack } => Found { id, state, stack: linker.stack(stack) },
+            Created { id, state, start, by, stack } => {
+                Created { id, state, start: linker.stack(start), by, stack: linker.stack(stack) }
+            }
+            Adopted { id, ran } => Adopted { id, ran },
+            Entry { stack } => Entry { stack: linker.stack(stack) },
+            Run => Run,
+            Stop { state, reason, stack } => {
+                Stop { state, reason: linker.name(reason), stack: linker.stack(stack) }
+            }
+            Wake { by, stack } => Wake { by, stack: linker.stack(stack) },
+            Exit => Exit,
+            Annotate(annotation) => {
+                let Ok(annotation) =
+                    annotation.rename(|name| Ok::<_, Infallible>(linker.name(name)));
+                Annotate(annotation)
+            }
+        };
+        Step { time: self.time, slot: self.slot, change }
+    }
+}

@@ -1,0 +1,89 @@
+//! A stretch of the input that a worker can hold: borrowed, mapped, or read from a stream.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+
+use memmap2::Mmap;
+
+#[derive(Clone)]
+pub struct Chunk<'a> {
+    store: Store<'a>,
+    range: Range<usize>,
+    /// Where in the input the first byte is.
+    offset: u64,
+}
+
+#[derive(Clone)]
+enum Store<'a> {
+    Borrowed(&'a [u8]),
+    Mapped(Arc<Mmap>),
+    Owned(Arc<Vec<u8>>),
+}
+
+impl<'a> Chunk<'a> {
+    pub fn borrowed(bytes: &'a [u8]) -> Self {
+        Self { range: 0..bytes.len(), store: Store::Borrowed(bytes), offset: 0 }
+    }
+
+    pub fn owned(bytes: Vec<u8>, offset: u64) -> Self {
+        Self { range: 0..bytes.len(), store: Store::Owned(Arc::new(bytes)), offset }
+    }
+
+    #[allow(unsafe_code)]
+    pub fn map(file: &File, offset: u64) -> io::Result<Self> {
+        // SAFETY: the file must not change while it is mapped. No program can rule that out for
+        // a file it shares, so `Input::path` and the manual state the hazard and the way round.
+        let map = unsafe { Mmap::map(file)? };
+        Ok(Self { range: 0..map.len(), store: Store::Mapped(Arc::new(map)), offset })
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        let all = match &self.store {
+            Store::Borrowed(bytes) => bytes,
+            Store::Mapped(map) => &map[..],
+            Store::Owned(bytes) => &bytes[..],
+        };
+        &all[self.range.clone()]
+    }
+
+    /// The input's offsets that this chunk holds.
+    pub fn extent(&self) -> Range<u64> {
+        self.offset..self.offset + self.range.len() as u64
+    }
+
+    /// The bytes at these offsets of the input.
+    pub fn at(&self, offsets: &Range<u64>) -> &[u8] {
+        &self.bytes()[(offsets.start - self.offset) as usize..(offsets.end - self.offset) as usize]
+    }
+
+    /// Where in the input `part`, a slice of this chunk, begins.
+    pub fn offset_of(&self, part: &[u8]) -> u64 {
+        self.offset + (part.as_ptr().addr() - self.bytes().as_ptr().addr()) as u64
+    }
+
+    pub fn slice(&self, offsets: Range<u64>) -> Self {
+        let index = |offset| self.range.start + (offset - self.offset) as usize;
+        let range = index(offsets.start)..index(offsets.end);
+        Self { store: self.store.clone(), range, offset: offsets.start }
+    }
+
+    /// Whether the bytes stay in memory for as long as the chunk lives.
+    pub fn is_owned(&self) -> bool {
+        matches!(self.store, Store::Owned(_))
+    }
+
+    /// Stops mapped pages counting against this process. They come back if they are read again.
+    #[allow(unsafe_code)]
+    pub fn release(&self) {
+        #[cfg(unix)]
+        if let Store::Mapped(map) = &self.store {
+            let advice = memmap2::UncheckedAdvice::DontNeed;
+            // SAFETY: the mapping is shared and read-only, so a dropped page is read back from
+            // the file as it was, and no borrow sees a change. A refusal only costs memory.
+            let _ =
+                unsafe { map.unchecked_advise_range(advice, self.range.start, self.range.len()) };
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! Follows a wait back to the code that caused it.
+//!
+//! When A wakes B, the part of B's wait in which A was itself in a sync wait goes to whatever
+//! that part of A's wait went to. The rest goes to A's stack at the wake.
+//!
+//! ```text
+//! holder  ──────── holds ────────╮ wakes A
+//! A           ═══════ waits ═════╧═╮ wakes B
+//! B      ══════════ waits ═════════╧
+//! B's blame  A │      holder     │A│
+//! ```
+//!
+//! So each goroutine keeps a [`History`] of whom its sync waits went to, and when. In a queue of
+//! n waiters that would grow to n pieces each. To stay linear, short pieces are pooled into
+//! buckets that widen with age. A bucket keeps each culprit's exact time and forgets only the
+//! order, which matters just to a wait that begins inside it.
+
+use super::wait::Share;
+use crate::symbols::StackId;
+
+/// A history is exact until it has this many pieces.
+const EXACT_PIECES: usize = 64;
+/// A bucket is no wider than its age over this,
+const AGE_PER_WIDTH: u64 = 8;
+/// or than this many nanoseconds.
+const FINEST_BUCKET: u64 = 20_000;
+/// Culprits in one bucket. Beyond that, the least ones stand in for each other.
+const BUCKET_CULPRITS: usize = 16;
+
+/// `nanos` of the time from `start` to `end` went to `culprit`. The pieces of a bucket have the
+/// same bounds; in what they leave over, the goroutine was not in a sync wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Piece {
+    start: u64,
+    end: u64,
+    nanos: u64,
+    culprit: StackId,
+}
+
+#[derive(Default)]
+pub struct History {
+    /// In order of time.
+    pieces: Vec<Piece>,
+    /// How many there were after the last pooling.
+    pooled: usize,
+}
+
+impl History {
+    pub const EMPTY: &Self = &Self { pieces: Vec::new(), pooled: 0 };
+
+    /// Calls `each` with the pieces of a wait that this goroutine ended from the stack `direct`.
+    #[inline(always)]
+    fn trace(&self, start: u64, end: u64, direct: StackId, mut each: impl FnMut(Piece)) {
+        let own = |start, end, nanos| Piece { start, end, nanos, culprit: direct };
+        let first =
+            self.pieces.iter().rposition(|piece| piece.end <= start).map_or(0, |last| last + 1);
+        let mut reached = start;
+        for bucket in self.pieces[first..].chunk_by(|a, b| a.start == b.start) {
+            let (from, to) = (bucket[0].start.max(start), bucket[0].end.min(end));
+            if from >= to {
+                break;
+            }
+            if reached < from {
+                each(own(reached, from, from - reached));
+            }
+            let (width, mut left) = (bucket[0].end - bucket[0].start, to - from);
+            for piece in bucket {
+                let nanos = match to - from {
+                    kept if kept == width => piece.nanos,
+                    kept => (u128::from(piece.nanos) * u128::from(kept) / u128::from(width)) as u64,
+                };
+                if piece.culprit != direct && nanos > 0 {
+                    each(Piece { start: from, end: to, nanos, culprit: piece.culprit });
+                    left -= nanos;
+                }
+            }
+            if left > 0 {
+                each(own(from, to, left));
+            }
+            reached = to;
+        }
+        if reached < end {
+            each(own(reached, end, end - reached));
+        }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, piece: Piece) {
+        let is_whole = |piece: &Piece| piece.nanos == piece.end - piece.start;
+        match self.pieces.last_mut() {
+            Some(last)
+                if last.culprit == piece.culprit
+                    && last.end == piece.start
+                    && is_whole(last)
+                    && is_whole(&piece) =>
+            {
+                (last.end, last.nanos) = (piece.end, last.nanos + piece.nanos);
+            }
+            _ => self.pieces.push(piece),
+        }
+    }
+}
+
+/// Sums by culprit, in order of first appearance.
+#[derive(Default)]
+struct Sums {
+    shares: Vec<Share>,
+    /// By stack ID: where in `shares` it would be.
+    places: Vec<u32>,
+}
+
+impl Sums {
+    #[inline(always)]
+    fn add(&mut self, culprit: StackId, nanos: u64) {
+        let id = culprit.0 as usize;
+        if self.places.len() <= id {
+            self.places.resize(id + 1, 0);
+        }
+        match self.shares.get_mut(self.places[id] as usize) {
+            Some(share) if share.culprit == culprit => share.nanos += nanos,
+            _ => {
+                self.places[id] = self.shares.len() as u32;
+                self.shares.push(Share { culprit, nanos });
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Blamer {
+    sums: Sums,
+    pooled: Vec<Piece>,
+}
+
+impl Blamer {
+    /// Divides a wait that a goroutine with this history ended from the stack `direct`.
+    pub fn shares(&mut self, waker: &History, direct: StackId, start: u64, end: u64) -> &[Share] {
+        self.sums.shares.clear();
+        waker.trace(start, end, direct, |piece| self.sums.add(piece.culprit, piece.nanos));
+        if start == end {
+            self.sums.add(direct, 0);
+        }
+        &self.sums.shares
+    }
+
+    /// Adds a sync wait, divided in the same way, to the history of the goroutine that waited.
+    pub fn remember(
+        &mut self,
+        history: &mut History,
+        waker: &History,
+        direct: StackId,
+        start: u64,
+        end: u64,
+    ) {
+        waker.trace(start, end, direct, |piece| history.push(piece));
+        if history.pieces.len() > EXACT_PIECES.max(2 * history.pooled) {
+            self.pool(history, end);
+        }
+    }
+
+    fn pool(&mut self, history: &mut History, now: u64) {
+        self.pooled.clear();
+        let mut rest = &history.pieces[..];
+        while let [first, ..] = rest {
+            let fits = |piece: &Piece| {
+                piece.start == first.start
+                    || piece.end - first.start
+                        <= FINEST_BUCKET.max((now - piece.end) / AGE_PER_WIDTH)
+            };
+            let bucket;
+            (bucket, rest) =
+                rest.split_at(rest.iter().position(|piece| !fits(piece)).unwrap_or(rest.len()));
+            self.sums.shares.clear();
+            for piece in bucket {
+                self.sums.add(piece.culprit, piece.nanos);
+            }
+            let (start, end) = (first.start, bucket[bucket.len() - 1].end);
+            thin(&mut self.sums.shares, start ^ now.rotate_left(32));
+            let pieces = self.sums.shares.iter().map(|&Share { culprit, nanos }| Piece {
+                start,
+                end,
+                nanos,
+                culprit,
+            });
+            self.pooled.extend(pieces);
+        }
+        history.pieces.clone_from(&self.pooled);
+        history.pooled = history.pieces.len();
+    }
+}
+
+/// Cuts a bucket down to [`BUCKET_CULPRITS`]. Of two small shares one takes the other's time,
+/// with odds in proportion to its own, so that on average no culprit gains or loses.
+fn thin(shares: &mut Vec<Share>, mut seed: u64) {
+    if shares.len() > BUCKET_CULPRITS {
+        shares.sort_by_key(|share| std::cmp::Reverse(share.nanos));
+        while shares.len() > BUCKET_CULPRITS
+            && let Some(least) = shares.pop()
+        {
+            let other = BUCKET_CULPRITS / 2 + shares.len() % (BUCKET_CULPRITS / 2);
+            let other = &mut shares[other];
+            other.nanos += least.nanos;
+            seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            if (u128::from(seed) * u128::from(other.nanos)) >> 64 < u128::from(least.nanos) {
+                other.culprit = least.culprit;
+            }
+        }
+    }
+}

@@ -1,0 +1,264 @@
+//! Books a stretch of a goroutine's life that has ended: clips, filters and blames it.
+
+use super::blame::{Blamer, History};
+use super::infer;
+use super::life::Life;
+use super::select::Selector;
+use super::wait::{Kind, Kinds, Owner, Share, Sink, Site, Span, Wait};
+use crate::options::{Clip, Options};
+use crate::runtime::Role;
+use crate::symbols::{FrameId, FrameKey, Memo, StackId, Symbols};
+
+/// Coroutines switch with no stack, so their waits could pile up unnamed for ever.
+const MOST_UNNAMED: usize = 16;
+
+/// What ends a stretch.
+#[derive(Clone, Copy)]
+pub enum Ending<'l> {
+    /// The goroutine runs.
+    Run,
+    /// Another goroutine wakes it, from this stack.
+    WokenBy(&'l Life, StackId),
+    /// The trace ends first.
+    Open,
+    Other,
+}
+
+/// Stacks of one frame that stands for a cause that is no goroutine.
+struct Causes {
+    timer: StackId,
+    kernel: StackId,
+    scheduler: StackId,
+    still_waiting: StackId,
+}
+
+pub struct Books<'a, S> {
+    pub sink: S,
+    pub selector: Selector<'a>,
+    symbols: &'a Symbols,
+    wanted: Kinds,
+    clip: Clip,
+    all_waits: bool,
+    blamer: Option<Blamer>,
+    causes: Causes,
+    unknown_entry: FrameId,
+    entries: Memo<(FrameId, Role)>,
+    running_stacks: Memo<StackId>,
+    timer_entries: Memo<bool>,
+    last_owner: Owner,
+}
+
+impl<'a, S: Sink> Books<'a, S> {
+    pub fn new(options: &Options, symbols: &'a Symbols, sink: S) -> Self {
+        let named = |name| symbols.stack_id(&[symbols.named_frame(name)]);
+        Self {
+            sink,
+            selector: Selector::new(options, symbols),
+            symbols,
+            wanted: Kinds::wanted(options),
+            clip: options.clip,
+            all_waits: options.all_waits,
+            blamer: options.blame.then(Blamer::default),
+            causes: Causes {
+                timer: named("[timer or poller]"),
+                kernel: named("[syscall]"),
+                scheduler: named("[scheduler]"),
+                still_waiting: named("[still waiting]"),
+            },
+            unknown_entry: symbols.named_frame("[unknown]"),
+            entries: Memo::default(),
+            running_stacks: Memo::default(),
+            timer_entries: Memo::default(),
+            last_owner: 0,
+        }
+    }
+
+    /// Takes the goroutine's entry function from the root of a stack of its own, if it lacks one.
+    #[inline(always)]
+    pub fn identify(&mut self, life: &mut Life, stack: StackId) {
+        if life.site.entry == FrameId::NONE && stack != StackId::NONE {
+            let (entry, role) = self.entries.get(stack.0, || entry_of(self.symbols, stack));
+            (life.site.entry, life.site.system) = (entry, role == Role::System && life.id != 1);
+            self.selector.goroutine(entry);
+            if role == Role::Callback {
+                self.mark_callback(life);
+            }
+            self.book_unnamed(life);
+        }
+    }
+
+    fn mark_callback(&mut self, life: &mut Life) {
+        life.role = Role::Callback;
+        self.own(life);
+    }
+
+    fn own(&mut self, life: &mut Life) -> Owner {
+        if life.site.owner == 0 {
+            self.last_owner = self.last_owner.checked_add(1).unwrap_or(1);
+            life.site.owner = self.last_owner;
+        }
+        life.site.owner
+    }
+
+    /// The goroutine's first run takes back what was booked for it as tentative.
+    #[inline(always)]
+    pub fn first_run(&mut self, life: &mut Life) {
+        life.ran = true;
+        if life.site.owner != 0 {
+            self.sink.supersede(std::mem::take(&mut life.site.owner));
+            if life.role == Role::Callback {
+                self.own(life);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn close(&mut self, life: &mut Life, end: u64, ending: Ending<'_>) {
+        if let Ending::Open = ending {
+            self.reclassify(&mut life.site);
+        }
+        let kind = life.site.kind;
+        if self.wanted.has(kind) {
+            self.book(life, end, ending);
+        }
+        if kind == Kind::Sync && self.blamer.is_some() {
+            let (waker, direct) = self.cause(life, ending);
+            let since = life.since;
+            if let Some(blamer) = &mut self.blamer {
+                blamer.remember(&mut life.extras().history, waker, direct, since, end);
+            }
+        }
+    }
+
+    /// A send or receive on a nil channel blocks "forever". It is a leak like any other.
+    fn reclassify(&self, site: &mut Site) {
+        if site.kind == Kind::Parked && infer::is_nil_channel(self.symbols, site.reason, site.stack)
+        {
+            site.kind = Kind::Sync;
+        }
+    }
+
+    #[inline(always)]
+    fn book(&mut self, life: &mut Life, end: u64, ending: Ending<'_>) {
+        let mut wait =
+            Wait { site: life.site, goroutine: life.id, waker: life.waker, start: life.since, end };
+        if let Ending::WokenBy(waker, stack) = ending {
+            (wait.waker, wait.site.waker_stack) = (waker.id, stack);
+        }
+        wait.site.span = match (life.inherited, matches!(ending, Ending::Open)) {
+            (false, false) if life.ran => Span::Inside,
+            (false, false) => Span::BeforeFirstRun,
+            (true, false) => Span::BeforeTrace,
+            (false, true) => Span::OpenAtEnd,
+            (true, true) => Span::WholeTrace,
+        };
+        self.submit(life, wait, ending);
+        if !life.ran && !self.all_waits && !matches!(ending, Ending::Run | Ending::Open) {
+            self.book_tentative(life, wait, ending);
+        }
+    }
+
+    /// Go's tool takes a syscall from before the trace to begin with its status event.
+    #[cold]
+    fn book_tentative(&mut self, life: &mut Life, mut wait: Wait, ending: Ending<'_>) {
+        match life.extras.as_mut().and_then(|extras| extras.reported.take()) {
+            Some((time, stack)) => (wait.start, wait.site.stack) = (time.min(wait.end), stack),
+            None if life.inherited || wait.site.kind.profile().is_none() => return,
+            None => {}
+        }
+        (wait.site.span, wait.site.owner) = (Span::Tentative, self.own(life));
+        self.submit(life, wait, ending);
+    }
+
+    #[inline(always)]
+    fn submit(&mut self, life: &mut Life, mut wait: Wait, ending: Ending<'_>) {
+        let Some(clipped) = self.clip.apply(wait.start, wait.end) else { return };
+        (wait.start, wait.end) = clipped;
+        let named = wait.site.entry != FrameId::NONE || wait.site.span == Span::Tentative;
+        if named && !self.admit(&mut wait) {
+            return;
+        }
+        let cause = (self.blamer.is_some() && wait.site.kind != Kind::Running)
+            .then(|| self.cause(life, ending));
+        let shares = match (&mut self.blamer, cause) {
+            (Some(blamer), Some((waker, direct))) => {
+                blamer.shares(waker, direct, wait.start, wait.end)
+            }
+            _ => &[],
+        };
+        if named {
+            return self.sink.wait(&wait, shares);
+        }
+        life.extras().unnamed.push((wait, shares.to_vec()));
+        if life.extras().unnamed.len() > MOST_UNNAMED {
+            self.book_unnamed(life);
+        }
+    }
+
+    /// Books the waits that were held back for an entry function, with it or without.
+    #[inline(always)]
+    pub fn book_unnamed(&mut self, life: &mut Life) {
+        if let Some(extras) = &mut life.extras {
+            self.release(&life.site, std::mem::take(&mut extras.unnamed));
+        }
+    }
+
+    #[inline(never)]
+    fn release(&mut self, known: &Site, waits: Vec<(Wait, Vec<Share>)>) {
+        for (mut wait, shares) in waits {
+            (wait.site.entry, wait.site.system) = (known.entry, known.system);
+            if self.admit(&mut wait) {
+                self.sink.wait(&wait, &shares);
+            }
+        }
+    }
+
+    /// Fills in what depends on the entry function, and puts the wait to the filters.
+    #[inline(always)]
+    fn admit(&mut self, wait: &mut Wait) -> bool {
+        let (symbols, site) = (self.symbols, &mut wait.site);
+        if site.entry == FrameId::NONE {
+            site.entry = self.unknown_entry;
+        }
+        if site.kind == Kind::Running {
+            let stack = || symbols.stack_id(&[symbols.named_frame("[running]"), site.entry]);
+            site.stack = self.running_stacks.get(site.entry.0, stack);
+        }
+        self.selector.admits(site)
+    }
+
+    /// The waker's history, and the stack that takes what that history does not.
+    #[inline(always)]
+    fn cause<'l>(&mut self, life: &Life, ending: Ending<'l>) -> (&'l History, StackId) {
+        let cause = match (ending, life.site.kind) {
+            (Ending::Open, _) => self.causes.still_waiting,
+            (_, Kind::Sched) => self.causes.scheduler,
+            (_, Kind::Syscall) => self.causes.kernel,
+            (Ending::WokenBy(waker, stack), _) if !self.runs_timers(waker) => {
+                return (waker.history(), stack);
+            }
+            _ => self.causes.timer,
+        };
+        (History::EMPTY, cause)
+    }
+
+    /// Up to Go 1.13, timers had goroutines of their own.
+    #[inline(always)]
+    fn runs_timers(&mut self, life: &Life) -> bool {
+        let entry = life.site.entry;
+        life.site.system
+            && self
+                .timer_entries
+                .get(entry.0, || &*self.symbols.function(entry) == "runtime.timerproc")
+    }
+}
+
+/// The root's function, at no particular line.
+fn entry_of(symbols: &Symbols, stack: StackId) -> (FrameId, Role) {
+    let root = symbols.frame(symbols.stack(stack).last().copied().unwrap_or_default());
+    let name = symbols.name(root.function);
+    // Only the old format's start stacks show this frame; all others end in `main.main`.
+    let function =
+        if &*name == "runtime.main" { symbols.name_id("main.main") } else { root.function };
+    (symbols.frame_id(FrameKey { function, ..FrameKey::default() }), Role::of(&name))
+}

@@ -1,0 +1,54 @@
+//! What is remembered of a live goroutine, from step to step and across generations.
+
+use super::blame::History;
+use super::scope::Scope;
+use super::wait::{Share, Site, Wait};
+use crate::runtime::Role;
+use crate::symbols::StackId;
+
+#[derive(Default)]
+pub struct Life {
+    pub id: u64,
+    pub alive: bool,
+    /// It has run in this trace.
+    pub ran: bool,
+    /// The open stretch began before the trace.
+    pub inherited: bool,
+    pub role: Role,
+    /// The stretch that is open. Its `entry`, `system` and `owner` last for the whole life.
+    pub site: Site,
+    pub since: u64,
+    /// The goroutine of `site.waker_stack`, or zero.
+    pub waker: u64,
+    pub extras: Option<Box<Extras>>,
+}
+
+/// What most goroutines in most conversions do without.
+#[derive(Default)]
+pub struct Extras {
+    pub scope: Scope,
+    pub history: History,
+    /// Waits that ended before any stack showed the entry function.
+    pub unnamed: Vec<(Wait, Vec<Share>)>,
+    /// When a syscall from before the trace was first reported, and with what stack.
+    pub reported: Option<(u64, StackId)>,
+}
+
+impl Life {
+    pub fn extras(&mut self) -> &mut Extras {
+        self.extras.get_or_insert_default()
+    }
+
+    pub fn history(&self) -> &History {
+        self.extras.as_ref().map_or(History::EMPTY, |extras| &extras.history)
+    }
+
+    /// As much as it takes to close this life as it stands now.
+    pub fn snapshot(&self) -> Self {
+        let unnamed =
+            self.extras.as_ref().map(|extras| &extras.unnamed).filter(|waits| !waits.is_empty());
+        let extras = unnamed
+            .map(|unnamed| Box::new(Extras { unnamed: unnamed.clone(), ..Extras::default() }));
+        Self { extras, ..*self }
+    }
+}

@@ -1,0 +1,14 @@
+//! Turns steps into waits: which count, what they are labelled, and who is to blame.
+
+mod blame;
+mod books;
+mod infer;
+mod ledger;
+mod life;
+mod scope;
+mod select;
+mod wait;
+
+pub use ledger::Ledger;
+pub use select::Unmatched;
+pub use wait::{Kind, Kinds, Owner, Reasons, Share, Sink, Site, Span, Wait};

@@ -1,0 +1,101 @@
+//! Which task and region a goroutine is in.
+
+use foldhash::HashMap;
+
+use crate::symbols::NameId;
+
+/// A goroutine that makes tasks and never ends them stays in the newest ones only.
+const MOST_TASKS: usize = 32;
+
+/// A task's or region's name, and whether its filter, if any, matches it.
+#[derive(Clone, Copy, Default)]
+pub struct Named {
+    pub name: NameId,
+    pub matched: bool,
+}
+
+/// The tasks under way. Any goroutine may end one.
+#[derive(Default)]
+pub struct Tasks {
+    live: HashMap<u64, (Named, u64)>,
+    ended: Vec<u64>,
+}
+
+impl Tasks {
+    pub fn begin(&mut self, task: u64, named: Named) {
+        self.live.insert(task, (named, u64::MAX));
+    }
+
+    pub fn end(&mut self, task: u64, time: u64) {
+        if let Some((_, end)) = self.live.get_mut(&task) {
+            *end = time;
+            self.ended.push(task);
+        }
+    }
+
+    /// Forgets the tasks that have ended, once every step before their ends has been seen.
+    pub fn sweep(&mut self) {
+        for task in self.ended.drain(..) {
+            self.live.remove(&task);
+        }
+    }
+}
+
+/// One goroutine's tasks and regions, outermost first.
+#[derive(Default)]
+pub struct Scope {
+    /// Each task, and how many regions must stay open for the goroutine to be in it.
+    tasks: Vec<(u64, usize)>,
+    /// `matched` holds for a region if it does for one around it.
+    regions: Vec<Named>,
+}
+
+impl Scope {
+    /// The scope of a goroutine that this one starts: its tasks, and no region.
+    pub fn inherit(&self) -> Option<Self> {
+        let tasks: Vec<_> = self.tasks.iter().map(|&(task, _)| (task, 0)).collect();
+        (!tasks.is_empty()).then(|| Self { tasks, regions: Vec::new() })
+    }
+
+    pub fn join(&mut self, task: u64) {
+        self.join_within(task, 0);
+    }
+
+    fn join_within(&mut self, task: u64, regions: usize) {
+        if task != 0 && self.tasks.last().is_none_or(|&(last, _)| last != task) {
+            if self.tasks.len() == MOST_TASKS {
+                self.tasks.remove(0);
+            }
+            self.tasks.push((task, regions));
+        }
+    }
+
+    pub fn enter(&mut self, task: u64, mut region: Named) {
+        region.matched |= self.region().matched;
+        self.regions.push(region);
+        self.join_within(task, self.regions.len());
+    }
+
+    /// With no region open, this is the end of one that began before the trace.
+    pub fn leave(&mut self) {
+        self.regions.pop();
+        self.tasks.retain(|&(_, regions)| regions <= self.regions.len());
+    }
+
+    pub fn region(&self) -> Named {
+        self.regions.last().copied().unwrap_or_default()
+    }
+
+    /// The innermost task at `time`. It is `matched` if any of the goroutine's tasks is.
+    pub fn task(&mut self, tasks: &Tasks, time: u64) -> Named {
+        let mut innermost = Named::default();
+        self.tasks.retain(|(task, _)| match tasks.live.get(task) {
+            Some(&(named, end)) if time < end => {
+                innermost = Named { name: named.name, matched: named.matched || innermost.matched };
+                true
+            }
+            _ => false,
+        });
+        innermost
+    }
+}

@@ -1,0 +1,214 @@
+//! The format of Go 1.11 to 1.21: one flat run of records, with unsized batches per processor.
+//!
+//! A record's first byte holds its type in six bits and, in the top two, how many numbers follow
+//! the first. Three means "many", and then their size in bytes comes first.
+
+use nom::Parser;
+use nom::bytes::streaming::take;
+use nom::number::streaming::u8;
+use nom::sequence::preceded;
+
+use super::event::{Annotation, State, Visit, Visitor, args};
+use super::table::{self, Entry};
+use super::varint::{skip_varints, varint, varints};
+use super::{Malformed, Parsed, reject};
+use crate::limits;
+
+/// The first byte of a record of this type with this many numbers.
+const fn first(kind: u8, numbers: u8) -> u8 {
+    kind | (if numbers > 3 { 3 } else { numbers - 1 }) << 6
+}
+
+const BATCH: u8 = first(1, 2);
+const FREQUENCY: u8 = first(2, 1);
+const STACK: u8 = first(3, 4);
+const CREATE: u8 = first(13, 4);
+const START: u8 = first(14, 3);
+const END: u8 = first(15, 1);
+const STOP: u8 = first(16, 2);
+const GOSCHED: u8 = first(17, 2);
+const PREEMPT: u8 = first(18, 2);
+const SLEEP: u8 = first(19, 2);
+const BLOCK: u8 = first(20, 2);
+const UNBLOCK: u8 = first(21, 4);
+const BLOCK_SEND: u8 = first(22, 2);
+const BLOCK_NET: u8 = first(27, 2);
+const SYSCALL: u8 = first(28, 2);
+const RETURN: u8 = first(29, 4);
+pub const HANDOFF: u8 = first(30, 1);
+const WAITING: u8 = first(31, 2);
+const IN_SYSCALL: u8 = first(32, 2);
+const HEAP_ALLOC: u8 = first(33, 2);
+const STRING: u8 = first(37, 1);
+const START_LOCAL: u8 = first(38, 2);
+const UNBLOCK_LOCAL: u8 = first(39, 3);
+const RETURN_LOCAL: u8 = first(40, 3);
+const START_LABELLED: u8 = first(41, 4);
+const BLOCK_GC: u8 = first(42, 2);
+const TASK_BEGIN: u8 = first(45, 5);
+const TASK_END: u8 = first(46, 3);
+const REGION: u8 = first(47, 5);
+const LOG: u8 = first(48, 5);
+const CPU_SAMPLE: u8 = first(49, 5);
+
+/// How many numbers each type of timed event has. Zero marks the other types.
+#[rustfmt::skip]
+const NUMBERS: [u8; 50] = [
+    0, 0, 0, 0, 3, 2, 1, 3, 1, 2,
+    1, 2, 3, 4, 3, 1, 2, 2, 2, 2,
+    2, 4, 2, 2, 2, 2, 2, 2, 2, 4,
+    1, 2, 2, 2, 2, 0, 1, 0, 2, 3,
+    3, 4, 2, 2, 1, 5, 3, 5, 0, 0,
+];
+
+/// Whether a first byte opens a timed event that holds nothing but numbers.
+const IS_EVENT: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut kind = 0;
+    while kind < NUMBERS.len() {
+        if NUMBERS[kind] > 0 {
+            table[first(kind as u8, NUMBERS[kind]) as usize] = true;
+        }
+        kind += 1;
+    }
+    table
+};
+
+/// The reason of an old block or yield is its event type. These stand in the string table
+/// from index 1, in the order of those types, in the words of the newer format.
+pub const REASONS: [&str; 12] = [
+    "forever",
+    "runtime.Gosched",
+    "preempted",
+    "sleep",
+    "unspecified",
+    "GC mark assist wait for work",
+    "chan send",
+    "chan receive",
+    "select",
+    "sync",
+    "sync.(*Cond).Wait",
+    "network",
+];
+
+/// What a first pass over the trace needs to know of a record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Record {
+    Event,
+    Batch {
+        processor: u64,
+        ticks: u64,
+    },
+    Frequency(u64),
+    /// A string or a stack, which [`entry`] reads.
+    Table,
+    /// A CPU sample or a timer goroutine's ID.
+    Ignored,
+}
+
+#[inline(always)]
+pub fn record(input: &[u8]) -> Parsed<'_, Record> {
+    const TIMER_GOROUTINE: u8 = first(35, 1);
+    let (rest, byte) = u8(input)?;
+    match byte {
+        _ if IS_EVENT[usize::from(byte)] => Ok((numbers(rest, byte)?.0, Record::Event)),
+        BATCH => varints.map(|[processor, ticks]| Record::Batch { processor, ticks }).parse(rest),
+        FREQUENCY => varint.map(Record::Frequency).parse(rest),
+        STACK => sized.map(|_| Record::Table).parse(rest),
+        STRING => table::string.map(|_| Record::Table).parse(rest),
+        LOG => (sized, table::text).map(|_| Record::Event).parse(rest),
+        CPU_SAMPLE | TIMER_GOROUTINE => Ok((numbers(rest, byte)?.0, Record::Ignored)),
+        _ => reject(Malformed::UnknownEvent(byte & 0x3f)),
+    }
+}
+
+/// A [`Record::Table`].
+pub fn entry(input: &[u8]) -> Parsed<'_, Entry<'_>> {
+    match u8(input)? {
+        (rest, STACK) => preceded(varint, table::stack).parse(rest),
+        (rest, STRING) => table::string(rest),
+        _ => reject(Malformed::Unexpected),
+    }
+}
+
+#[inline(always)]
+fn numbers(input: &[u8], first_byte: u8) -> Parsed<'_, ()> {
+    match first_byte >> 6 {
+        3 => Ok((sized(input)?.0, ())),
+        more => skip_varints(input, more + 1),
+    }
+}
+
+#[inline(always)]
+fn sized(input: &[u8]) -> Parsed<'_, &[u8]> {
+    match varint(input)? {
+        (rest, size @ ..=limits::STRING_BYTES) => take(size as usize)(rest),
+        _ => reject(Malformed::DeepStack),
+    }
+}
+
+/// As `args!`, for numbers behind their size. The first pass went by that size, so it has to hold.
+macro_rules! sized_args {
+    ($input:ident, $visitor:ident, $($arguments_and_visit:tt)*) => {{
+        let (numbers, size) = varint($input)?;
+        match args!(numbers, $visitor, $($arguments_and_visit)*) {
+            Ok((rest, _)) if (numbers.len() - rest.len()) as u64 != size => reject(Malformed::Unexpected),
+            parsed => parsed,
+        }
+    }};
+}
+
+#[inline(always)]
+pub fn event<'a, V: Visitor>(input: &'a [u8], v: &mut V) -> Parsed<'a, Visit<V>> {
+    use Annotation::*;
+    use State::*;
+    let (i, byte) = u8(input)?;
+    let reason = u64::from(byte.wrapping_sub(STOP)) + 1;
+    match byte {
+        CREATE => sized_args!(i, v, [g, start, stack] => v.create(g, Runnable, start, stack)),
+        START => args!(i, v, [g, seq] => v.start(g, Some(seq))),
+        START_LOCAL => args!(i, v, [g] => v.start(g, None)),
+        START_LABELLED => sized_args!(i, v, [g, seq, _] => v.start(g, Some(seq))),
+        END => args!(i, v, [] => v.exit(Running)),
+        GOSCHED | PREEMPT => args!(i, v, [stack] => v.stop(Runnable, reason, stack)),
+        STOP | SLEEP | BLOCK | BLOCK_SEND..=BLOCK_NET => {
+            args!(i, v, [stack] => v.stop(Blocked, reason, stack))
+        }
+        // This type came later, and takes the place in REASONS that UNBLOCK leaves free.
+        BLOCK_GC => args!(i, v, [stack] => v.stop(Blocked, 6, stack)),
+        UNBLOCK => sized_args!(i, v, [g, seq, stack] => v.unblock(g, Some(seq), stack)),
+        UNBLOCK_LOCAL => args!(i, v, [g, stack] => v.unblock(g, None, stack)),
+        SYSCALL => {
+            let (rest, [delta, stack]) = varints(i)?;
+            Ok((rest, v.tick(delta).and_then(|()| v.legacy_syscall(stack, rest))))
+        }
+        HANDOFF => args!(i, v, [] => v.legacy_handoff()),
+        RETURN => sized_args!(i, v, [g, seq, ticks] => v.legacy_return(g, Some(seq), ticks)),
+        RETURN_LOCAL => args!(i, v, [g, ticks] => v.legacy_return(g, None, ticks)),
+        WAITING => args!(i, v, [g] => v.legacy_status(g, Blocked)),
+        IN_SYSCALL => args!(i, v, [g] => v.legacy_status(g, Syscall)),
+        TASK_BEGIN => sized_args!(i, v, [task, _, name, _] => v.annotate(TaskBegin { task, name })),
+        TASK_END => args!(i, v, [task, _] => v.annotate(TaskEnd { task })),
+        REGION => sized_args!(i, v, [task, mode, name, _] => {
+            v.annotate(if mode == 0 { RegionBegin { task, name } } else { RegionEnd })
+        }),
+        HEAP_ALLOC => args!(i, v, [_] => Ok(())),
+        _ => {
+            let (rest, delta) = other(input)?;
+            Ok((rest, v.tick(delta)))
+        }
+    }
+}
+
+/// The time delta of a record that says nothing of goroutines.
+#[inline(never)]
+fn other(input: &[u8]) -> Parsed<'_, u64> {
+    let (rest, record) = record(input)?;
+    let (numbers, byte) = u8(input)?;
+    let (_, delta) = match record {
+        Record::Event if byte >> 6 == 3 => preceded(varint, varint).parse(numbers)?,
+        Record::Event => varint(numbers)?,
+        _ => (rest, 0),
+    };
+    Ok((rest, delta))
+}
