@@ -11,7 +11,7 @@ use prost::Message;
 
 use crate::profile::{Frame, Profile};
 
-/// Made from `proto/profile.proto`; `tests/proto.rs` keeps the two in step.
+/// Made from `proto/profile.proto`; a test keeps the two in step.
 mod proto {
     include!("../../proto/perftools.profiles.rs");
 }

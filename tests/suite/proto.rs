@@ -14,5 +14,5 @@ fn generated_code_is_current() {
         fs::write(path, &fresh).unwrap();
     }
     let checked_in = fs::read_to_string(path).unwrap();
-    assert!(checked_in.lines().eq(fresh.lines()), "run: UPDATE_PROTO=1 cargo test --test proto");
+    assert!(checked_in.lines().eq(fresh.lines()), "run: UPDATE_PROTO=1 cargo test proto");
 }

@@ -1,0 +1,3 @@
+module corpora
+
+go 1.13

@@ -1,0 +1,20 @@
+//! All tests of the public library and the command, in one binary so that they link once.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod batch;
+mod blame;
+#[cfg(feature = "cli")]
+mod command;
+mod conformance;
+mod damage;
+mod exact;
+#[cfg(feature = "cli")]
+mod formats;
+mod labels;
+mod limits;
+mod planted;
+mod properties;
+mod proto;
+mod sources;
