@@ -9,7 +9,7 @@ pub const STRING_BYTES: u64 = 1 << 20;
 /// Batches in one generation, or in one old-format trace.
 pub const BATCHES: usize = 4 << 20;
 /// Stacks, and strings, in one generation.
-pub const TABLE_ENTRIES: usize = 16 << 20;
+pub const TABLE_ENTRIES: usize = 8 << 20;
 /// Goroutines alive at once.
 pub const GOROUTINES: usize = 10_000_000;
 /// A generation that comes from a stream is held in memory whole.

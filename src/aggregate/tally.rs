@@ -18,45 +18,37 @@ use crate::wire::event::State;
 /// Past this many steps to pass on, the ledger had better take the generation as a stream.
 const MOST_PASSED: usize = 4 << 20;
 
-/// Who accounts for a goroutine.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Keeper {
-    /// No goroutine is in this slot.
-    #[default]
-    Nobody,
-    /// We do, and the ledger has not heard of it.
-    Tally,
-    /// We do, and the ledger takes it to be running.
-    Both,
-    /// The ledger does, until it runs.
-    LedgerUntilRun,
-    /// The ledger does: a cgo callback, whose waits a later generation may take back.
-    Ledger,
-}
-
+/// What is kept of a goroutine.
 #[derive(Clone, Copy, Default)]
-struct Track {
-    id: u64,
+pub struct Track {
     since: u64,
     /// The stack that the open stretch is counted under.
     stack: u32,
     reason: u32,
-    /// A stack whose root is the entry function, or zero.
+    /// A stack whose root is the entry function.
     entry: u32,
     state: State,
-    keeper: Keeper,
-    /// [`SYSTEM`] and [`NOT_RUN`].
     flags: u8,
 }
 
+// A track's flags. One test of them keeps all that is rare off the hot path.
 const SYSTEM: u8 = 1;
+/// It was created in this replay, and has not run.
 const NOT_RUN: u8 = 2;
+/// The ledger has heard of it. Unless its steps are passed on, the ledger takes it to be running.
+const KNOWN: u8 = 4;
+/// No stack has shown its entry function.
+const UNNAMED: u8 = 8;
+/// Its steps are passed on until it runs.
+const UNTIL_RUN: u8 = 16;
+/// All its steps are passed on: it may be a cgo callback, whose waits can be taken back later.
+const ALWAYS: u8 = 32;
+const PASSING: u8 = UNTIL_RUN | ALWAYS;
 
-struct Cell {
-    /// Any goroutine's track as it stood in one of these waits.
-    like: Track,
-    stat: Stat,
-}
+/// A step's time and slot.
+type At = (u64, Slot);
+/// The state, reason and stack with which a stretch opens.
+type Opening = (State, u32, u32);
 
 pub struct Tally<'a> {
     tables: &'a Tables<'a>,
@@ -64,12 +56,14 @@ pub struct Tally<'a> {
     wanted: [bool; 4],
     clip: Option<Clip>,
     statistics: bool,
-    tracks: Vec<Track>,
-    roles: Memo<Role>,
-    cells: Vec<Cell>,
-    cell_of: HashMap<(u32, u32), u32>,
-    /// Two for each stack: the tag last seen with it and that cell, for runnable and for the rest.
-    recent: Vec<(u32, u32)>,
+    roles: Memo<Option<Role>>,
+    sums: Vec<Stat>,
+    /// For each sum, a track as it stood in one of its waits.
+    samples: Vec<Track>,
+    /// Sums by stack and by a tag of all else that divides them.
+    sum_of: HashMap<(u32, u32), u32>,
+    /// The tag last seen and its sum. Each stack has one for runnable, and one for the rest.
+    recent: Vec<[(u32, u32); 2]>,
     passed: Vec<RawStep>,
 }
 
@@ -91,33 +85,26 @@ impl<'a> Tally<'a> {
             wanted,
             clip: Some(options.clip).filter(|&clip| clip != Clip::NONE),
             statistics: options.statistics,
-            tracks: Vec::new(),
             roles: Memo::default(),
-            cells: Vec::new(),
-            cell_of: HashMap::default(),
+            sums: Vec::new(),
+            samples: Vec::new(),
+            sum_of: HashMap::default(),
             // No wait has the tag zero, which would be running.
-            recent: vec![(0, 0); 2 * tables.stack_count()],
+            recent: vec![[(0, 0); 2]; tables.stack_count()],
             passed: Vec::new(),
         }
     }
 
-    pub fn finish(
-        mut self,
-        linker: &mut Linker<'_>,
-        symbols: &Symbols,
-        options: &Options,
-    ) -> Summary {
-        for slot in 0..self.tracks.len() {
-            if matches!(self.tracks[slot].keeper, Keeper::Tally | Keeper::Both) {
-                self.hand_over(slot as Slot);
-            }
-        }
+    pub fn finish(self, linker: &mut Linker<'_>, symbols: &Symbols, options: &Options) -> Summary {
         let (kinds, mut reasons) = (Kinds::counted(options), Reasons::new(symbols));
-        let sums = self.cells.into_iter().filter_map(|Cell { like, stat }| {
-            let (kind, reason) = reasons.classify(symbols, like.state, linker.name(like.reason));
-            let stack = kinds.has(kind).then(|| linker.stack(like.stack))?;
-            let span = if like.flags & NOT_RUN == 0 { Span::Inside } else { Span::BeforeFirstRun };
-            let system = like.flags & SYSTEM != 0;
+        let mut sums: Vec<_> = self.samples.into_iter().zip(self.sums).collect();
+        // In this order, the tables are read from front to back.
+        sums.sort_by_key(|(track, _)| track.stack);
+        let sums = sums.into_iter().filter_map(|(track, stat)| {
+            let (kind, reason) = reasons.classify(symbols, track.state, linker.name(track.reason));
+            let stack = kinds.has(kind).then(|| linker.stack(track.stack))?;
+            let span = if track.flags & NOT_RUN == 0 { Span::Inside } else { Span::BeforeFirstRun };
+            let system = track.flags & SYSTEM != 0;
             let site = Site {
                 kind,
                 span,
@@ -134,173 +121,177 @@ impl<'a> Tally<'a> {
         Summary { sums, steps: self.passed.into_iter().map(|step| step.link(linker)).collect() }
     }
 
-    /// Tells the ledger of a goroutine's open stretch, and leaves the goroutine to it.
-    fn hand_over(&mut self, slot: Slot) {
-        let Track { id, since, stack, reason, entry, state, keeper, flags } =
-            self.tracks[slot as usize];
-        let mut pass = |change| self.passed.push(Step { time: since, slot, change });
-        if keeper == Keeper::Tally {
-            pass(Change::Adopted { id, ran: flags & NOT_RUN == 0 });
-            pass(Change::Entry { stack: entry });
-        }
-        pass(match state {
-            State::Running => Change::Run,
-            State::Runnable if reason == 0 => Change::Wake { by: NOBODY, stack },
-            state => Change::Stop { state, reason, stack },
-        });
-        self.tracks[slot as usize].keeper = Keeper::Ledger;
-    }
-
     #[inline(always)]
-    fn seat(&mut self, slot: Slot, track: Track) {
-        if self.tracks.len() <= slot as usize {
-            self.tracks.resize(slot as usize + 1, Track::default());
-        }
-        self.tracks[slot as usize] = track;
+    fn role(&mut self, stack: u32) -> Option<Role> {
+        self.roles.get(stack, || self.tables.role(stack))
     }
 
-    #[inline(always)]
-    fn role(&mut self, stack: u32, id: u64) -> Role {
-        if id == 1 { Role::Program } else { self.roles.get(stack, || self.tables.role(stack)) }
-    }
-
-    /// Learns an inherited goroutine's entry function from the first stack of its own.
-    #[cold]
-    fn identify(&mut self, time: u64, slot: Slot, stack: u32) {
-        let role = self.role(stack, self.tracks[slot as usize].id);
-        let track = &mut self.tracks[slot as usize];
+    /// Learns an inherited goroutine's entry function from a stack of its own.
+    fn identify(&mut self, track: &mut Track, (time, slot): At, id: u64, stack: u32) {
+        let Some(role) = self.role(stack) else { return };
         track.entry = stack;
-        track.flags |= if role == Role::System { SYSTEM } else { 0 };
-        if track.keeper != Keeper::Tally {
-            self.passed.push(Step { time, slot, change: Change::Entry { stack } });
-        }
-        if role == Role::Callback && track.keeper == Keeper::Both {
-            track.keeper = Keeper::Ledger;
-        }
+        track.flags &= !UNNAMED;
+        track.flags |= match role {
+            Role::System if id != 1 => SYSTEM,
+            Role::Callback => ALWAYS,
+            _ => 0,
+        };
+        self.passed.push(Step { time, slot, change: Change::Entry { stack } });
     }
 
+    /// A stop by a goroutine that has some flag to attend to.
+    #[cold]
     #[inline(never)]
-    fn pass(&mut self, mut step: RawStep) {
-        let track = &mut self.tracks[step.slot as usize];
-        match &mut step.change {
-            Change::Run if track.keeper == Keeper::LedgerUntilRun => {
-                (track.keeper, track.state, track.since) =
-                    (Keeper::Both, State::Running, step.time.max(track.since));
-            }
-            Change::Exit => track.keeper = Keeper::Nobody,
-            // The waker may be one that the ledger has not heard of.
-            Change::Wake { by, .. } => (*by, track.since) = (NOBODY, step.time),
-            _ => {}
+    fn rare_stop(&mut self, track: &mut Track, at: At, id: u64, (state, reason, stack): Opening) {
+        if track.flags & UNNAMED != 0 {
+            self.identify(track, at, id, stack);
         }
-        self.passed.push(step);
+        // Between callbacks, a C thread's goroutine is in a syscall with no stack. In the old
+        // format, one that is made ready for them goes there without having run.
+        if track.flags & (UNNAMED | NOT_RUN) != 0 && state == State::Syscall {
+            self.leave_off(track, at.1, id);
+        }
+        self.turn(track, at, false, (state, reason, stack));
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn pass(&mut self, track: &mut Track, (time, slot): At, state: State, reason: u32, stack: u32) {
+        track.since = track.since.max(time);
+        if state == State::Running {
+            (track.state, track.flags) = (state, track.flags & !UNTIL_RUN);
+        }
+        self.passed.push(Step { time, slot, change: change_to(state, reason, stack) });
     }
 
     /// Ends the open stretch and begins another. `may_count` is false where it must be running.
     #[inline(always)]
-    fn turn(&mut self, step: RawStep, may_count: bool, state: State, reason: u32, stack: u32) {
-        let track = &mut self.tracks[step.slot as usize];
-        if !matches!(track.keeper, Keeper::Tally | Keeper::Both) {
-            return self.pass(step);
+    fn turn(
+        &mut self,
+        track: &mut Track,
+        at: At,
+        may_count: bool,
+        (state, reason, stack): Opening,
+    ) {
+        if track.flags & PASSING != 0 {
+            return self.pass(track, at, state, reason, stack);
         }
-        let (before, time) = (*track, step.time.max(track.since));
-        (track.since, track.state, track.reason, track.stack) = (time, state, reason, stack);
+        let time = at.0.max(track.since);
+        if may_count && self.wanted[track.state as usize] {
+            self.count(track, time);
+        }
+        (track.since, track.state) = (time, state);
         if state == State::Running {
             track.flags &= !NOT_RUN;
-        }
-        if may_count && self.wanted[before.state as usize] {
-            self.count(before, time);
+        } else {
+            (track.reason, track.stack) = (reason, stack);
         }
     }
 
-    /// The running goroutine stops, with a stack of its own.
     #[inline(always)]
-    fn stop(&mut self, step: RawStep, state: State, reason: u32, stack: u32) {
-        let track = &self.tracks[step.slot as usize];
-        if track.entry == 0 && stack != 0 {
-            self.identify(step.time, step.slot, stack);
-        } else if track.flags & NOT_RUN != 0 && track.keeper == Keeper::Tally {
-            // An old-format goroutine made for cgo callbacks, which may never run.
-            self.hand_over(step.slot);
-        }
-        self.turn(step, false, state, reason, stack);
-    }
-
-    #[inline(always)]
-    fn count(&mut self, track: Track, end: u64) {
+    fn count(&mut self, track: &Track, end: u64) {
         let clipped = match &self.clip {
             Some(clip) => clip.apply(track.since, end),
             None => Some((track.since, end)),
         };
         let Some((start, end)) = clipped else { return };
-        let tag = track.reason << 4 | (track.state as u32) << 2 | u32::from(track.flags);
-        let place = 2 * track.stack as usize + usize::from(track.state == State::Runnable);
-        if self.recent[place].0 != tag {
-            self.recent[place] = (tag, self.cell(track, tag));
-        }
-        self.cells[self.recent[place].1 as usize].stat.add(start, end - start);
+        let tag = track.reason << 4
+            | (track.state as u32) << 2
+            | u32::from(track.flags & (SYSTEM | NOT_RUN));
+        let (last_tag, sum) =
+            self.recent[track.stack as usize][usize::from(track.state == State::Runnable)];
+        let sum = if last_tag == tag { sum } else { self.find_sum(track, tag) };
+        self.sums[sum as usize].add(start, end - start);
     }
 
+    #[cold]
     #[inline(never)]
-    fn cell(&mut self, like: Track, tag: u32) -> u32 {
-        *self.cell_of.entry((like.stack, tag)).or_insert_with(|| {
-            self.cells.push(Cell { like, stat: Stat::new(self.statistics) });
-            self.cells.len() as u32 - 1
-        })
+    fn find_sum(&mut self, track: &Track, tag: u32) -> u32 {
+        let recent =
+            &mut self.recent[track.stack as usize][usize::from(track.state == State::Runnable)];
+        // Nearly every stack has one tag only, and never comes into the map.
+        if recent.0 != 0 {
+            self.sum_of.insert((track.stack, recent.0), recent.1);
+        }
+        let sum = self.sum_of.get(&(track.stack, tag)).copied().unwrap_or_else(|| {
+            self.sums.push(Stat::new(self.statistics));
+            self.samples.push(*track);
+            self.sums.len() as u32 - 1
+        });
+        *recent = (tag, sum);
+        sum
+    }
+}
+
+/// The change that opens a stretch. It names no waker, of whom the ledger may not have heard.
+#[inline(always)]
+fn change_to(state: State, reason: u32, stack: u32) -> Change<u32, u32> {
+    match state {
+        State::Running => Change::Run,
+        State::Runnable if reason == 0 => Change::Wake { by: NOBODY, stack },
+        state => Change::Stop { state, reason, stack },
     }
 }
 
 impl Observer for Tally<'_> {
+    type Track = Track;
+
     #[inline(always)]
-    fn observe(&mut self, step: RawStep) {
+    fn observe(&mut self, track: &mut Track, id: u64, step: RawStep) {
         let Step { time, slot, change } = step;
         match change {
-            Change::Found { id, state, .. } => {
-                let keeper =
-                    if state == State::Running { Keeper::Both } else { Keeper::LedgerUntilRun };
-                self.seat(slot, Track { id, keeper, ..Track::default() });
-                self.pass(step);
+            Change::Found { state, .. } => {
+                let passing = if state == State::Running { 0 } else { UNTIL_RUN };
+                *track = Track { flags: KNOWN | UNNAMED | passing, ..Track::default() };
+                self.passed.push(step);
             }
-            Change::Created { id, state: State::Syscall, .. } => {
-                self.seat(slot, Track { id, keeper: Keeper::Ledger, ..Track::default() });
-                self.pass(step);
+            Change::Created { state: State::Syscall, .. } => {
+                *track = Track { flags: KNOWN | ALWAYS, ..Track::default() };
+                self.passed.push(step);
             }
-            Change::Created { id, state, start, stack, .. } => {
-                let flags = NOT_RUN | if self.role(start, id) == Role::System { SYSTEM } else { 0 };
+            Change::Created { state, start, stack, .. } => {
+                let flags =
+                    NOT_RUN | if self.role(start) == Some(Role::System) { SYSTEM } else { 0 };
                 let (reason, stack) =
                     if state == State::Blocked { (COROUTINE_REASON, start) } else { (0, stack) };
-                self.seat(
-                    slot,
-                    Track {
-                        id,
-                        since: time,
-                        stack,
-                        reason,
-                        entry: start,
-                        state,
-                        keeper: Keeper::Tally,
-                        flags,
-                    },
-                );
+                *track = Track { since: time, stack, reason, entry: start, state, flags };
             }
-            Change::Entry { stack } => self.identify(time, slot, stack),
-            Change::Run => self.turn(step, true, State::Running, 0, 0),
-            Change::Wake { stack, .. } => self.turn(step, true, State::Runnable, 0, stack),
-            Change::Stop { state, reason, stack } => self.stop(step, state, reason, stack),
-            Change::Exit => {
-                let track = self.tracks[slot as usize];
-                if track.state == State::Syscall
-                    && track.keeper == Keeper::Both
-                    && self.wanted[State::Syscall as usize]
-                {
-                    self.count(track, time.max(track.since));
-                }
-                match track.keeper {
-                    Keeper::Tally => self.tracks[slot as usize].keeper = Keeper::Nobody,
-                    _ => self.pass(step),
-                }
+            Change::Entry { stack } => self.identify(track, (time, slot), id, stack),
+            Change::Run => self.turn(track, (time, slot), true, (State::Running, 0, 0)),
+            Change::Wake { stack, .. } => {
+                self.turn(track, (time, slot), true, (State::Runnable, 0, stack))
             }
-            Change::Adopted { .. } | Change::Annotate(_) => {}
+            Change::Stop { state, reason, stack }
+                if track.flags & (UNNAMED | NOT_RUN | PASSING) == 0 =>
+            {
+                self.turn(track, (time, slot), false, (state, reason, stack));
+            }
+            Change::Stop { state, reason, stack } => {
+                self.rare_stop(track, (time, slot), id, (state, reason, stack))
+            }
+            Change::Exit if track.flags & KNOWN != 0 => {
+                if track.state == State::Syscall {
+                    self.leave_off(track, slot, id);
+                }
+                self.passed.push(step);
+            }
+            Change::Exit | Change::Adopted { .. } | Change::Annotate(_) => {}
         }
+    }
+
+    /// Tells the ledger of the goroutine's open stretch, and leaves the goroutine to it.
+    #[inline(never)]
+    fn leave_off(&mut self, track: &mut Track, slot: Slot, id: u64) {
+        let Track { since, stack, reason, entry, state, flags } = *track;
+        let mut pass = |change| self.passed.push(Step { time: since, slot, change });
+        if flags & KNOWN == 0 {
+            pass(Change::Adopted { id, ran: flags & NOT_RUN == 0 });
+            pass(Change::Entry { stack: entry });
+        }
+        if flags & PASSING == 0 {
+            pass(change_to(state, reason, stack));
+        }
+        track.flags |= KNOWN | ALWAYS;
     }
 
     fn is_full(&self) -> bool {

@@ -34,9 +34,25 @@ struct Recorder<'a> {
     most_steps: usize,
 }
 
+impl Recorder<'_> {
+    /// Fills the buffer anew, and says whether any of the replay is left.
+    fn fill(&mut self, replay: &mut Replay<'_, Self>) -> Result<bool, Flaw> {
+        self.buffer.steps.clear();
+        self.buffer.task_steps.clear();
+        while self.buffer.steps.len() < BUFFER_STEPS {
+            if !replay.advance(self)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}
+
 impl Observer for Recorder<'_> {
+    type Track = ();
+
     #[inline(always)]
-    fn observe(&mut self, mut step: RawStep) {
+    fn observe(&mut self, (): &mut (), _: u64, mut step: RawStep) {
         if let Change::Annotate(annotation) = step.change {
             let is_task =
                 matches!(annotation, Annotation::TaskBegin { .. } | Annotation::TaskEnd { .. });
@@ -74,19 +90,11 @@ pub fn record<S: Sink>(
     let mut replay = Replay::new(generation, tables, order);
     let linker = Linker::new(tables, symbols);
     let mut recorder = Recorder { linker, buffer: std::mem::take(spare), annotations, most_steps };
-    let mut more = Ok(true);
-    let mut fill = |recorder: &mut Recorder<'_>, more: &mut Result<bool, Flaw>| {
-        recorder.buffer.steps.clear();
-        recorder.buffer.task_steps.clear();
-        while matches!(more, Ok(true)) && recorder.buffer.steps.len() < BUFFER_STEPS {
-            *more = replay.advance(recorder);
-        }
-    };
-    fill(&mut recorder, &mut more);
+    let mut more = recorder.fill(&mut replay);
     while matches!(more, Ok(true)) {
         std::mem::swap(&mut recorder.buffer, full);
         rayon::in_place_scope(|scope| {
-            scope.spawn(|_| fill(&mut recorder, &mut more));
+            scope.spawn(|_| more = recorder.fill(&mut replay));
             ledger.take(&full.steps, &full.task_steps);
         });
     }

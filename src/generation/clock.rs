@@ -9,35 +9,42 @@ const NANOS_PER_SECOND: u128 = 1_000_000_000;
 pub struct Clock {
     start_ticks: u64,
     start: u64,
-    /// Nanoseconds a tick, with 32 fractional bits.
-    scale: u64,
+    frequency: u64,
+    /// Nanoseconds a tick: the whole part, and 64 bits of fraction.
+    scale: (u64, u64),
 }
 
 impl Clock {
     fn new(start_ticks: u64, start: u64, frequency: u64) -> Self {
-        let scale = (NANOS_PER_SECOND << 32).div_ceil(u128::from(frequency)) as u64;
-        Self { start_ticks, start, scale }
+        let scale = (NANOS_PER_SECOND << 64).div_ceil(u128::from(frequency));
+        Self { start_ticks, start, frequency, scale: ((scale >> 64) as u64, scale as u64) }
     }
 
-    pub fn start(self) -> u64 {
+    pub fn start(&self) -> u64 {
         self.start
+    }
+
+    /// A timestamp of the trace as ticks since the generation's start, which the rest here take.
+    pub fn elapsed(&self, timestamp: u64) -> u64 {
+        timestamp.saturating_sub(self.start_ticks)
     }
 
     /// `ticks` must not be past [`Self::last_ticks`].
     #[inline(always)]
-    pub fn nanos(self, ticks: u64) -> u64 {
-        let elapsed = u128::from(ticks.saturating_sub(self.start_ticks));
-        self.start + ((elapsed * u128::from(self.scale)) >> 32) as u64
+    pub fn nanos(&self, ticks: u64) -> u64 {
+        let (whole, fraction) = self.scale;
+        self.start + ticks * whole + ((u128::from(ticks) * u128::from(fraction)) >> 64) as u64
     }
 
-    pub fn ticks_in(self, nanos: u64) -> u64 {
-        u64::try_from((u128::from(nanos) << 32) / u128::from(self.scale)).unwrap_or(u64::MAX)
+    pub fn ticks_in(&self, nanos: u64) -> u64 {
+        (u128::from(nanos) * u128::from(self.frequency) / NANOS_PER_SECOND)
+            .try_into()
+            .unwrap_or(u64::MAX)
     }
 
     /// The last tick within the limit on a trace's span. Sums that saturate lie past it.
-    pub fn last_ticks(self) -> u64 {
-        let left = self.ticks_in(limits::SPAN_NANOS.saturating_sub(self.start));
-        self.start_ticks.saturating_add(left).min(u64::MAX - 1)
+    pub fn last_ticks(&self) -> u64 {
+        self.ticks_in(limits::SPAN_NANOS.saturating_sub(self.start)).min(u64::MAX - 1)
     }
 }
 
@@ -70,8 +77,8 @@ impl Timeline {
         if !follows || frequency != rate {
             self.anchor = Some((clock.start_ticks, clock.start, frequency));
         }
-        if last <= clock.last_ticks() {
-            self.reached = clock.nanos(last);
+        if clock.elapsed(last) <= clock.last_ticks() {
+            self.reached = clock.nanos(clock.elapsed(last));
         }
         (clock, follows)
     }

@@ -219,7 +219,8 @@ impl<'f, 'a> Framer<'f, 'a> {
         };
         self.found.extend(gap.map(|cause| Piece::Damage(Damage::corrupt(cause, extent.start))));
         let wall_clock = snapshot.and_then(|snapshot| {
-            let ticks = clock_ticks.saturating_add(snapshot.delta).min(clock.last_ticks());
+            let ticks =
+                clock.elapsed(clock_ticks.saturating_add(snapshot.delta)).min(clock.last_ticks());
             SystemTime::UNIX_EPOCH
                 .checked_add(Duration::from_secs(snapshot.unix_seconds))?
                 .checked_add(Duration::from_nanos(snapshot.nanos))?

@@ -5,6 +5,8 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use rayon::prelude::*;
+
 use super::clock::Timeline;
 use super::{Batch, CUT_BEFORE_TABLES, Generation, Piece, resync};
 use crate::damage::{Damage, DamageKind};
@@ -12,11 +14,12 @@ use crate::error::Failure;
 use crate::limits;
 use crate::source::Feed;
 use crate::wire::header::{HEADER_BYTES, header};
-use crate::wire::legacy::{Record, record};
+use crate::wire::legacy::{BATCH, Record, record};
 use crate::wire::{Malformed, Version};
 
 /// More than the longest record.
-const WINDOW_BYTES: usize = 4 << 20;
+const WINDOW_BYTES: usize = 8 << 20;
+const PART_BYTES: usize = 512 << 10;
 
 #[derive(Default)]
 struct Index {
@@ -39,7 +42,7 @@ pub fn frame<'a>(
     let fault = loop {
         feed.discard(at)?;
         let window = feed.window(at, WINDOW_BYTES)?;
-        let (rest, stop) = index.scan(window, at);
+        let (rest, stop) = index.scan_in_parts(window, at);
         at += (window.len() - rest.len()) as u64;
         if index.batches.len() > limits::BATCHES || index.tables.len() > limits::TABLE_ENTRIES {
             return Err(too_many_batches(start));
@@ -75,7 +78,48 @@ pub fn frame<'a>(
     Ok(end)
 }
 
+/// Whether a batch seems to begin here.
+fn opens_batch(input: &[u8]) -> bool {
+    let Ok((rest, Record::Batch { ticks: 0x20_0000.., .. })) = record(input) else { return false };
+    (0..16).try_fold(rest, |rest, _| record(rest).map(|(rest, _)| rest)).is_ok()
+}
+
 impl Index {
+    /// As [`Self::scan`], on rayon. Each part begins where a batch seems to. The guess holds if
+    /// the part before ends exactly there.
+    fn scan_in_parts<'w>(&mut self, window: &'w [u8], offset: u64) -> (&'w [u8], Malformed) {
+        let guess = |from: usize| {
+            (from..window.len().min(from + PART_BYTES))
+                .find(|&at| window[at] == BATCH && opens_batch(&window[at..]))
+        };
+        let guesses =
+            (PART_BYTES..window.len()).into_par_iter().step_by(PART_BYTES).filter_map(guess);
+        let starts: Vec<_> = guesses.chain([window.len()]).collect();
+        let scan = |index: &mut Self, part: Range<usize>| {
+            part.end - index.scan(&window[part.clone()], offset + part.start as u64).0.len()
+        };
+        let (mut reached, parts) = rayon::join(
+            || scan(self, 0..starts[0]),
+            || {
+                let parts = starts.par_windows(2).with_max_len(1).map(|bounds| {
+                    let mut index = Self::default();
+                    (bounds[0], scan(&mut index, bounds[0]..bounds[1]), index)
+                });
+                parts.collect::<Vec<_>>()
+            },
+        );
+        for (start, end, index) in parts {
+            if start != reached {
+                break;
+            }
+            self.batches.extend(index.batches);
+            self.tables.extend(index.tables);
+            self.frequency = self.frequency.max(index.frequency);
+            reached = end;
+        }
+        self.scan(&window[reached..], offset + reached as u64)
+    }
+
     /// Reads records up to the first that does not parse. `window` lies at `offset`.
     fn scan<'w>(&mut self, window: &'w [u8], offset: u64) -> (&'w [u8], Malformed) {
         let position = |rest: &[u8]| offset + (window.len() - rest.len()) as u64;

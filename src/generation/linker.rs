@@ -36,10 +36,6 @@ impl<'a> Linker<'a> {
                     symbols.frame_id(FrameKey { pc: raw.pc, line: raw.line, function, file })
                 })
             }));
-            // The runtime writes an empty stack as one blank frame.
-            if scratch[..] == [FrameId::NONE] {
-                scratch.clear();
-            }
             symbols.stack_id(scratch)
         })
     }

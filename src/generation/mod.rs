@@ -8,6 +8,7 @@ mod framer;
 mod legacy;
 mod linker;
 mod resync;
+mod table;
 mod tables;
 
 use std::ops::Range;

@@ -2,15 +2,17 @@
 
 use foldhash::HashMap;
 
-use super::step::{NOBODY, Slot};
+use super::step::{NOBODY, Observer, RawStep, Slot};
 use crate::limits;
 use crate::wire::event::State;
 
 pub type LaneId = u32;
 const NO_LANE: LaneId = LaneId::MAX;
+const DIRECT: usize = 1 << 13;
 
 #[derive(Clone, Copy)]
-pub struct Goroutine {
+#[repr(align(32))]
+pub struct Goroutine<T> {
     pub id: u64,
     /// The number of its last start or wake.
     pub seq: u64,
@@ -18,6 +20,22 @@ pub struct Goroutine {
     pub state: Option<State>,
     /// The root of a heap of the lanes parked here, by the number that each needs.
     parked: LaneId,
+    /// The number after which that lane's event is due.
+    awaited_seq: u64,
+    pub track: T,
+}
+
+impl<T> Goroutine<T> {
+    #[inline(always)]
+    pub fn show(&mut self, observer: &mut impl Observer<Track = T>, step: RawStep) {
+        observer.observe(&mut self.track, self.id, step);
+    }
+
+    /// Whether a lane is parked for its next event.
+    #[inline(always)]
+    pub fn is_awaited(&self) -> bool {
+        self.awaited_seq <= self.seq
+    }
 }
 
 /// Where a goroutine stands at some point.
@@ -36,24 +54,29 @@ struct Parking {
     children: [LaneId; 2],
 }
 
-pub struct Goroutines {
-    slots: Vec<Goroutine>,
+pub struct Goroutines<T> {
+    slots: Vec<Goroutine<T>>,
     free: Vec<Slot>,
     /// Slots by the low bits of the ID. IDs are handed out in turn, so they seldom collide.
-    direct: Box<[Slot]>,
+    direct: Box<[Slot; DIRECT]>,
     /// Those that a collision pushed out of `direct`.
     displaced: HashMap<u64, Slot>,
     parking: Vec<Parking>,
 }
 
-impl Goroutines {
-    /// `bytes` is the size of the events to come.
-    pub fn new(lanes: usize, bytes: usize) -> Self {
-        let direct = (bytes / 64).clamp(16, 1 << 14).next_power_of_two();
+impl<T: Copy + Default> Goroutines<T> {
+    pub fn new(lanes: usize) -> Self {
         Self {
-            slots: vec![Goroutine { id: 0, seq: 0, state: None, parked: NO_LANE }],
+            slots: vec![Goroutine {
+                id: 0,
+                seq: 0,
+                state: None,
+                parked: NO_LANE,
+                awaited_seq: u64::MAX,
+                track: T::default(),
+            }],
             free: Vec::new(),
-            direct: vec![NOBODY; direct].into(),
+            direct: Box::new([NOBODY; DIRECT]),
             displaced: HashMap::default(),
             parking: vec![Parking { seq: 0, children: [NO_LANE; 2] }; lanes],
         }
@@ -61,16 +84,20 @@ impl Goroutines {
 
     #[inline(always)]
     fn home(&self, id: u64) -> usize {
-        id as usize & (self.direct.len() - 1)
+        id as usize % DIRECT
     }
 
     /// The slot for `id`, which is made if need be. `None` past the limit on goroutines.
     #[inline(always)]
     pub fn slot(&mut self, id: u64) -> Option<Slot> {
         let slot = self.direct[self.home(id)];
-        if self[slot].id == id && slot != NOBODY { Some(slot) } else { self.move_home(id) }
+        if self[slot].id == id && slot != NOBODY {
+            return Some(slot);
+        }
+        self.move_home(id)
     }
 
+    #[cold]
     #[inline(never)]
     fn move_home(&mut self, id: u64) -> Option<Slot> {
         let home = self.home(id);
@@ -89,7 +116,14 @@ impl Goroutines {
 
     #[inline(always)]
     fn allocate(&mut self, id: u64) -> Option<Slot> {
-        let goroutine = Goroutine { id, seq: 0, state: None, parked: NO_LANE };
+        let goroutine = Goroutine {
+            id,
+            seq: 0,
+            state: None,
+            parked: NO_LANE,
+            awaited_seq: u64::MAX,
+            track: T::default(),
+        };
         if let Some(slot) = self.free.pop() {
             self[slot] = goroutine;
             return Some(slot);
@@ -118,10 +152,16 @@ impl Goroutines {
         self.slots.iter().filter_map(|g| Some(Standing { id: g.id, seq: g.seq, state: g.state? }))
     }
 
+    pub fn leave_off(&mut self, observer: &mut impl Observer<Track = T>) {
+        for (slot, goroutine) in (0..).zip(&mut self.slots).filter(|(_, g)| g.state.is_some()) {
+            observer.leave_off(&mut goroutine.track, slot, goroutine.id);
+        }
+    }
+
     /// Parks `lane` until event `seq` of this goroutine is due.
     pub fn park(&mut self, lane: LaneId, slot: Slot, seq: u64) {
         self.parking[lane as usize] = Parking { seq, children: [NO_LANE; 2] };
-        self[slot].parked = self.meld(self[slot].parked, lane);
+        self.set_parked(slot, self[slot].parked, lane);
     }
 
     /// The parked lane that needs this goroutine first, and the number that it needs.
@@ -131,21 +171,21 @@ impl Goroutines {
     }
 
     /// Moves the lanes whose event is now due to `ready`.
-    #[inline(always)]
-    pub fn unpark(&mut self, slot: Slot, ready: &mut Vec<LaneId>) {
-        if self[slot].parked != NO_LANE {
-            self.unpark_due(slot, ready);
-        }
-    }
-
+    #[cold]
     #[inline(never)]
-    fn unpark_due(&mut self, slot: Slot, ready: &mut Vec<LaneId>) {
+    pub fn unpark(&mut self, slot: Slot, ready: &mut Vec<LaneId>) {
         let due = self[slot].seq.wrapping_add(1);
         while let Some((lane, _)) = self.first_parked(slot).filter(|&(_, seq)| seq <= due) {
             let [left, right] = self.parking[lane as usize].children;
-            self[slot].parked = self.meld(left, right);
+            self.set_parked(slot, left, right);
             ready.push(lane);
         }
+    }
+
+    fn set_parked(&mut self, slot: Slot, a: LaneId, b: LaneId) {
+        self[slot].parked = self.meld(a, b);
+        self[slot].awaited_seq =
+            self.first_parked(slot).map_or(u64::MAX, |(_, seq)| seq.saturating_sub(1));
     }
 
     fn meld(&mut self, mut a: LaneId, mut b: LaneId) -> LaneId {
@@ -169,18 +209,18 @@ impl Goroutines {
     }
 }
 
-impl std::ops::Index<Slot> for Goroutines {
-    type Output = Goroutine;
+impl<T> std::ops::Index<Slot> for Goroutines<T> {
+    type Output = Goroutine<T>;
 
     #[inline(always)]
-    fn index(&self, slot: Slot) -> &Goroutine {
+    fn index(&self, slot: Slot) -> &Goroutine<T> {
         &self.slots[slot as usize]
     }
 }
 
-impl std::ops::IndexMut<Slot> for Goroutines {
+impl<T> std::ops::IndexMut<Slot> for Goroutines<T> {
     #[inline(always)]
-    fn index_mut(&mut self, slot: Slot) -> &mut Goroutine {
+    fn index_mut(&mut self, slot: Slot) -> &mut Goroutine<T> {
         &mut self.slots[slot as usize]
     }
 }

@@ -4,7 +4,7 @@ use super::goroutines::Standing;
 use super::step::{NOBODY, Slot};
 use crate::generation::Generation;
 
-/// Events whose first time delta counts from `ticks`.
+/// Events whose first time delta counts from `ticks` after the generation's start.
 #[derive(Clone, Copy, Default)]
 pub struct Run<'a> {
     pub ticks: u64,
@@ -28,21 +28,24 @@ impl<'a> Lane<'a> {
         Self { thread, run: ahead.next().unwrap_or_default(), ahead, current: NOBODY, bound }
     }
 
-    pub fn all(generation: &'a Generation<'_>) -> Vec<Self> {
-        threads(generation).map(|(thread, runs)| Self::new(thread, runs, None)).collect()
+    /// Pulls the batch in hand into the cache, in one sweep. Hundreds of lanes read in turns
+    /// are more streams than the CPU's prefetcher follows.
+    pub fn warm(&self) {
+        std::hint::black_box(self.run.bytes.iter().step_by(64).fold(0, |all, byte| all | byte));
     }
 
-    pub fn bytes(&self) -> usize {
-        self.run.bytes.len()
-            + self.ahead.as_slice().iter().map(|run| run.bytes.len()).sum::<usize>()
+    pub fn all(generation: &'a Generation<'_>) -> Vec<Self> {
+        threads(generation).map(|(thread, runs)| Self::new(thread, runs, None)).collect()
     }
 }
 
 /// Each thread's ID and batches.
 pub fn threads<'a>(generation: &'a Generation<'_>) -> impl Iterator<Item = (u64, Vec<Run<'a>>)> {
     generation.batches.chunk_by(|a, b| a.thread == b.thread).map(|batches| {
-        let runs =
-            batches.iter().map(|b| Run { ticks: b.ticks, bytes: generation.chunk.at(&b.body) });
+        let runs = batches.iter().map(|b| Run {
+            ticks: generation.clock.elapsed(b.ticks),
+            bytes: generation.chunk.at(&b.body),
+        });
         (batches[0].thread, runs.collect())
     })
 }

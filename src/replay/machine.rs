@@ -8,10 +8,10 @@ use crate::wire::event::{Annotation, State, Visitor};
 use crate::wire::legacy;
 
 /// What all lanes of a replay share.
-pub struct Machine<'a> {
+pub struct Machine<'a, T> {
     pub tables: &'a Tables<'a>,
     pub clock: Clock,
-    pub goroutines: Goroutines,
+    pub goroutines: Goroutines<T>,
     pub ready: Vec<LaneId>,
     /// No event after this tick is applied yet.
     pub horizon: u64,
@@ -47,8 +47,8 @@ pub enum Halt {
 }
 
 /// A lane's turn at the machine. `LEGACY` is whether the trace has the old format.
-pub struct Turn<'t, 'a, O, const LEGACY: bool> {
-    pub machine: &'t mut Machine<'a>,
+pub struct Turn<'t, 'a, O: Observer, const LEGACY: bool> {
+    pub machine: &'t mut Machine<'a, O::Track>,
     pub observer: &'t mut O,
     pub thread: u64,
     /// The time of the event in hand.
@@ -58,6 +58,24 @@ pub struct Turn<'t, 'a, O, const LEGACY: bool> {
 }
 
 type Visit = Result<(), Halt>;
+type RawChange = Change<u32, u32>;
+
+impl<T> Machine<'_, T> {
+    /// Why an event that needs its goroutine in `state` at number `seq` cannot be applied now.
+    #[cold]
+    fn defer(&mut self, slot: Slot, seq: Option<u64>, state: State) -> Halt {
+        let goroutine = &self.goroutines[slot];
+        let Some(seq) = seq else { return Halt::WrongState };
+        // Only a goroutine that is on a thread changes state with no new number.
+        let off_thread = matches!(goroutine.state, Some(State::Runnable | State::Blocked));
+        let due = goroutine.seq.wrapping_add(1);
+        if goroutine.state.is_some() && (seq < due || (seq == due && off_thread)) {
+            return Halt::OutOfSequence;
+        }
+        self.need = Need { ticks: 0, slot, seq, state };
+        Halt::NotDue
+    }
+}
 
 /// A halt that is not an error leaves everything as it was, so the event can be read again.
 impl<O: Observer, const LEGACY: bool> Visitor for Turn<'_, '_, O, LEGACY> {
@@ -71,10 +89,9 @@ impl<O: Observer, const LEGACY: bool> Visitor for Turn<'_, '_, O, LEGACY> {
 
     #[inline(always)]
     fn status(&mut self, g: u64, thread: u64, state: State, stack: u64) -> Visit {
-        let (slot, stack) = (self.slot(g)?, self.stack(stack)?);
+        let (stack, slot) = (self.stack(stack)?, self.slot(g)?);
         if self.machine.goroutines[slot].state != Some(state) {
-            self.appear(slot, state)?;
-            self.emit(slot, Change::Found { id: g, state, stack });
+            self.appear(slot, state, Change::Found { id: g, state, stack })?;
         }
         if state == State::Running || (state == State::Syscall && thread == self.thread) {
             self.current = slot;
@@ -84,10 +101,8 @@ impl<O: Observer, const LEGACY: bool> Visitor for Turn<'_, '_, O, LEGACY> {
 
     #[inline(always)]
     fn create(&mut self, g: u64, state: State, start: u64, stack: u64) -> Visit {
-        let (slot, start, stack) = (self.slot(g)?, self.stack(start)?, self.stack(stack)?);
-        self.appear(slot, state)?;
-        self.emit(slot, Change::Created { id: g, state, start, by: self.current, stack });
-        Ok(())
+        let (start, stack, slot) = (self.stack(start)?, self.stack(stack)?, self.slot(g)?);
+        self.appear(slot, state, Change::Created { id: g, state, start, by: self.current, stack })
     }
 
     #[inline(always)]
@@ -107,179 +122,180 @@ impl<O: Observer, const LEGACY: bool> Visitor for Turn<'_, '_, O, LEGACY> {
         if self.current != NOBODY {
             return Err(Halt::WrongState);
         }
-        self.current = self.advance(g, seq, State::Runnable, State::Running)?;
-        self.emit(self.current, Change::Run);
+        let slot = self.slot(g)?;
+        self.advance(slot, seq, State::Runnable, State::Running, self.now(), Change::Run)?;
+        self.current = slot;
         Ok(())
     }
 
     #[inline(always)]
     fn exit(&mut self, from: State) -> Visit {
-        let slot = self.leave(from, None)?;
-        self.emit(slot, Change::Exit);
+        self.stay(from, from, Change::Exit)?;
+        self.machine.goroutines.remove(std::mem::replace(&mut self.current, NOBODY));
         Ok(())
     }
 
     #[inline(always)]
     fn stop(&mut self, to: State, reason: u64, stack: u64) -> Visit {
         let reason = if LEGACY { reason as u32 } else { self.string(reason)? };
-        let stack = self.stack(stack)?;
-        let slot = self.leave(State::Running, Some(to))?;
-        self.emit(slot, Change::Stop { state: to, reason, stack });
-        Ok(())
+        self.leave(
+            State::Running,
+            to,
+            Some(Change::Stop { state: to, reason, stack: self.stack(stack)? }),
+        )
     }
 
     #[inline(always)]
     fn unblock(&mut self, g: u64, seq: Option<u64>, stack: u64) -> Visit {
-        let stack = self.stack(stack)?;
-        let slot = self.advance(g, seq, State::Blocked, State::Runnable)?;
-        self.emit(slot, Change::Wake { by: self.current, stack });
-        Ok(())
+        let wake = Change::Wake { by: self.current, stack: self.stack(stack)? };
+        let slot = self.slot(g)?;
+        self.advance(slot, seq, State::Blocked, State::Runnable, self.now(), wake)
     }
 
     #[inline(always)]
     fn switch(&mut self, g: u64, seq: u64, exit: bool) -> Visit {
-        let next = self.advance(g, Some(seq), State::Blocked, State::Running)?;
-        self.emit(next, Change::Wake { by: self.current, stack: 0 });
+        let wake = Change::Wake { by: self.current, stack: 0 };
+        let next = self.slot(g)?;
+        self.advance(next, Some(seq), State::Blocked, State::Running, self.now(), wake)?;
         if exit {
             self.exit(State::Running)?;
         } else {
-            let slot = self.leave(State::Running, Some(State::Blocked))?;
-            self.emit(
-                slot,
-                Change::Stop { state: State::Blocked, reason: COROUTINE_REASON, stack: 0 },
-            );
+            let block = Change::Stop { state: State::Blocked, reason: COROUTINE_REASON, stack: 0 };
+            self.leave(State::Running, State::Blocked, Some(block))?;
         }
         self.current = next;
-        self.emit(next, Change::Run);
-        Ok(())
+        self.stay(State::Running, State::Running, Change::Run)
     }
 
     #[inline(always)]
     fn syscall_begin(&mut self, stack: u64) -> Visit {
-        let stack = self.stack(stack)?;
-        self.stay(State::Running, State::Syscall)?;
-        self.emit(self.current, Change::Stop { state: State::Syscall, reason: 0, stack });
-        Ok(())
+        let change = Change::Stop { state: State::Syscall, reason: 0, stack: self.stack(stack)? };
+        self.stay(State::Running, State::Syscall, change)
     }
 
     #[inline(always)]
     fn syscall_end(&mut self, to: State) -> Visit {
-        if to == State::Running {
-            self.stay(State::Syscall, to)?;
-            self.emit(self.current, Change::Run);
-        } else {
-            let slot = self.leave(State::Syscall, Some(to))?;
-            self.emit(slot, Change::Wake { by: NOBODY, stack: 0 });
+        match to {
+            State::Running => self.stay(State::Syscall, to, Change::Run),
+            _ => self.leave(State::Syscall, to, Some(Change::Wake { by: NOBODY, stack: 0 })),
         }
-        Ok(())
     }
 
     #[inline(always)]
     fn annotate(&mut self, annotation: Annotation<u64>) -> Visit {
         let annotation = annotation.rename(|name| self.string(name))?;
-        self.stay(State::Running, State::Running)?;
-        self.emit(self.current, Change::Annotate(annotation));
-        Ok(())
+        self.stay(State::Running, State::Running, Change::Annotate(annotation))
     }
 
     #[inline(always)]
     fn legacy_syscall(&mut self, stack: u64, rest: &[u8]) -> Visit {
-        let stack = self.stack(stack)?;
-        self.stay(State::Running, State::Running)?;
-        self.emit(self.current, Change::Stop { state: State::Syscall, reason: 0, stack });
+        let change = Change::Stop { state: State::Syscall, reason: 0, stack: self.stack(stack)? };
+        self.stay(State::Running, State::Running, change)?;
         if rest.first().or_else(|| self.next_batch?.bytes.first()) != Some(&legacy::HANDOFF) {
             // The trace does not say how long it took. Go's tool counts 1 ns.
-            let time = self.machine.clock.nanos(self.ticks) + 1;
-            self.observer.observe(Step { time, slot: self.current, change: Change::Run });
+            let step = Step { time: self.now() + 1, slot: self.current, change: Change::Run };
+            self.machine.goroutines[step.slot].show(self.observer, step);
         }
         Ok(())
     }
 
     #[inline(always)]
     fn legacy_handoff(&mut self) -> Visit {
-        self.leave(State::Running, Some(State::Blocked)).map(drop)
+        self.leave(State::Running, State::Blocked, None)
     }
 
     #[inline(always)]
     fn legacy_return(&mut self, g: u64, seq: Option<u64>, ticks: u64) -> Visit {
-        let slot = self.advance(g, seq, State::Blocked, State::Runnable)?;
+        let clock = &self.machine.clock;
         let time =
-            self.machine.clock.nanos(if ticks == 0 { self.ticks } else { ticks.min(self.ticks) });
-        self.observer.observe(Step { time, slot, change: Change::Wake { by: NOBODY, stack: 0 } });
-        Ok(())
+            clock.nanos(if ticks == 0 { self.ticks } else { clock.elapsed(ticks).min(self.ticks) });
+        let wake = Change::Wake { by: NOBODY, stack: 0 };
+        let slot = self.slot(g)?;
+        self.advance(slot, seq, State::Blocked, State::Runnable, time, wake)
     }
 
     #[inline(always)]
     fn legacy_status(&mut self, g: u64, state: State) -> Visit {
-        let slot = self.advance(g, None, State::Runnable, State::Blocked)?;
-        self.emit(slot, Change::Stop { state, reason: 0, stack: 0 });
-        Ok(())
+        let change = Change::Stop { state, reason: 0, stack: 0 };
+        let slot = self.slot(g)?;
+        self.advance(slot, None, State::Runnable, State::Blocked, self.now(), change)
     }
 }
 
 impl<O: Observer, const LEGACY: bool> Turn<'_, '_, O, LEGACY> {
     #[inline(always)]
-    fn emit(&mut self, slot: Slot, change: Change<u32, u32>) {
-        self.observer.observe(Step { time: self.machine.clock.nanos(self.ticks), slot, change });
+    fn now(&self) -> u64 {
+        self.machine.clock.nanos(self.ticks)
     }
 
     #[inline(always)]
-    fn appear(&mut self, slot: Slot, state: State) -> Result<(), Halt> {
-        let Machine { goroutines, ready, .. } = self.machine;
-        if goroutines[slot].state.replace(state).is_some() {
+    fn appear(&mut self, slot: Slot, state: State, change: RawChange) -> Visit {
+        let time = self.now();
+        let goroutine = &mut self.machine.goroutines[slot];
+        if goroutine.state.is_some() {
             return Err(Halt::Exists);
         }
-        goroutines[slot].seq = 0;
-        goroutines.unpark(slot, ready);
+        (goroutine.seq, goroutine.state) = (0, Some(state));
+        goroutine.show(self.observer, Step { time, slot, change });
+        if goroutine.is_awaited() {
+            self.machine.goroutines.unpark(slot, &mut self.machine.ready);
+        }
         Ok(())
     }
 
-    /// Moves `g` on by its event number `seq`, if that is due.
+    /// Moves a goroutine on by its event number `seq`, if that is due.
     #[inline(always)]
-    fn advance(&mut self, g: u64, seq: Option<u64>, from: State, to: State) -> Result<Slot, Halt> {
-        let slot = self.slot(g)?;
-        let Machine { goroutines, ready, need, .. } = self.machine;
-        let goroutine = &mut goroutines[slot];
+    fn advance(
+        &mut self,
+        slot: Slot,
+        seq: Option<u64>,
+        from: State,
+        to: State,
+        time: u64,
+        change: RawChange,
+    ) -> Visit {
+        let goroutine = &mut self.machine.goroutines[slot];
         let due = goroutine.seq.wrapping_add(1);
-        if goroutine.state == Some(from) && seq.is_none_or(|seq| seq == due) {
-            (goroutine.seq, goroutine.state) = (due, Some(to));
-            if to != State::Running {
-                goroutines.unpark(slot, ready);
-            }
-            return Ok(slot);
+        if goroutine.state != Some(from) || seq.is_some_and(|seq| seq != due) {
+            return Err(self.machine.defer(slot, seq, from));
         }
-        let seq = seq.ok_or(Halt::WrongState)?;
-        // Only a goroutine that is on a thread changes state with no new number.
-        let off_thread = matches!(goroutine.state, Some(State::Runnable | State::Blocked));
-        if goroutine.state.is_some() && (seq < due || (seq == due && off_thread)) {
-            return Err(Halt::OutOfSequence);
+        (goroutine.seq, goroutine.state) = (due, Some(to));
+        goroutine.show(self.observer, Step { time, slot, change });
+        if to != State::Running && goroutine.is_awaited() {
+            self.machine.goroutines.unpark(slot, &mut self.machine.ready);
         }
-        (need.slot, need.seq, need.state) = (slot, seq, from);
-        Err(Halt::NotDue)
+        Ok(())
     }
 
     /// Changes the current goroutine's state, and keeps it on the thread.
     #[inline(always)]
-    fn stay(&mut self, from: State, to: State) -> Result<(), Halt> {
-        let state = &mut self.machine.goroutines[self.current].state;
-        if *state != Some(from) {
-            return Err(Halt::WrongState);
+    fn stay(&mut self, from: State, to: State, change: RawChange) -> Visit {
+        self.restate(from, to, Some(change)).map(drop)
+    }
+
+    /// Changes the current goroutine's state, and takes it off the thread.
+    #[inline(always)]
+    fn leave(&mut self, from: State, to: State, change: Option<RawChange>) -> Visit {
+        if self.restate(from, to, change)? {
+            self.machine.goroutines.unpark(self.current, &mut self.machine.ready);
         }
-        *state = Some(to);
+        self.current = NOBODY;
         Ok(())
     }
 
-    /// Takes the current goroutine off the thread, into state `to` or out of existence.
+    /// Returns whether a lane is parked on the current goroutine.
     #[inline(always)]
-    fn leave(&mut self, from: State, to: Option<State>) -> Result<Slot, Halt> {
-        self.stay(from, to.unwrap_or(from))?;
-        let slot = std::mem::replace(&mut self.current, NOBODY);
-        let Machine { goroutines, ready, .. } = self.machine;
-        match to {
-            Some(_) => goroutines.unpark(slot, ready),
-            None => goroutines.remove(slot),
+    fn restate(&mut self, from: State, to: State, change: Option<RawChange>) -> Result<bool, Halt> {
+        let (time, slot) = (self.now(), self.current);
+        let goroutine = &mut self.machine.goroutines[slot];
+        if goroutine.state != Some(from) {
+            return Err(Halt::WrongState);
         }
-        Ok(slot)
+        goroutine.state = Some(to);
+        if let Some(change) = change {
+            goroutine.show(self.observer, Step { time, slot, change });
+        }
+        Ok(goroutine.is_awaited())
     }
 
     #[inline(always)]

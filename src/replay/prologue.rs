@@ -9,18 +9,18 @@ use super::step::{Change, NOBODY, Observer, Slot, Step};
 use crate::wire::event::{State, Visit, Visitor};
 use crate::wire::legacy;
 
-struct Prologue<'p, 'a> {
-    machine: &'p mut Machine<'a>,
+struct Prologue<'p, 'a, T> {
+    machine: &'p mut Machine<'a, T>,
     ticks: u64,
     /// Each goroutine's state, its start stack, and when the state was given, by slot from 1.
     found: Vec<(State, u32, u64)>,
     starter: Slot,
 }
 
-pub fn replay(
+pub fn replay<O: Observer>(
     lane: &mut Lane<'_>,
-    machine: &mut Machine<'_>,
-    observer: &mut impl Observer,
+    machine: &mut Machine<'_, O::Track>,
+    observer: &mut O,
 ) -> Result<(), Halt> {
     let mut prologue = Prologue { machine, ticks: 0, found: Vec::new(), starter: NOBODY };
     while prologue.starter == NOBODY {
@@ -41,13 +41,15 @@ pub fn replay(
     let Machine { goroutines, clock, .. } = prologue.machine;
     for (slot, (state, start, ticks)) in (1..).zip(prologue.found) {
         let (id, time) = (goroutines[slot].id, clock.nanos(ticks));
-        observer.observe(Step { time, slot, change: Change::Found { id, state, stack: 0 } });
-        observer.observe(Step { time, slot, change: Change::Entry { stack: start } });
+        goroutines[slot]
+            .show(observer, Step { time, slot, change: Change::Found { id, state, stack: 0 } });
+        goroutines[slot]
+            .show(observer, Step { time, slot, change: Change::Entry { stack: start } });
     }
     Ok(())
 }
 
-impl Prologue<'_, '_> {
+impl<T: Copy + Default> Prologue<'_, '_, T> {
     fn restate(&mut self, g: u64, state: State) -> Result<Slot, Halt> {
         let goroutines = &mut self.machine.goroutines;
         let slot = goroutines.slot(g).ok_or(Halt::TooManyGoroutines)?;
@@ -62,7 +64,7 @@ impl Prologue<'_, '_> {
     }
 }
 
-impl Visitor for Prologue<'_, '_> {
+impl<T: Copy + Default> Visitor for Prologue<'_, '_, T> {
     type Halt = Halt;
 
     fn tick(&mut self, delta: u64) -> Visit<Self> {

@@ -23,9 +23,9 @@ pub enum Order {
 
 const WINDOW_NANOS: u64 = 1_000_000;
 
-pub struct Replay<'a> {
+pub struct Replay<'a, O: Observer> {
     generation: &'a Generation<'a>,
-    machine: Machine<'a>,
+    machine: Machine<'a, O::Track>,
     lanes: Vec<Lane<'a>>,
     /// What each lane that is parked waits for.
     parked: Vec<Option<Need>>,
@@ -39,7 +39,7 @@ pub struct Replay<'a> {
     assumed: Option<Vec<Standing>>,
 }
 
-impl<'a> Replay<'a> {
+impl<'a, O: Observer> Replay<'a, O> {
     pub fn new(generation: &'a Generation<'a>, tables: &'a Tables<'a>, order: Order) -> Self {
         Self::of(generation, tables, order, Lane::all(generation), false)
     }
@@ -52,7 +52,7 @@ impl<'a> Replay<'a> {
         midway: bool,
     ) -> Self {
         let clock = generation.clock;
-        let goroutines = Goroutines::new(lanes.len(), lanes.iter().map(Lane::bytes).sum());
+        let goroutines = Goroutines::new(lanes.len());
         let by_time = !generation.version.is_legacy() && tables.has_callbacks();
         let (ready, need) = Default::default();
         Self {
@@ -73,7 +73,7 @@ impl<'a> Replay<'a> {
     }
 
     /// Replays some more, and says whether any is left.
-    pub fn advance(&mut self, observer: &mut impl Observer) -> Result<bool, Flaw> {
+    pub fn advance(&mut self, observer: &mut O) -> Result<bool, Flaw> {
         if !std::mem::replace(&mut self.started, true) {
             self.start(observer)?;
         }
@@ -82,24 +82,26 @@ impl<'a> Replay<'a> {
                 Some((lane, _)) => {
                     Err(self.flaw(lane, "an event that waits for one that never comes"))
                 }
-                None => Ok(false),
+                None => {
+                    self.machine.goroutines.leave_off(observer);
+                    Ok(false)
+                }
             };
         }
-        while let Some(lane) = self.machine.ready.pop() {
+        while !observer.is_full()
+            && let Some(lane) = self.machine.ready.pop()
+        {
             if self.generation.version.is_legacy() {
-                self.run::<_, true>(lane, observer)?;
+                self.run::<true>(lane, observer)?;
             } else {
-                self.run::<_, false>(lane, observer)?;
-            }
-            if observer.is_full() {
-                break;
+                self.run::<false>(lane, observer)?;
             }
         }
         Ok(true)
     }
 
     /// Replays to the end, or until the observer is full.
-    pub fn finish(&mut self, observer: &mut impl Observer) -> Result<(), Flaw> {
+    pub fn finish(&mut self, observer: &mut O) -> Result<(), Flaw> {
         while !observer.is_full() && self.advance(observer)? {}
         Ok(())
     }
@@ -114,8 +116,9 @@ impl<'a> Replay<'a> {
         (self.assumed.unwrap_or_default(), self.machine.goroutines.alive().collect())
     }
 
-    fn start(&mut self, observer: &mut impl Observer) -> Result<(), Flaw> {
+    fn start(&mut self, observer: &mut O) -> Result<(), Flaw> {
         for id in 0..self.lanes.len() {
+            self.lanes[id].warm();
             if let Some(bound) = self.lanes[id].bound {
                 let slot = self.machine.goroutines.slot(bound.id);
                 let slot =
@@ -133,19 +136,20 @@ impl<'a> Replay<'a> {
         }
     }
 
-    fn find(&mut self, slot: Slot, standing: Standing, ticks: u64, observer: &mut impl Observer) {
+    fn find(&mut self, slot: Slot, standing: Standing, ticks: u64, observer: &mut O) {
         let Machine { goroutines, ready, clock, .. } = &mut self.machine;
         let Standing { id, seq, state } = standing;
         (goroutines[slot].seq, goroutines[slot].state) = (seq, Some(state));
         goroutines.unpark(slot, ready);
         self.assumed.get_or_insert_default().push(standing);
         let time = clock.nanos(ticks.min(clock.last_ticks()));
-        observer.observe(Step { time, slot, change: Change::Found { id, state, stack: 0 } });
+        goroutines[slot]
+            .show(observer, Step { time, slot, change: Change::Found { id, state, stack: 0 } });
     }
 
     /// Within a generation, a goroutine's status may lie behind. When no lane can run, the
     /// earliest event that waits for an unseen goroutine must be that goroutine's next.
-    fn assume(&mut self, observer: &mut impl Observer) -> bool {
+    fn assume(&mut self, observer: &mut O) -> bool {
         if self.assumed.is_none() || !self.later.is_empty() {
             return false;
         }
@@ -186,11 +190,7 @@ impl<'a> Replay<'a> {
 
     /// Runs a lane until it halts or its batch ends.
     #[inline(never)]
-    fn run<O: Observer, const LEGACY: bool>(
-        &mut self,
-        id: LaneId,
-        observer: &mut O,
-    ) -> Result<(), Flaw> {
+    fn run<const LEGACY: bool>(&mut self, id: LaneId, observer: &mut O) -> Result<(), Flaw> {
         self.parked[id as usize] = None;
         let lane = &mut self.lanes[id as usize];
         let version = self.generation.version;
@@ -244,6 +244,7 @@ impl<'a> Replay<'a> {
         let lane = &mut self.lanes[id as usize];
         if let Some(run) = lane.ahead.next() {
             lane.run = run;
+            lane.warm();
             self.machine.ready.push(id);
         }
         if self.unreleased_bytes >= RESIDENT_BYTES {

@@ -66,7 +66,14 @@ pub enum Change<Stack = StackId, Name = NameId> {
 }
 
 pub trait Observer {
-    fn observe(&mut self, step: RawStep);
+    /// What it keeps for each goroutine. The replay stores that beside its own state.
+    type Track: Copy + Default + Send;
+
+    /// `track` and `id` are those of the goroutine in `step.slot`.
+    fn observe(&mut self, track: &mut Self::Track, id: u64, step: RawStep);
+
+    /// The replay has ended with this goroutine alive.
+    fn leave_off(&mut self, _: &mut Self::Track, _: Slot, _id: u64) {}
 
     /// Asks the replay to pause at the end of a batch.
     fn is_full(&self) -> bool {
@@ -76,7 +83,9 @@ pub trait Observer {
 
 /// Looks on and does nothing, for a replay that only checks a generation.
 impl Observer for () {
-    fn observe(&mut self, _: RawStep) {}
+    type Track = ();
+
+    fn observe(&mut self, (): &mut (), _: u64, _: RawStep) {}
 }
 
 impl RawStep {

@@ -87,7 +87,7 @@ impl<'a, S: Sink> Books<'a, S> {
         }
     }
 
-    fn mark_callback(&mut self, life: &mut Life) {
+    pub fn mark_callback(&mut self, life: &mut Life) {
         life.role = Role::Callback;
         self.own(life);
     }

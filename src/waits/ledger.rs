@@ -10,8 +10,8 @@ use super::select::Selector;
 use super::wait::{Kind, Owner, Reasons, Sink};
 use crate::options::{Filter, Options};
 use crate::replay::{Change, NOBODY, Slot, Step};
-use crate::runtime::Role;
-use crate::symbols::{Memo, NameId, StackId, Symbols};
+use crate::runtime::CALLBACK_ENTRY;
+use crate::symbols::{FrameId, Memo, NameId, StackId, Symbols};
 use crate::wire::event::{Annotation, State};
 
 pub struct Ledger<'a, S> {
@@ -216,9 +216,8 @@ impl<'a, S: Sink> Ledger<'a, S> {
                 .remove(&id)
                 .into_iter()
                 .for_each(|owner| self.books.sink.supersede(owner));
-            let entry = self.symbols.named_frame(crate::runtime::CALLBACK_ENTRY);
+            let entry = self.symbols.named_frame(CALLBACK_ENTRY);
             self.books.identify(&mut life, self.symbols.stack_id(&[entry]));
-            debug_assert_eq!(life.role, Role::Callback);
         }
         self.seat(slot, life);
         let reason = if state == State::Blocked { self.reasons.coroutine } else { NameId::NONE };
@@ -230,7 +229,12 @@ impl<'a, S: Sink> Ledger<'a, S> {
 
     #[inline(always)]
     fn stop(&mut self, slot: Slot, time: u64, state: State, reason: NameId, stack: StackId) {
-        self.books.identify(&mut self.live[slot as usize], stack);
+        let life = &mut self.live[slot as usize];
+        self.books.identify(life, stack);
+        // Between callbacks, a C thread's goroutine is in a syscall with no stack.
+        if state == State::Syscall && life.site.entry == FrameId::NONE {
+            self.books.mark_callback(life);
+        }
         let time = self.close(slot, time, Ending::Other);
         let life = self.open(slot, time, state, reason, stack);
         if state == State::Runnable {

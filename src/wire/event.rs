@@ -1,8 +1,6 @@
 //! What events say about goroutines, and the parser for those of Go 1.22 and later.
 
-use nom::number::streaming::u8;
-
-use super::varint::varints;
+use super::varint::{kind, varints};
 use super::{Malformed, Parsed, Version, reject};
 
 /// What a goroutine is doing.
@@ -127,23 +125,38 @@ macro_rules! args {
 }
 pub(super) use args;
 
+/// Match arms that are tried in turn, and return. These branches predict better than the one
+/// indirect jump of a `match`, by a fifth of a replay's time.
+macro_rules! commonest {
+    ($kind:ident: $($pattern:pat => $arm:expr,)*) => {$(
+        if let $pattern = $kind {
+            return $arm;
+        }
+        // Or the compiler would make a jump table of them again.
+        std::hint::black_box(());
+    )*};
+}
+pub(super) use commonest;
+
 #[inline(always)]
 pub fn event<'a, V: Visitor>(input: &'a [u8], version: Version, v: &mut V) -> Parsed<'a, Visit<V>> {
     use Annotation::*;
     use State::*;
-    let (i, kind) = u8(input)?;
+    let (i, kind) = kind(input)?;
     let from_123 = version >= Version::Go123;
+    commonest! { kind:
+        16 => args!(i, v, [g, seq] => v.start(g, Some(seq))),
+        21 => args!(i, v, [g, seq, stack] => v.unblock(g, Some(seq), stack)),
+        20 => args!(i, v, [reason, stack] => v.stop(Blocked, reason, stack)),
+        22 => args!(i, v, [_, stack] => v.syscall_begin(stack)),
+        23 => args!(i, v, [] => v.syscall_end(Running)),
+    }
     match kind {
         14 => args!(i, v, [g, start, stack] => v.create(g, Runnable, start, stack)),
         15 => args!(i, v, [g] => v.create_in_syscall(g)),
-        16 => args!(i, v, [g, seq] => v.start(g, Some(seq))),
         17 => args!(i, v, [] => v.exit(Running)),
         18 => args!(i, v, [] => v.exit(Syscall)),
         19 => args!(i, v, [reason, stack] => v.stop(Runnable, reason, stack)),
-        20 => args!(i, v, [reason, stack] => v.stop(Blocked, reason, stack)),
-        21 => args!(i, v, [g, seq, stack] => v.unblock(g, Some(seq), stack)),
-        22 => args!(i, v, [_, stack] => v.syscall_begin(stack)),
-        23 => args!(i, v, [] => v.syscall_end(Running)),
         24 => args!(i, v, [] => v.syscall_end(Runnable)),
         25 => args!(i, v, [g, thread, code] => v.status(g, thread, state(code)?, 0)),
         40 => args!(i, v, [task, _, name, _] => v.annotate(TaskBegin { task, name })),

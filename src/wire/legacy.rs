@@ -5,12 +5,11 @@
 
 use nom::Parser;
 use nom::bytes::streaming::take;
-use nom::number::streaming::u8;
 use nom::sequence::preceded;
 
-use super::event::{Annotation, State, Visit, Visitor, args};
+use super::event::{Annotation, State, Visit, Visitor, args, commonest};
 use super::table::{self, Entry};
-use super::varint::{skip_varints, varint, varints};
+use super::varint::{kind, skip_varints, varint, varints};
 use super::{Malformed, Parsed, reject};
 use crate::limits;
 
@@ -19,7 +18,7 @@ const fn first(kind: u8, numbers: u8) -> u8 {
     kind | (if numbers > 3 { 3 } else { numbers - 1 }) << 6
 }
 
-const BATCH: u8 = first(1, 2);
+pub const BATCH: u8 = first(1, 2);
 const FREQUENCY: u8 = first(2, 1);
 const STACK: u8 = first(3, 4);
 const CREATE: u8 = first(13, 4);
@@ -109,7 +108,7 @@ pub enum Record {
 #[inline(always)]
 pub fn record(input: &[u8]) -> Parsed<'_, Record> {
     const TIMER_GOROUTINE: u8 = first(35, 1);
-    let (rest, byte) = u8(input)?;
+    let (rest, byte) = kind(input)?;
     match byte {
         _ if IS_EVENT[usize::from(byte)] => Ok((numbers(rest, byte)?.0, Record::Event)),
         BATCH => varints.map(|[processor, ticks]| Record::Batch { processor, ticks }).parse(rest),
@@ -124,7 +123,7 @@ pub fn record(input: &[u8]) -> Parsed<'_, Record> {
 
 /// A [`Record::Table`].
 pub fn entry(input: &[u8]) -> Parsed<'_, Entry<'_>> {
-    match u8(input)? {
+    match kind(input)? {
         (rest, STACK) => preceded(varint, table::stack).parse(rest),
         (rest, STRING) => table::string(rest),
         _ => reject(Malformed::Unexpected),
@@ -162,26 +161,29 @@ macro_rules! sized_args {
 pub fn event<'a, V: Visitor>(input: &'a [u8], v: &mut V) -> Parsed<'a, Visit<V>> {
     use Annotation::*;
     use State::*;
-    let (i, byte) = u8(input)?;
+    let (i, byte) = kind(input)?;
     let reason = u64::from(byte.wrapping_sub(STOP)) + 1;
+    commonest! { byte:
+        START_LOCAL => args!(i, v, [g] => v.start(g, None)),
+        BLOCK_SEND..=BLOCK_NET => args!(i, v, [stack] => v.stop(Blocked, reason, stack)),
+        SYSCALL => {
+            let (rest, [delta, stack]) = varints(i)?;
+            Ok((rest, v.tick(delta).and_then(|()| v.legacy_syscall(stack, rest))))
+        },
+        UNBLOCK_LOCAL => args!(i, v, [g, stack] => v.unblock(g, None, stack)),
+        UNBLOCK => sized_args!(i, v, [g, seq, stack] => v.unblock(g, Some(seq), stack)),
+        START => args!(i, v, [g, seq] => v.start(g, Some(seq))),
+    }
     match byte {
         CREATE => sized_args!(i, v, [g, start, stack] => v.create(g, Runnable, start, stack)),
-        START => args!(i, v, [g, seq] => v.start(g, Some(seq))),
-        START_LOCAL => args!(i, v, [g] => v.start(g, None)),
         START_LABELLED => sized_args!(i, v, [g, seq, _] => v.start(g, Some(seq))),
         END => args!(i, v, [] => v.exit(Running)),
         GOSCHED | PREEMPT => args!(i, v, [stack] => v.stop(Runnable, reason, stack)),
-        STOP | SLEEP | BLOCK | BLOCK_SEND..=BLOCK_NET => {
+        STOP | SLEEP | BLOCK => {
             args!(i, v, [stack] => v.stop(Blocked, reason, stack))
         }
         // This type came later, and takes the place in REASONS that UNBLOCK leaves free.
         BLOCK_GC => args!(i, v, [stack] => v.stop(Blocked, 6, stack)),
-        UNBLOCK => sized_args!(i, v, [g, seq, stack] => v.unblock(g, Some(seq), stack)),
-        UNBLOCK_LOCAL => args!(i, v, [g, stack] => v.unblock(g, None, stack)),
-        SYSCALL => {
-            let (rest, [delta, stack]) = varints(i)?;
-            Ok((rest, v.tick(delta).and_then(|()| v.legacy_syscall(stack, rest))))
-        }
         HANDOFF => args!(i, v, [] => v.legacy_handoff()),
         RETURN => sized_args!(i, v, [g, seq, ticks] => v.legacy_return(g, Some(seq), ticks)),
         RETURN_LOCAL => args!(i, v, [g, ticks] => v.legacy_return(g, None, ticks)),
@@ -204,7 +206,7 @@ pub fn event<'a, V: Visitor>(input: &'a [u8], v: &mut V) -> Parsed<'a, Visit<V>>
 #[inline(never)]
 fn other(input: &[u8]) -> Parsed<'_, u64> {
     let (rest, record) = record(input)?;
-    let (numbers, byte) = u8(input)?;
+    let (numbers, byte) = kind(input)?;
     let (_, delta) = match record {
         Record::Event if byte >> 6 == 3 => preceded(varint, varint).parse(numbers)?,
         Record::Event => varint(numbers)?,

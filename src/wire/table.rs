@@ -23,7 +23,7 @@ pub enum Entry<'a> {
     },
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct RawFrame {
     pub pc: u64,
     pub function: u64,

@@ -3,6 +3,11 @@
 use super::{Malformed, Parsed, reject};
 
 const CONTINUES: u64 = 0x8080_8080_8080_8080;
+/// Varints of up to this many bytes take the fast path.
+const SHORT: usize = 5;
+/// What the continuation bits add to a varint of each length, if its bytes are summed whole.
+const CARRIES: [u64; SHORT] = [0, 0x80, 0x4080, 0x20_4080, 0x1020_4080];
+const INCOMPLETE: nom::Err<Malformed> = nom::Err::Incomplete(nom::Needed::Unknown);
 
 #[inline]
 pub fn varint(input: &[u8]) -> Parsed<'_, u64> {
@@ -16,34 +21,64 @@ pub fn varint(input: &[u8]) -> Parsed<'_, u64> {
             return Ok((&input[index + 1..], value));
         }
     }
-    Err(nom::Err::Incomplete(nom::Needed::Unknown))
+    Err(INCOMPLETE)
 }
 
-/// `N` varints in a row.
+/// An event's first byte, which says what it is.
+#[inline(always)]
+pub fn kind(input: &[u8]) -> Parsed<'_, u8> {
+    input.split_first().map(|(&kind, rest)| (rest, kind)).ok_or(INCOMPLETE)
+}
+
+/// Up to five varints in a row.
 ///
-/// A branch on each one's length would often mispredict. Most events' arguments fit in eight
-/// bytes, so they are cut from one load with no branch at all.
+/// Each use is inlined, so the CPU learns the usual length of each argument of each event, and
+/// runs ahead to the next event. Decoding with no branch, from one wide load or by a vector
+/// shuffle, measures slower: the next event's address then has to wait for it.
 #[inline(always)]
 pub fn varints<const N: usize>(input: &[u8]) -> Parsed<'_, [u64; N]> {
-    if let Some(word) = input.first_chunk().copied().map(u64::from_le_bytes) {
-        // The lowest set bit of `ends[i]` is in the last byte of varint `i`.
-        let mut ends = [!word & CONTINUES; N];
-        for i in 1..N {
-            ends[i] = ends[i - 1] & ends[i - 1].wrapping_sub(1);
+    let mut values = [0; N];
+    let used = match short_varints(input, &mut values) {
+        Some(used) => used,
+        None => {
+            // Returning this whole would keep the fast path's result in memory too.
+            let (rest, long) = one_by_one(input)?;
+            values = long;
+            return Ok((rest, values));
         }
-        if ends[N - 1] != 0 {
-            let bits = payload(word);
-            let mut values = [0; N];
-            let mut used = 0;
-            for i in 0..N {
-                let upto = ends[i].trailing_zeros() as usize / 8 + 1;
-                values[i] = (bits & ((1 << (7 * upto)) - 1)) >> (7 * used);
-                used = upto;
+    };
+    Ok((&input[used..], values))
+}
+
+#[inline(always)]
+fn short_varints<const N: usize>(input: &[u8], values: &mut [u64; N]) -> Option<usize> {
+    // With this much at hand, no read below needs a bounds check.
+    let mut bytes = &input.first_chunk::<{ 5 * SHORT }>()?[..];
+    macro_rules! each {
+        ($($index:literal)*) => {$(
+            if let Some(value) = values.get_mut($index) {
+                (bytes, *value) = short_varint(bytes)?;
             }
-            return Ok((&input[used..], values));
-        }
+        )*};
     }
-    one_by_one(input)
+    // A loop is unrolled too late for the values to stay in registers.
+    each!(0 1 2 3 4);
+    Some(5 * SHORT - bytes.len())
+}
+
+#[inline(always)]
+fn short_varint(bytes: &[u8]) -> Option<(&[u8], u64)> {
+    let mut value = 0;
+    macro_rules! groups {
+        ($($group:literal)*) => {$(
+            value += u64::from(bytes[$group]) << (7 * $group);
+            if bytes[$group] < 0x80 {
+                return Some((&bytes[$group + 1..], value - CARRIES[$group]));
+            }
+        )*};
+    }
+    groups!(0 1 2 3 4);
+    None
 }
 
 /// Steps over one to three varints, with no branch on how many.
@@ -60,14 +95,7 @@ pub fn skip_varints(input: &[u8], count: u8) -> Parsed<'_, ()> {
     (0..count).try_fold((input, ()), |(rest, ()), _| Ok((varint(rest)?.0, ())))
 }
 
-/// The low seven bits of each byte, side by side.
-#[inline(always)]
-fn payload(word: u64) -> u64 {
-    let pairs = (word & 0x007f_007f_007f_007f) | (word & 0x7f00_7f00_7f00_7f00) >> 1;
-    let fours = (pairs & 0x0000_3fff_0000_3fff) | (pairs & 0x3fff_0000_3fff_0000) >> 2;
-    (fours & 0x0fff_ffff) | (fours >> 32) << 28
-}
-
+#[cold]
 #[inline(never)]
 fn one_by_one<const N: usize>(mut input: &[u8]) -> Parsed<'_, [u64; N]> {
     let mut values = [0; N];
@@ -85,7 +113,7 @@ mod tests {
     use super::*;
 
     fn any_width() -> impl Strategy<Value = u64> {
-        (any::<u64>(), prop_oneof![0..64, 44..64]).prop_map(|(value, shift)| value >> shift)
+        (any::<u64>(), prop_oneof![0..64, 36..64, 50..64]).prop_map(|(value, shift)| value >> shift)
     }
 
     proptest! {
@@ -99,7 +127,7 @@ mod tests {
         #[test]
         fn reads_what_protobuf_writes(
             values in prop::array::uniform3(any_width()),
-            tail in prop::collection::vec(any::<u8>(), 0..9),
+            tail in prop::collection::vec(any::<u8>(), 0..40),
         ) {
             let mut bytes = Vec::new();
             for value in values {
