@@ -83,7 +83,7 @@ impl<'a> Tally<'a> {
         Self {
             tables,
             wanted,
-            clip: Some(options.clip).filter(|&clip| clip != Clip::NONE),
+            clip: options.clip.active(),
             statistics: options.statistics,
             roles: Memo::default(),
             sums: Vec::new(),
@@ -190,11 +190,7 @@ impl<'a> Tally<'a> {
 
     #[inline(always)]
     fn count(&mut self, track: &Track, end: u64) {
-        let clipped = match &self.clip {
-            Some(clip) => clip.apply(track.since, end),
-            None => Some((track.since, end)),
-        };
-        let Some((start, end)) = clipped else { return };
+        let Some((start, end)) = Clip::apply(&self.clip, track.since, end) else { return };
         let tag = track.reason << 4
             | (track.state as u32) << 2
             | u32::from(track.flags & (SYSTEM | NOT_RUN));

@@ -1,15 +1,17 @@
 //! The sums of a whole trace, for every profile asked for.
 
 use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
 
 use super::stat::Stat;
 use crate::options::{Label, Options, ProfileType};
 use crate::runtime;
 use crate::symbols::{FrameId, Memo, NameId, StackId, Symbols};
-use crate::waits::{Kind, Kinds, Owner, Share, Sink, Site, Span, Wait};
+use crate::waits::{Kind, Kinds, Owner, Route, Share, Sink, Site, Span, Wait};
 
 /// What waits are summed by. Fields that no option asks for are `NONE`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Key {
     /// For the wall profile, and not for that of `kind`.
     pub wall: bool,
@@ -26,24 +28,6 @@ pub struct Key {
     pub region: NameId,
     /// Under blame, the code that waited.
     pub victim: FrameId,
-}
-
-impl std::hash::Hash for Key {
-    /// Two multiplications, where field by field would take several times that.
-    #[inline(always)]
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        let pair = |a: u32, b: u32| u64::from(a) << 32 | u64::from(b);
-        let flags = u32::from_le_bytes([
-            self.kind as u8,
-            self.span as u8,
-            self.wall.into(),
-            self.surplus.into(),
-        ]);
-        state.write_u64(pair(self.stack.0, self.reason.0));
-        state.write_u64(pair(self.entry.0, flags));
-        state.write_u64(pair(self.task.0, self.region.0));
-        state.write_u64(pair(self.victim.0, self.owner));
-    }
 }
 
 impl Key {
@@ -63,9 +47,12 @@ pub struct Totals<'a> {
     by_entry: bool,
     by_task: bool,
     by_region: bool,
+    blame: bool,
     victims: Memo<FrameId>,
     /// Of the generation in hand.
-    staged: Sums,
+    staged: IndexMap<Key, Stat, RandomState>,
+    /// From a place in `staged` and a culprit, to the place of that culprit's shares of its waits.
+    charges: HashMap<(u32, StackId), u32>,
     superseded: Vec<Owner>,
     /// Of whole generations, but for an owner who may yet be superseded.
     held: HashMap<Owner, Sums>,
@@ -83,8 +70,10 @@ impl<'a> Totals<'a> {
             by_entry: options.has_label(Label::Goroutine),
             by_task: options.has_label(Label::Task),
             by_region: options.has_label(Label::Region),
+            blame: options.blame,
             victims: Memo::default(),
-            staged: Sums::default(),
+            staged: IndexMap::default(),
+            charges: HashMap::default(),
             superseded: Vec::new(),
             held: HashMap::default(),
             settled: Sums::default(),
@@ -106,7 +95,6 @@ impl<'a> Totals<'a> {
         self.settled
     }
 
-    #[inline(always)]
     fn key(&self, site: &Site, wall: bool) -> Key {
         Key {
             wall,
@@ -124,48 +112,60 @@ impl<'a> Totals<'a> {
         }
     }
 
-    #[inline(always)]
-    fn stage(&mut self, key: Key, start: u64, nanos: u64) {
-        match self.staged.get_mut(&key) {
-            Some(stat) => stat.add(start, nanos),
-            None => self.stage_first(key, start, nanos),
-        }
-    }
-
-    #[inline(never)]
-    fn stage_first(&mut self, key: Key, start: u64, nanos: u64) {
-        self.staged.entry(key).or_insert(Stat::new(self.statistics)).add(start, nanos);
+    fn stage(&mut self, key: Key) -> u32 {
+        let entry = self.staged.entry(key);
+        let place = entry.index() as u32;
+        entry.or_insert_with(|| Stat::new(self.statistics));
+        place
     }
 
     #[inline(always)]
-    fn charge(&mut self, wait: &Wait, shares: &[Share], wall: bool) {
-        let key = self.key(&wait.site, wall);
-        if shares.is_empty() {
-            self.stage(key, wait.start, wait.end - wait.start);
-        } else {
-            self.charge_shares(key, wait, shares);
-        }
-    }
-
-    #[inline(never)]
-    fn charge_shares(&mut self, key: Key, wait: &Wait, shares: &[Share]) {
-        let (symbols, stack) = (self.symbols, wait.site.stack);
-        let victim =
-            || symbols.stack(stack).get(runtime::landmark(&symbols.functions(stack))).copied();
-        let victim = if self.statistics {
-            self.victims.get(stack.0, || victim().unwrap_or_default())
-        } else {
-            FrameId::NONE
-        };
+    fn charge(&mut self, place: u32, start: u64, shares: &[Share]) {
         for share in shares {
-            self.stage(Key { stack: share.culprit, victim, ..key }, wait.start, share.nanos);
+            let charged = self.charges.get(&(place, share.culprit)).copied();
+            let charged = charged.unwrap_or_else(|| self.first_charge(place, share.culprit));
+            self.staged[charged as usize].add(start, share.nanos);
         }
-        if shares.len() > 1 {
-            let key = Key { surplus: true, stack: StackId::NONE, ..key };
-            self.staged.entry(key).or_default().count += shares.len() as u64 - 1;
+        self.staged[place as usize].count += shares.len() as u64 - 1;
+    }
+
+    #[cold]
+    fn first_charge(&mut self, place: u32, culprit: StackId) -> u32 {
+        let charged = self.stage(Key {
+            stack: culprit,
+            surplus: false,
+            ..self.staged.keys()[place as usize]
+        });
+        self.charges.insert((place, culprit), charged);
+        charged
+    }
+
+    fn place(&mut self, site: &Site, wall: bool) -> u32 {
+        let mut key = self.key(site, wall);
+        if self.blame && site.kind != Kind::Running {
+            let Self { symbols, victims, .. } = self;
+            let landmark = || {
+                symbols
+                    .stack(site.stack)
+                    .get(runtime::landmark(&symbols.functions(site.stack)))
+                    .copied()
+            };
+            let victim = self
+                .statistics
+                .then(|| victims.get(site.stack.0, || landmark().unwrap_or_default()));
+            key = Key {
+                surplus: true,
+                stack: StackId::NONE,
+                victim: victim.unwrap_or_default(),
+                ..key
+            };
         }
+        self.stage(key)
     }
 }
+
+/// In a route: the wait is not in that profile.
+const NOWHERE: u32 = u32::MAX;
 
 fn add(sums: &mut Sums, key: Key, stat: Stat) {
     match sums.get_mut(&key) {
@@ -175,14 +175,30 @@ fn add(sums: &mut Sums, key: Key, stat: Stat) {
 }
 
 impl Sink for Totals<'_> {
+    const ROUTES: bool = true;
+
+    /// Places in `staged`: for the wall profile, and for that of the site's kind.
+    fn route(&mut self, site: &Site) -> Route {
+        let in_wall = self.wall && site.span != Span::Tentative;
+        let in_own = self.counted.has(site.kind) || site.kind == Kind::Unknown;
+        [(true, in_wall), (false, in_own)]
+            .map(|(wall, is_in)| if is_in { self.place(site, wall) } else { NOWHERE })
+    }
+
     #[inline(always)]
+    fn credit(&mut self, route: Route, start: u64, nanos: u64, shares: &[Share]) {
+        for place in route {
+            match self.staged.get_index_mut(place as usize) {
+                Some((_, stat)) if shares.is_empty() => stat.add(start, nanos),
+                Some(_) => self.charge(place, start, shares),
+                None => {}
+            }
+        }
+    }
+
     fn wait(&mut self, wait: &Wait, shares: &[Share]) {
-        if self.wall && wait.site.span != Span::Tentative {
-            self.charge(wait, shares, true);
-        }
-        if self.counted.has(wait.site.kind) || wait.site.kind == Kind::Unknown {
-            self.charge(wait, shares, false);
-        }
+        let route = self.route(&wait.site);
+        self.credit(route, wait.start, wait.end - wait.start, shares);
     }
 
     fn supersede(&mut self, owner: Owner) {
@@ -190,7 +206,8 @@ impl Sink for Totals<'_> {
     }
 
     fn commit(&mut self) {
-        for (key, stat) in self.staged.drain() {
+        self.charges.clear();
+        for (key, stat) in self.staged.drain(..) {
             let sums = if key.owner == 0 {
                 &mut self.settled
             } else {
@@ -212,6 +229,7 @@ impl Sink for Totals<'_> {
 
     fn roll_back(&mut self) {
         self.staged.clear();
+        self.charges.clear();
         self.superseded.clear();
     }
 }

@@ -129,33 +129,32 @@ impl Sums {
 #[derive(Default)]
 pub struct Blamer {
     sums: Sums,
+    bucket: Sums,
     pooled: Vec<Piece>,
 }
 
 impl Blamer {
-    /// Divides a wait that a goroutine with this history ended from the stack `direct`.
-    pub fn shares(&mut self, waker: &History, direct: StackId, start: u64, end: u64) -> &[Share] {
+    /// Divides a wait that a goroutine with the history `waker` ended from the stack `direct`.
+    /// For a sync wait, it also adds to the history of the goroutine that waited.
+    pub fn divide(
+        &mut self,
+        waker: &History,
+        direct: StackId,
+        (start, end): (u64, u64),
+        mut history: Option<&mut History>,
+    ) -> &[Share] {
         self.sums.shares.clear();
-        waker.trace(start, end, direct, |piece| self.sums.add(piece.culprit, piece.nanos));
+        waker.trace(start, end, direct, |piece| {
+            self.sums.add(piece.culprit, piece.nanos);
+            history.iter_mut().for_each(|history| history.push(piece));
+        });
+        if let Some(history) = history.filter(|h| h.pieces.len() > EXACT_PIECES.max(2 * h.pooled)) {
+            self.pool(history, end);
+        }
         if start == end {
             self.sums.add(direct, 0);
         }
         &self.sums.shares
-    }
-
-    /// Adds a sync wait, divided in the same way, to the history of the goroutine that waited.
-    pub fn remember(
-        &mut self,
-        history: &mut History,
-        waker: &History,
-        direct: StackId,
-        start: u64,
-        end: u64,
-    ) {
-        waker.trace(start, end, direct, |piece| history.push(piece));
-        if history.pieces.len() > EXACT_PIECES.max(2 * history.pooled) {
-            self.pool(history, end);
-        }
     }
 
     fn pool(&mut self, history: &mut History, now: u64) {
@@ -170,13 +169,13 @@ impl Blamer {
             let bucket;
             (bucket, rest) =
                 rest.split_at(rest.iter().position(|piece| !fits(piece)).unwrap_or(rest.len()));
-            self.sums.shares.clear();
+            self.bucket.shares.clear();
             for piece in bucket {
-                self.sums.add(piece.culprit, piece.nanos);
+                self.bucket.add(piece.culprit, piece.nanos);
             }
             let (start, end) = (first.start, bucket[bucket.len() - 1].end);
-            thin(&mut self.sums.shares, start ^ now.rotate_left(32));
-            let pieces = self.sums.shares.iter().map(|&Share { culprit, nanos }| Piece {
+            thin(&mut self.bucket.shares, start ^ now.rotate_left(32));
+            let pieces = self.bucket.shares.iter().map(|&Share { culprit, nanos }| Piece {
                 start,
                 end,
                 nanos,

@@ -3,9 +3,10 @@
 use super::blame::{Blamer, History};
 use super::infer;
 use super::life::Life;
+use super::routes::Routes;
 use super::select::Selector;
-use super::wait::{Kind, Kinds, Owner, Share, Sink, Site, Span, Wait};
-use crate::options::{Clip, Options};
+use super::wait::{Kind, Kinds, Owner, Route, Share, Sink, Site, Span, Wait};
+use crate::options::{Clip, Options, ProfileType};
 use crate::runtime::Role;
 use crate::symbols::{FrameId, FrameKey, Memo, StackId, Symbols};
 
@@ -32,18 +33,50 @@ struct Causes {
     still_waiting: StackId,
 }
 
+/// Fills in what depends on a site's entry function.
+struct Filler<'a> {
+    symbols: &'a Symbols,
+    unknown_entry: FrameId,
+    running_stacks: Memo<StackId>,
+}
+
+impl Filler<'_> {
+    fn fill(&mut self, site: &mut Site) {
+        if site.entry == FrameId::NONE {
+            site.entry = self.unknown_entry;
+        }
+        if site.kind == Kind::Running {
+            let stack =
+                || self.symbols.stack_id(&[self.symbols.named_frame("[running]"), site.entry]);
+            site.stack = self.running_stacks.get(site.entry.0, stack);
+        }
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn route(
+    mut site: Site,
+    filler: &mut Filler<'_>,
+    selector: &mut Selector<'_>,
+    sink: &mut impl Sink,
+) -> Option<Route> {
+    filler.fill(&mut site);
+    selector.admits(&site).then(|| sink.route(&site))
+}
+
 pub struct Books<'a, S> {
     pub sink: S,
     pub selector: Selector<'a>,
     symbols: &'a Symbols,
     wanted: Kinds,
-    clip: Clip,
+    clip: Option<Clip>,
+    routes: Routes,
     all_waits: bool,
     blamer: Option<Blamer>,
     causes: Causes,
-    unknown_entry: FrameId,
+    filler: Filler<'a>,
     entries: Memo<(FrameId, Role)>,
-    running_stacks: Memo<StackId>,
     timer_entries: Memo<bool>,
     last_owner: Owner,
 }
@@ -56,7 +89,8 @@ impl<'a, S: Sink> Books<'a, S> {
             selector: Selector::new(options, symbols),
             symbols,
             wanted: Kinds::wanted(options),
-            clip: options.clip,
+            clip: options.clip.active(),
+            routes: Routes::new(options.has_type(ProfileType::Sched)),
             all_waits: options.all_waits,
             blamer: options.blame.then(Blamer::default),
             causes: Causes {
@@ -65,9 +99,12 @@ impl<'a, S: Sink> Books<'a, S> {
                 scheduler: named("[scheduler]"),
                 still_waiting: named("[still waiting]"),
             },
-            unknown_entry: symbols.named_frame("[unknown]"),
+            filler: Filler {
+                symbols,
+                unknown_entry: symbols.named_frame("[unknown]"),
+                running_stacks: Memo::default(),
+            },
             entries: Memo::default(),
-            running_stacks: Memo::default(),
             timer_entries: Memo::default(),
             last_owner: 0,
         }
@@ -112,21 +149,74 @@ impl<'a, S: Sink> Books<'a, S> {
         }
     }
 
+    pub fn commit(&mut self) {
+        self.sink.commit();
+        self.routes.forget();
+    }
+
+    pub fn roll_back(&mut self) {
+        self.sink.roll_back();
+        self.routes.forget();
+    }
+
+    /// Ends the goroutine's open stretch. Nearly every one takes the first of the two ways.
     #[inline(always)]
     pub fn close(&mut self, life: &mut Life, end: u64, ending: Ending<'_>) {
+        life.site.span = if life.ran { Span::Inside } else { Span::BeforeFirstRun };
+        let site = &life.site;
+        let is_ordinary = (life.ran | matches!(ending, Ending::Run))
+            & !life.inherited
+            & (site.owner == 0)
+            & (site.entry != FrameId::NONE);
+        if !(S::ROUTES && is_ordinary) || matches!(ending, Ending::Open) {
+            return self.close_rare(life, end, ending);
+        }
+        let clipped =
+            Clip::apply(&self.clip, life.since, end).filter(|_| self.wanted.has(site.kind));
+        let routed = clipped.and_then(|clipped| {
+            let Self { routes, selector, sink, filler, .. } = self;
+            Some((routes.get(site, || route(*site, filler, selector, sink))?, clipped))
+        });
+        if self.blamer.is_some()
+            && site.kind != Kind::Running
+            && (routed.is_some() || site.kind == Kind::Sync)
+        {
+            self.blame(life, end, ending, routed);
+        } else if let Some((route, (start, end))) = routed {
+            self.sink.credit(route, start, end - start, &[]);
+        }
+    }
+
+    /// Adds a sync wait to its goroutine's history, and credits any routed wait to its culprits.
+    #[inline(never)]
+    fn blame(
+        &mut self,
+        life: &mut Life,
+        end: u64,
+        ending: Ending<'_>,
+        routed: Option<(Route, (u64, u64))>,
+    ) {
+        let ((waker, direct), whole) = (self.cause(life, ending), (life.since, end));
+        let Some(blamer) = &mut self.blamer else { return };
+        let history = (life.site.kind == Kind::Sync).then(|| &mut life.extras().history);
+        let shares = blamer.divide(waker, direct, whole, history);
+        if let Some((route, clipped @ (start, end))) = routed {
+            let shares =
+                if clipped == whole { shares } else { blamer.divide(waker, direct, clipped, None) };
+            self.sink.credit(route, start, end - start, shares);
+        }
+    }
+
+    #[inline(never)]
+    fn close_rare(&mut self, life: &mut Life, end: u64, ending: Ending<'_>) {
         if let Ending::Open = ending {
             self.reclassify(&mut life.site);
         }
-        let kind = life.site.kind;
-        if self.wanted.has(kind) {
+        if self.wanted.has(life.site.kind) {
             self.book(life, end, ending);
         }
-        if kind == Kind::Sync && self.blamer.is_some() {
-            let (waker, direct) = self.cause(life, ending);
-            let since = life.since;
-            if let Some(blamer) = &mut self.blamer {
-                blamer.remember(&mut life.extras().history, waker, direct, since, end);
-            }
+        if life.site.kind == Kind::Sync && self.blamer.is_some() {
+            self.blame(life, end, ending, None);
         }
     }
 
@@ -138,7 +228,6 @@ impl<'a, S: Sink> Books<'a, S> {
         }
     }
 
-    #[inline(always)]
     fn book(&mut self, life: &mut Life, end: u64, ending: Ending<'_>) {
         let mut wait =
             Wait { site: life.site, goroutine: life.id, waker: life.waker, start: life.since, end };
@@ -146,8 +235,7 @@ impl<'a, S: Sink> Books<'a, S> {
             (wait.waker, wait.site.waker_stack) = (waker.id, stack);
         }
         wait.site.span = match (life.inherited, matches!(ending, Ending::Open)) {
-            (false, false) if life.ran => Span::Inside,
-            (false, false) => Span::BeforeFirstRun,
+            (false, false) => life.site.span,
             (true, false) => Span::BeforeTrace,
             (false, true) => Span::OpenAtEnd,
             (true, true) => Span::WholeTrace,
@@ -170,9 +258,8 @@ impl<'a, S: Sink> Books<'a, S> {
         self.submit(life, wait, ending);
     }
 
-    #[inline(always)]
     fn submit(&mut self, life: &mut Life, mut wait: Wait, ending: Ending<'_>) {
-        let Some(clipped) = self.clip.apply(wait.start, wait.end) else { return };
+        let Some(clipped) = Clip::apply(&self.clip, wait.start, wait.end) else { return };
         (wait.start, wait.end) = clipped;
         let named = wait.site.entry != FrameId::NONE || wait.site.span == Span::Tentative;
         if named && !self.admit(&mut wait) {
@@ -181,9 +268,7 @@ impl<'a, S: Sink> Books<'a, S> {
         let cause = (self.blamer.is_some() && wait.site.kind != Kind::Running)
             .then(|| self.cause(life, ending));
         let shares = match (&mut self.blamer, cause) {
-            (Some(blamer), Some((waker, direct))) => {
-                blamer.shares(waker, direct, wait.start, wait.end)
-            }
+            (Some(blamer), Some((waker, direct))) => blamer.divide(waker, direct, clipped, None),
             _ => &[],
         };
         if named {
@@ -213,18 +298,9 @@ impl<'a, S: Sink> Books<'a, S> {
         }
     }
 
-    /// Fills in what depends on the entry function, and puts the wait to the filters.
-    #[inline(always)]
     fn admit(&mut self, wait: &mut Wait) -> bool {
-        let (symbols, site) = (self.symbols, &mut wait.site);
-        if site.entry == FrameId::NONE {
-            site.entry = self.unknown_entry;
-        }
-        if site.kind == Kind::Running {
-            let stack = || symbols.stack_id(&[symbols.named_frame("[running]"), site.entry]);
-            site.stack = self.running_stacks.get(site.entry.0, stack);
-        }
-        self.selector.admits(site)
+        self.filler.fill(&mut wait.site);
+        self.selector.admits(&wait.site)
     }
 
     /// The waker's history, and the stack that takes what that history does not.

@@ -5,14 +5,14 @@ use foldhash::HashMap;
 use super::books::{Books, Ending};
 use super::infer::infer;
 use super::life::Life;
-use super::scope::{Named, Tasks};
+use super::scope::Tasks;
 use super::select::Selector;
 use super::wait::{Kind, Owner, Reasons, Sink};
 use crate::options::{Filter, Options};
 use crate::replay::{Change, NOBODY, Slot, Step};
 use crate::runtime::CALLBACK_ENTRY;
 use crate::symbols::{FrameId, Memo, NameId, StackId, Symbols};
-use crate::wire::event::{Annotation, State};
+use crate::wire::event::{Annotation, State, commonest};
 
 pub struct Ledger<'a, S> {
     books: Books<'a, S>,
@@ -25,6 +25,8 @@ pub struct Ledger<'a, S> {
     /// How those taken from `carried` stood, in case this generation proves flawed.
     undo: Vec<Life>,
     tasks: Tasks,
+    /// No task has ended before this time, other than as `tasks` has it.
+    tasks_known_until: u64,
     /// The last owner under each ID that a cgo callback has had.
     callbacks: HashMap<u64, Owner>,
     /// By state, then by status stack.
@@ -46,6 +48,7 @@ impl<'a, S: Sink> Ledger<'a, S> {
             carried: HashMap::default(),
             undo: Vec::new(),
             tasks: Tasks::default(),
+            tasks_known_until: 0,
             callbacks: HashMap::default(),
             inferred: Default::default(),
             generation_start: 0,
@@ -74,6 +77,7 @@ impl<'a, S: Sink> Ledger<'a, S> {
                 _ => {}
             }
         }
+        self.tasks_known_until = steps.last().map_or(0, |step| step.time);
         for step in steps {
             self.step(step);
         }
@@ -90,20 +94,20 @@ impl<'a, S: Sink> Ledger<'a, S> {
     pub fn end_generation(&mut self, end: u64) -> bool {
         self.undo.clear();
         self.previous_end = self.previous_end.max(Some(end));
-        self.books.sink.commit();
+        self.books.commit();
         !std::mem::take(&mut self.contradicted)
     }
 
     /// Ends all lives as of the last whole generation: the trace ends, or has a gap.
     pub fn break_off(&mut self) {
-        self.books.sink.roll_back();
+        self.books.roll_back();
         let mut lives: Vec<_> =
             self.carried.drain().map(|(_, life)| life).chain(self.undo.drain(..)).collect();
         lives.sort_unstable_by_key(|life| life.id);
         for life in lives {
             self.abandon(life);
         }
-        self.books.sink.commit();
+        self.books.commit();
         self.live.clear();
         self.callbacks.clear();
         (self.tasks, self.previous_end, self.contradicted) = Default::default();
@@ -121,7 +125,28 @@ impl<'a, S: Sink> Ledger<'a, S> {
     }
 
     #[inline(always)]
-    fn step(&mut self, &Step { time, slot, change }: &Step) {
+    fn step(&mut self, step: &Step) {
+        let Step { time, slot, ref change } = *step;
+        commonest! { change:
+            &Change::Run => self.run(slot, time),
+            &Change::Wake { by, stack } => self.wake(slot, time, by, stack),
+            &Change::Stop { state, reason, stack } => self.stop(slot, time, state, reason, stack),
+        }
+        self.rare_step(step);
+    }
+
+    #[inline(always)]
+    fn run(&mut self, slot: Slot, time: u64) {
+        let time = self.close(slot, time, Ending::Run);
+        let life = &mut self.live[slot as usize];
+        if !life.ran {
+            self.books.first_run(life);
+        }
+        self.open(slot, time, State::Running, NameId::NONE, StackId::NONE);
+    }
+
+    #[inline(never)]
+    fn rare_step(&mut self, &Step { time, slot, change }: &Step) {
         match change {
             Change::Found { id, state, stack } => self.found(time, slot, id, state, stack),
             Change::Created { id, state, start, by, stack } => {
@@ -131,16 +156,7 @@ impl<'a, S: Sink> Ledger<'a, S> {
                 self.seat(slot, Life { id, ran, alive: true, ..Life::default() })
             }
             Change::Entry { stack } => self.books.identify(&mut self.live[slot as usize], stack),
-            Change::Run => {
-                let time = self.close(slot, time, Ending::Run);
-                let life = &mut self.live[slot as usize];
-                if !life.ran {
-                    self.books.first_run(life);
-                }
-                self.open(slot, time, State::Running, NameId::NONE, StackId::NONE);
-            }
-            Change::Stop { state, reason, stack } => self.stop(slot, time, state, reason, stack),
-            Change::Wake { by, stack } => self.wake(slot, time, by, stack),
+            Change::Run | Change::Stop { .. } | Change::Wake { .. } => {}
             Change::Exit => {
                 self.close(slot, time, Ending::Other);
                 let life = &mut self.live[slot as usize];
@@ -263,7 +279,9 @@ impl<'a, S: Sink> Ledger<'a, S> {
     #[inline(never)]
     fn annotate(&mut self, slot: Slot, time: u64, annotation: Annotation<NameId>) {
         let time = self.close(slot, time, Ending::Other);
-        let scope = &mut self.live[slot as usize].extras().scope;
+        let life = &mut self.live[slot as usize];
+        life.labelled_until = 0;
+        let scope = &mut life.extras().scope;
         match annotation {
             Annotation::TaskBegin { task, .. } => scope.join(task),
             Annotation::TaskEnd { .. } => {}
@@ -295,15 +313,11 @@ impl<'a, S: Sink> Ledger<'a, S> {
     ) -> &mut Life {
         let life = &mut self.live[slot as usize];
         (life.since, life.inherited, life.waker) = (time, false, 0);
-        let (task, region) = match &mut life.extras {
-            Some(extras) => (extras.scope.task(&self.tasks, time), extras.scope.region()),
-            None => (Named::default(), Named::default()),
-        };
-        let site = &mut life.site;
-        (site.kind, site.reason) = self.reasons.classify(self.symbols, state, reason);
-        (site.stack, site.waker_stack) = (stack, StackId::NONE);
-        (site.task, site.region) = (task.name, region.name);
-        site.in_scope = self.books.selector.in_scope(task, region);
+        (life.site.kind, life.site.reason) = self.reasons.classify(self.symbols, state, reason);
+        (life.site.stack, life.site.waker_stack) = (stack, StackId::NONE);
+        if time >= life.labelled_until {
+            life.relabel(&self.tasks, self.tasks_known_until, &self.books.selector);
+        }
         life
     }
 }

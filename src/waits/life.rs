@@ -1,7 +1,8 @@
 //! What is remembered of a live goroutine, from step to step and across generations.
 
 use super::blame::History;
-use super::scope::Scope;
+use super::scope::{Named, Scope, Tasks};
+use super::select::Selector;
 use super::wait::{Share, Site, Wait};
 use crate::runtime::Role;
 use crate::symbols::StackId;
@@ -18,6 +19,8 @@ pub struct Life {
     /// The stretch that is open. Its `entry`, `system` and `owner` last for the whole life.
     pub site: Site,
     pub since: u64,
+    /// The site's task and region hold for stretches that open before this.
+    pub labelled_until: u64,
     /// The goroutine of `site.waker_stack`, or zero.
     pub waker: u64,
     pub extras: Option<Box<Extras>>,
@@ -41,6 +44,18 @@ impl Life {
 
     pub fn history(&self) -> &History {
         self.extras.as_ref().map_or(History::EMPTY, |extras| &extras.history)
+    }
+
+    /// Works out the task and region as of the open stretch's start.
+    #[inline(never)]
+    pub fn relabel(&mut self, tasks: &Tasks, known_until: u64, selector: &Selector<'_>) {
+        let ((task, first_end), region) = match &mut self.extras {
+            Some(extras) => (extras.scope.task(tasks, self.since), extras.scope.region()),
+            None => ((Named::default(), None), Named::default()),
+        };
+        (self.site.task, self.site.region) = (task.name, region.name);
+        self.site.in_scope = selector.in_scope(task, region);
+        self.labelled_until = first_end.map_or(u64::MAX, |end| end.min(known_until));
     }
 
     /// As much as it takes to close this life as it stands now.

@@ -5,10 +5,11 @@ mod books;
 mod infer;
 mod ledger;
 mod life;
+mod routes;
 mod scope;
 mod select;
 mod wait;
 
 pub use ledger::Ledger;
 pub use select::Unmatched;
-pub use wait::{Kind, Kinds, Owner, Reasons, Share, Sink, Site, Span, Wait};
+pub use wait::{Kind, Kinds, Owner, Reasons, Route, Share, Sink, Site, Span, Wait};

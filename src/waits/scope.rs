@@ -87,15 +87,17 @@ impl Scope {
     }
 
     /// The innermost task at `time`. It is `matched` if any of the goroutine's tasks is.
-    pub fn task(&mut self, tasks: &Tasks, time: u64) -> Named {
-        let mut innermost = Named::default();
+    /// With it comes the first end among those tasks.
+    pub fn task(&mut self, tasks: &Tasks, time: u64) -> (Named, Option<u64>) {
+        let (mut innermost, mut first_end) = (Named::default(), None);
         self.tasks.retain(|(task, _)| match tasks.live.get(task) {
             Some(&(named, end)) if time < end => {
                 innermost = Named { name: named.name, matched: named.matched || innermost.matched };
+                first_end = Some(first_end.map_or(end, |first| end.min(first)));
                 true
             }
             _ => false,
         });
-        innermost
+        (innermost, first_end)
     }
 }

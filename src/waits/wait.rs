@@ -192,8 +192,20 @@ pub struct Share {
     pub nanos: u64,
 }
 
+/// A sink's own handle on the sums that a site's waits go to.
+pub type Route = [u32; 2];
+
 /// Where waits go.
 pub trait Sink {
+    /// Whether it takes waits by [`Route`] too, with no word of their goroutines.
+    const ROUTES: bool = false;
+
+    fn route(&mut self, _: &Site) -> Route {
+        Route::default()
+    }
+
+    fn credit(&mut self, _: Route, _start: u64, _nanos: u64, _: &[Share]) {}
+
     /// `shares` is empty unless waits are blamed.
     fn wait(&mut self, wait: &Wait, shares: &[Share]);
 

@@ -136,7 +136,7 @@ macro_rules! commonest {
         std::hint::black_box(());
     )*};
 }
-pub(super) use commonest;
+pub(crate) use commonest;
 
 #[inline(always)]
 pub fn event<'a, V: Visitor>(input: &'a [u8], version: Version, v: &mut V) -> Parsed<'a, Visit<V>> {

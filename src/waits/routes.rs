@@ -1,0 +1,59 @@
+//! Remembers where the waits of a site go, so that most waits skip the filters and the sums' keys.
+
+use super::wait::{Route, Site};
+
+const PLACES: usize = 1 << 12;
+
+#[derive(Clone, Copy, Default)]
+struct Entry {
+    key: [u32; 7],
+    /// `None` for a site that the filters refuse.
+    route: Option<Route>,
+}
+
+/// A direct-mapped cache, for sites inside the trace that have no owner.
+pub struct Routes {
+    entries: Box<[Entry]>,
+    /// Part of every key, so that counting it up empties the cache.
+    era: u32,
+    /// All ones if the waker's stack matters.
+    waker_mask: u32,
+}
+
+impl Routes {
+    pub fn new(by_waker: bool) -> Self {
+        let entries = vec![Entry::default(); PLACES].into();
+        Self { entries, era: 1, waker_mask: if by_waker { u32::MAX } else { 0 } }
+    }
+
+    /// A sink's routes last until it commits or rolls back.
+    pub fn forget(&mut self) {
+        self.era += 1;
+        if self.era == 1 << 24 {
+            *self = Self::new(self.waker_mask != 0);
+        }
+    }
+
+    #[inline(always)]
+    pub fn get(&mut self, site: &Site, find: impl FnOnce() -> Option<Route>) -> Option<Route> {
+        let flags = self.era << 8
+            | (site.span as u32) << 5
+            | (site.kind as u32) << 2
+            | u32::from(site.system) << 1
+            | u32::from(site.in_scope);
+        let waker = site.waker_stack.0 & self.waker_mask;
+        let key =
+            [site.stack.0, waker, site.reason.0, site.entry.0, site.task.0, site.region.0, flags];
+        // IDs are small and dense, so a weighted sum spreads them well enough.
+        let weights = [1, 1031, 277, 2311, 613, 3121, 41];
+        let place = key
+            .iter()
+            .zip(weights)
+            .fold(0u32, |sum, (id, weight)| sum.wrapping_add(id.wrapping_mul(weight)));
+        let entry = &mut self.entries[place as usize % PLACES];
+        if entry.key.iter().zip(key).any(|(ours, theirs)| *ours != theirs) {
+            *entry = Entry { key, route: find() };
+        }
+        entry.route
+    }
+}
