@@ -98,7 +98,8 @@ impl<'f, 'a> Framer<'f, 'a> {
             Ending::Marker => self.finish(draft, true, false),
             Ending::Generation(next) => {
                 let follows = draft.number == Some(next - 1) && self.version < Version::Go126;
-                self.finish(draft, follows, false)
+                let closed = follows && !draft.batches.is_empty();
+                self.finish(draft, closed, false)
             }
             Ending::Trace => {
                 self.ended = true;
@@ -247,9 +248,14 @@ impl<'f, 'a> Framer<'f, 'a> {
     ) -> Result<(), Failure> {
         let broken_at = self.at;
         // The last batch's size may be what is wrong, so the search begins inside it.
-        let from = draft.last_header.unwrap_or(broken_at) + 1;
+        let inside = draft.last_header.map_or(0..0, |header| header + 1..broken_at);
         let horizon = broken_at + 2 * limits::BATCH_BYTES;
-        let near = resync::within(self.feed, Some(self.version), from..horizon)?;
+        let mut near = None;
+        for range in [inside, broken_at + 1..horizon] {
+            if near.is_none() && !range.is_empty() {
+                near = resync::within(self.feed, Some(self.version), range)?;
+            }
+        }
         let continues = |number| number == draft.number;
         let torn =
             near.as_ref().is_some_and(|next| next.at < broken_at || continues(next.generation));
@@ -269,6 +275,7 @@ impl<'f, 'a> Framer<'f, 'a> {
             Some(_) if damage.kind() == DamageKind::Truncated => {
                 Damage::corrupt("a batch that runs past the end of the trace", broken_at)
             }
+            None if next.at < broken_at => Damage::truncated("it ends inside a batch", next.at),
             _ => damage,
         };
         self.found.push_back(Piece::Damage(damage.losing(lost_from..next.at)));

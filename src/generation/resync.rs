@@ -25,7 +25,7 @@ pub fn within(
 ) -> Result<Option<Landing>, Failure> {
     let length = (range.end - range.start) as usize;
     let window = feed.window(range.start, length + LONGEST_HEADER)?;
-    for index in 0..=length.min(window.len()) {
+    for index in 0..length.min(window.len() + 1) {
         let at = range.start + index as u64;
         let generation = match (&window[index..], version) {
             ([], _) => None,

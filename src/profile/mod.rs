@@ -163,12 +163,12 @@ impl Profile {
     }
 
     /// Whether waits are charged to their culprits.
-    pub(crate) fn is_blamed(&self) -> bool {
+    pub fn is_blamed(&self) -> bool {
         self.blamed
     }
 
     /// Whether it has the waits that Go's tool leaves out.
-    pub(crate) fn has_all_waits(&self) -> bool {
+    pub fn has_all_waits(&self) -> bool {
         self.all_waits || self.profile_type == ProfileType::Wall
     }
 

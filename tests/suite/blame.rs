@@ -1,1 +1,136 @@
-//! x
+//! Blame, against the rule worked out the slow way.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use trace2pprof::{Filter, Input, Options, ProfileType};
+
+use crate::support::builder::*;
+use crate::support::simulation::{Shape, Simulation, Stretch};
+use crate::support::{assert_near, convert, rows, table, time_in};
+
+fn blame() -> Options {
+    Options::new().blame(true)
+}
+
+/// The holder wakes goroutine 3, which wakes goroutine 4 a generation later.
+fn chain() -> Vec<u8> {
+    let mut trace = Builder::new(26);
+    trace.on(1, 0).status(2, RUNNING).on(3, 10).status(4, RUNNING).block("sync", "second");
+    trace.on(2, 30).status(3, RUNNING).block("chan send", "first").end_generation();
+    trace.on(1, 100).status(2, RUNNING).status(3, WAITING).unblock(3, "holder");
+    trace.on(2, 104).start(3).block("sync", "first").on(9, 110).unblock(3, "");
+    trace.on(2, 111).start(3).status(4, WAITING).end_generation();
+    trace
+        .on(2, 120)
+        .status(3, RUNNING)
+        .status(4, WAITING)
+        .unblock(4, "relay")
+        .block("sync", "first");
+    trace.on(1, 150).status(2, RUNNING).finish()
+}
+
+#[test]
+fn a_wait_is_divided_over_all_of_the_waker_s_own_waits() {
+    let expected =
+        rows(&[("holder", 2, 70 + 70), ("[timer or poller]", 2, 6 + 6), ("relay", 1, 20 + 4 + 10)]);
+    let profile = convert(blame(), &chain());
+    assert_eq!((table(&profile), profile.total().count()), (expected, 3));
+    assert_eq!(
+        table(&convert(blame().all_waits(true), &chain()))["[still waiting] span=open-at-end"],
+        (1, 30)
+    );
+}
+
+#[test]
+fn filters_and_windows_choose_victims_and_not_culprits() {
+    let options =
+        blame().filter(Filter::Focus, |name| name == "second").from(Duration::from_nanos(90));
+    let expected = rows(&[("holder", 1, 10), ("[timer or poller]", 1, 6), ("relay", 1, 14)]);
+    assert_eq!(table(&convert(options, &chain())), expected);
+}
+
+/// The rule as the manual states it, by recursion.
+fn charge(
+    simulation: &Simulation,
+    waits: &[&Stretch],
+    index: usize,
+    (from, to): (u64, u64),
+    sums: &mut BTreeMap<String, f64>,
+) {
+    let mut left = to - from;
+    let Some((waker, stack)) = waits[index].waker else {
+        return *sums.entry("[timer or poller]".into()).or_default() += left as f64;
+    };
+    for (earlier, wait) in
+        waits[..index].iter().enumerate().rev().take_while(|(_, wait)| wait.end > from)
+    {
+        let (start, end) = (wait.start.max(from), wait.end.min(to));
+        if wait.goroutine == waker && start < end {
+            charge(simulation, waits, earlier, (start, end), sums);
+            left -= end - start;
+        }
+    }
+    *sums.entry(simulation.stacks[stack].clone()).or_default() += left as f64;
+}
+
+#[test]
+fn random_programs_are_blamed_by_the_rule_and_keep_their_total() {
+    for seed in 0..12 {
+        let shape = Shape {
+            seed,
+            goroutines: 6 + 4 * seed as usize,
+            steps: 3000,
+            pause: 100_000,
+            ..Shape::SMALL
+        };
+        let simulation = Simulation::run(shape);
+        let waits: Vec<_> = simulation
+            .stretches
+            .iter()
+            .filter(|s| s.counted && s.kind == ProfileType::Sync)
+            .collect();
+        let mut truth = BTreeMap::new();
+        for (index, wait) in waits.iter().enumerate() {
+            charge(&simulation, &waits, index, (wait.start, wait.end), &mut truth);
+        }
+        let options = Options::new().types(ProfileType::GO.into_iter().chain([ProfileType::Wall]));
+        let [plain, blamed] = [false, true].map(|on| {
+            options.clone().blame(on).convert_all(Input::bytes(&simulation.builder.bytes)).unwrap()
+        });
+        for (plain, blamed) in plain.iter().zip(&blamed) {
+            assert_eq!(plain.total(), blamed.total());
+        }
+        let measured = table(&blamed[0]);
+        assert!(truth.len() > 2);
+        truth.iter().for_each(|(stack, &nanos)| assert_near(measured[stack].1 as f64, nanos));
+    }
+}
+
+#[test]
+fn ten_thousand_waiters_on_one_lock_split_as_its_holders_do() {
+    let (mut trace, waiters) = (Builder::new(26), 10_000);
+    trace.on(1, 0).status(1, RUNNING);
+    for g in 2..2 + waiters {
+        trace.on(1, 0).create(g, "main.worker", "").on(2, 0).start(g).block("sync", "lock");
+    }
+    trace.on(1, 0).unblock(2, "first");
+    // Each takes the lock three times. `slow` holds it for 30 µs and `quick` for 10 µs.
+    let (mut now, mut truth) = (0, [0.0; 2]);
+    for turn in 0..3 * waiters - 1 {
+        let (g, next, which) =
+            (2 + turn % waiters, 2 + (turn + 1) % waiters, (turn * 7919 % 10_007 % 2) as usize);
+        let held = [30_000, 10_000][which];
+        now += held;
+        truth[which] += (held * (waiters - 1).min(3 * waiters - 1 - turn)) as f64;
+        trace
+            .on(2, now - held)
+            .start(g)
+            .at(now)
+            .unblock(next, ["slow", "quick"][which])
+            .block("sync", "lock");
+    }
+    let profile = convert(blame(), &trace.finish());
+    assert_near(time_in(&profile, "slow"), truth[0]);
+    assert_near(time_in(&profile, "quick"), truth[1]);
+}

@@ -1,1 +1,199 @@
-//! x
+//! The command, as a shell sees it.
+
+use std::fs;
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use trace2pprof::{Filter, Label, Options, ProfileType};
+
+use crate::support::{convert, gzip, pprof, read};
+
+struct Run {
+    code: i32,
+    stdout: Vec<u8>,
+    stderr: String,
+}
+
+fn command(folder: &Path, arguments: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_trace2pprof"));
+    command.current_dir(folder).args(arguments.split_whitespace());
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+}
+
+fn run_with(folder: impl AsRef<Path>, arguments: &str, stdin: &[u8]) -> Run {
+    let mut child = command(folder.as_ref(), arguments).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(stdin).unwrap();
+    let output = child.wait_with_output().unwrap();
+    Run {
+        code: output.status.code().unwrap(),
+        stdout: output.stdout,
+        stderr: String::from_utf8(output.stderr).unwrap(),
+    }
+}
+
+fn run(folder: impl AsRef<Path>, arguments: &str) -> Run {
+    run_with(folder, arguments, b"")
+}
+
+/// A folder with `t.out`, `cut.out` and `bad.out`.
+fn folder() -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("t.out"), read("planted/tasks.trace")).unwrap();
+    fs::write(folder.path().join("cut.out"), read("damaged/killed.trace")).unwrap();
+    fs::write(folder.path().join("bad.out"), "403 Forbidden").unwrap();
+    folder
+}
+
+fn outputs(folder: impl AsRef<Path>) -> Vec<String> {
+    let names = fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let mut names: Vec<_> = names.filter(|name| !name.ends_with(".out")).collect();
+    names.sort();
+    names
+}
+
+fn expected(options: Options) -> Vec<u8> {
+    pprof::encode(&convert(options, &read("planted/tasks.trace")))
+}
+
+#[test]
+fn the_main_job_writes_a_profile_and_one_line() {
+    let folder = folder();
+    let Run { code, stdout, stderr } = run(&folder, "t.out -o block.pb.gz");
+    assert_eq!((code, stdout.len(), stderr.lines().count()), (0, 0, 1));
+    assert!(stderr.starts_with("t.out: Go 1.26") && stderr.ends_with(" total delay\n"), "{stderr}");
+    assert_eq!(fs::read(folder.path().join("block.pb.gz")).unwrap(), expected(Options::new()));
+    assert!(run(&folder, "t.out -t net").stderr.contains("the profile is empty"));
+}
+
+#[test]
+fn stdout_stdin_and_go_s_spelling_work() {
+    let (folder, sched) = (folder(), expected(Options::new().types([ProfileType::Sched])));
+    for arguments in
+        ["-pprof=sched t.out -q", "-pprof sched t.out -q -j 1", "t.out --type sched -o - -q -j 5"]
+    {
+        let Run { code, stdout, stderr } = run(&folder, arguments);
+        assert_eq!((code, &stdout, &*stderr), (0, &sched, ""));
+    }
+    assert_eq!(run_with(&folder, "- -t sched", &gzip(&read("planted/tasks.trace"))).stdout, sched);
+}
+
+#[test]
+fn flags_reach_the_library() {
+    let ms = std::time::Duration::from_millis;
+    let options = Options::new().blame(true).all_waits(true).labels([Label::Task, Label::Reason]);
+    let options = options
+        .filter(Filter::Task, |name| name == "/checkout")
+        .from(ms(500))
+        .to(ms(900))
+        .min_wait(ms(10));
+    let arguments = "t.out --blame --all-waits --label task,reason --task ^/ch --from 0.5s --to 900ms --min-wait 10ms";
+    assert_eq!(run(folder(), arguments).stdout, expected(options));
+    let stderr = run(folder(), "t.out -q --task nope").stderr;
+    assert_eq!(
+        stderr,
+        "warning: --task matched nothing; tasks in the trace include \"/browse\", \"/checkout\"\n"
+    );
+}
+
+#[test]
+fn names_follow_types_and_formats() {
+    let folder = folder();
+    for arguments in [
+        "t.out -t sync,net -o x.pb.gz",
+        "t.out -o r.txt",
+        "t.out -o f.svg",
+        "t.out -t all --format json --out-dir d",
+    ] {
+        assert_eq!(run(&folder, arguments).code, 0);
+    }
+    assert_eq!(outputs(&folder), ["d", "f.svg", "r.txt", "x.net.pb.gz", "x.sync.pb.gz"]);
+    assert_eq!(
+        outputs(folder.path().join("d")),
+        ["t.net.json", "t.sched.json", "t.sync.json", "t.syscall.json"]
+    );
+    let report = fs::read_to_string(folder.path().join("r.txt")).unwrap();
+    assert!(report.contains("main.query") && !report.contains('\x1b'));
+}
+
+#[test]
+fn damage_warns_even_when_quiet_and_fails_when_strict() {
+    let folder = folder();
+    let Run { code, stderr, .. } = run(&folder, "cut.out -q -t all -o kept.pb.gz");
+    assert_eq!((code, stderr.lines().count()), (0, 1));
+    assert!(
+        stderr.starts_with("warning: cut.out: the trace is truncated at byte offset"),
+        "{stderr}"
+    );
+    assert_eq!(run(&folder, "cut.out --strict -o strict.pb.gz").code, 1);
+    assert!(!folder.path().join("strict.pb.gz").exists());
+}
+
+#[test]
+fn failures_exit_1_and_write_nothing() {
+    let folder = folder();
+    let cases = [
+        ("bad.out -o x.pb.gz", "403 Forbidden"),
+        ("t.out absent.out -o x.pb.gz", "absent.out: cannot read"),
+        ("t.out -o nowhere/x.pb.gz", "cannot write"),
+        ("t.out -o ./t.out", "will not be overwritten"),
+    ];
+    for (arguments, cause) in cases {
+        let Run { code, stderr, .. } = run(&folder, arguments);
+        assert!(code == 1 && stderr.contains(cause), "{arguments}: {stderr}");
+    }
+    assert_eq!(
+        (outputs(&folder).len(), fs::read(folder.path().join("t.out")).unwrap()),
+        (0, read("planted/tasks.trace"))
+    );
+    assert_eq!(run(&folder, "bad.out t.out --out-dir d").code, 1);
+    assert_eq!(outputs(folder.path().join("d")), ["t.sync.pb.gz"]);
+}
+
+#[test]
+fn wrong_usage_exits_2() {
+    for arguments in [
+        "",
+        "t.out -t cpu",
+        "t.out -j 0",
+        "t.out --focus (",
+        "t.out --from 2s --to 1s",
+        "t.out -t all",
+        "t.out -o x --out-dir d",
+    ] {
+        assert_eq!(run(folder(), arguments).code, 2, "{arguments}");
+    }
+}
+
+#[test]
+fn help_has_examples_and_completions_know_the_flags() {
+    assert!(String::from_utf8(run(".", "--help").stdout).unwrap().contains("Examples:"));
+    assert!(
+        String::from_utf8(run(".", "--completions bash").stdout).unwrap().contains("--all-waits")
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn a_closed_pipe_is_no_failure() {
+    let folder = folder();
+    let mut child = command(folder.path(), "- -q --format json").spawn().unwrap();
+    drop(child.stdout.take());
+    child.stdin.take().unwrap().write_all(&read("planted/tasks.trace")).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn devices_are_read_and_written_in_place() {
+    assert_eq!(
+        run_with(".", "/dev/stdin -o /dev/stdout", &read("planted/tasks.trace")).stdout,
+        expected(Options::new())
+    );
+    let Run { code, stderr, .. } = run(folder(), "t.out -o /dev/full");
+    assert!(code == 1 && stderr.contains("No space left"), "{stderr}");
+}

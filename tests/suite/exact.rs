@@ -1,1 +1,246 @@
-//! x
+//! Small hand-built traces, whose answers are arithmetic.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use trace2pprof::{Frame, Label, Options, Profile, ProfileRecord, ProfileType};
+
+use crate::support::builder::*;
+use crate::support::{Table, convert, pprof, rows, table, table_by};
+
+/// The same by the parallel path and by the sequential one, which a goroutine label takes.
+fn by_both_paths(options: Options, bytes: &[u8]) -> Table {
+    let sequential = convert(options.clone().labels([Label::Goroutine]), bytes);
+    let parallel = convert(options, bytes);
+    let by_stack = |profile| table_by(profile, crate::support::stack_of);
+    assert_eq!(by_stack(&sequential), by_stack(&parallel));
+    assert_eq!(parallel.warnings().count(), 0);
+    table(&parallel)
+}
+
+fn of_type(kind: ProfileType) -> Options {
+    Options::new().types([kind])
+}
+
+#[test]
+fn a_wait_across_three_generations_counts_once() {
+    for version in [22, 23, 25, 26] {
+        let mut trace = Builder::new(version);
+        trace.on(1, 100).status(2, RUNNING).at(150).block("sync", "lock<main.a");
+        trace.on(NO_THREAD, 900).status(3, RUNNABLE).end_generation();
+        trace.on(NO_THREAD, 1900).status(2, WAITING).status(3, RUNNABLE).end_generation();
+        trace.on(2, 2100).status(3, RUNNABLE).start(3).at(2150).status(2, WAITING);
+        let bytes = trace.unblock(2, "unlock<main.b").on(1, 2170).start(2).finish();
+        assert_eq!(by_both_paths(Options::new(), &bytes), rows(&[("lock<main.a", 1, 2000)]));
+        assert_eq!(
+            by_both_paths(of_type(ProfileType::Sched), &bytes),
+            rows(&[("unlock<main.b", 1, 20)])
+        );
+    }
+}
+
+#[test]
+fn ties_count_with_no_delay() {
+    let mut trace = Builder::new(26);
+    trace.on(9, 5).status(2, RUNNING).block("chan send", "send<main.a");
+    trace.on(1, 5).unblock(2, "").start(2).block("chan send", "send<main.a");
+    let bytes = trace.on(9, 5).unblock(2, "").finish();
+    assert_eq!(by_both_paths(Options::new(), &bytes), rows(&[("send<main.a", 2, 0)]));
+    assert_eq!(by_both_paths(of_type(ProfileType::Sched), &bytes), rows(&[("[no stack]", 1, 0)]));
+}
+
+#[test]
+fn sequence_numbers_outrank_timestamps_that_are_out_of_order() {
+    let mut trace = Builder::new(26);
+    trace.on(1, 1000).status(2, RUNNING).block("sync", "first<main.a");
+    // This thread's clock is behind: its wake seems to come before the block.
+    trace.on(2, 900).unblock(2, "").at(1010).start(2).at(1100).block("sync", "second<main.a");
+    let bytes = trace.on(1, 1400).unblock(2, "").finish();
+    let expected = rows(&[("first<main.a", 1, 0), ("second<main.a", 1, 300)]);
+    assert_eq!(by_both_paths(Options::new(), &bytes), expected);
+}
+
+#[test]
+fn a_clock_rate_measured_anew_in_each_generation_does_not_move_time() {
+    // Ten hours after boot, at the rate of Windows' performance counter.
+    let boot = 360_000_000_000;
+    let mut trace = Builder::new(23);
+    trace.frequency = 10_000_000;
+    trace.on(1, boot).status(2, RUNNING).block("sync", "lock<main.a").end_generation();
+    trace.frequency = 10_000_100;
+    trace
+        .on(1, boot + 10_000_000)
+        .status(2, WAITING)
+        .at(boot + 10_000_000 + 100_001)
+        .unblock(2, "");
+    assert_eq!(
+        by_both_paths(Options::new(), &trace.finish()),
+        rows(&[("lock<main.a", 1, 1_010_000_000)])
+    );
+}
+
+#[test]
+fn only_the_last_cgo_callback_under_an_id_counts_unless_all_waits_do() {
+    let mut trace = Builder::new(26);
+    for (thread, start) in [(7, 0), (5, 1000), (6, 2000)] {
+        trace.on(thread, start).create_in_syscall(17).syscall_end();
+        trace
+            .block("chan receive", "recv<runtime.cgocallback")
+            .on(1, start + 10 * thread)
+            .unblock(17, "");
+        trace.on(thread, start + 200).start(17).syscall("").exit_in_syscall();
+    }
+    let bytes = trace.finish();
+    assert_eq!(by_both_paths(Options::new(), &bytes), rows(&[("recv<runtime.cgocallback", 1, 60)]));
+    let all = rows(&[
+        ("recv<runtime.cgocallback", 1, 60),
+        ("recv<runtime.cgocallback span=before-first-run", 2, 120),
+    ]);
+    assert_eq!(by_both_paths(Options::new().all_waits(true), &bytes), all);
+}
+
+fn stuck() -> Vec<u8> {
+    let parked = "runtime.gopark<runtime.chanrecv<runtime.chanrecv1<main.old";
+    let mut trace = Builder::new(26);
+    trace.on(1, 0).status(1, RUNNING).at(100).create(5, "main.new", "main.main");
+    trace.on(2, 130).start(5).at(200).block("sync", "sync.(*Mutex).Lock<main.new");
+    trace.on(1, 300).status(4, WAITING).unblock(4, "main.main");
+    trace
+        .on(NO_THREAD, 1000)
+        .status_with_stack(2, WAITING, parked)
+        .status_with_stack(3, WAITING, parked);
+    trace
+        .end_generation()
+        .on(1, 1000)
+        .status(1, RUNNING)
+        .at(1500)
+        .status(2, WAITING)
+        .unblock(2, "main.main");
+    trace
+        .on(NO_THREAD, 2000)
+        .status_with_stack(3, WAITING, parked)
+        .status(4, RUNNABLE)
+        .status(5, WAITING)
+        .finish()
+}
+
+#[test]
+fn all_waits_adds_what_go_leaves_out_clipped_to_the_trace() {
+    let bytes = stuck();
+    let plain = convert(Options::new(), &bytes);
+    assert_eq!((plain.records().len(), plain.left_out().count()), (0, 3));
+    assert_eq!(plain.left_out().time(), Duration::from_nanos(1500 + 2000 + 1800));
+    assert_eq!((plain.unknown().count(), plain.unknown().time()), (1, Duration::from_nanos(300)));
+
+    let expected = rows(&[
+        ("runtime.chanrecv1<main.old span=before-trace", 1, 1500),
+        ("runtime.chanrecv1<main.old span=whole-trace", 1, 2000),
+        ("sync.(*Mutex).Lock<main.new span=open-at-end", 1, 1800),
+    ]);
+    assert_eq!(by_both_paths(Options::new().all_waits(true), &bytes), expected);
+    let expected = rows(&[
+        ("main.main span=before-first-run", 1, 30),
+        ("main.main span=open-at-end", 2, 1700 + 500),
+    ]);
+    assert_eq!(by_both_paths(of_type(ProfileType::Sched).all_waits(true), &bytes), expected);
+}
+
+#[test]
+fn wall_time_is_each_goroutine_s_whole_life() {
+    let profile = convert(of_type(ProfileType::Wall).labels([Label::Goroutine]), &stuck());
+    let expected = rows(&[
+        ("[no stack] goroutine=[unknown] state=blocked", 1, 300),
+        ("[no stack] goroutine=[unknown] state=runnable", 1, 1700),
+        ("[running]<main.main goroutine=main.main state=running", 1, 2000),
+        ("[running]<main.new goroutine=main.new state=running", 1, 70),
+        ("main.new goroutine=main.new state=runnable", 1, 30),
+        ("runtime.chanrecv1<main.old goroutine=main.old state=blocked", 2, 3500),
+        ("runtime.chanrecv1<main.old goroutine=main.old state=runnable", 1, 500),
+        ("sync.(*Mutex).Lock<main.new goroutine=main.new state=blocked", 1, 1800),
+    ]);
+    assert_eq!(table(&profile), expected);
+}
+
+#[test]
+fn windows_clip_and_a_minimum_goes_by_the_whole_wait() {
+    let mut trace = Builder::new(26);
+    trace.on(1, 5000).status(2, RUNNING);
+    for (start, end) in [(100, 200), (200, 200), (250, 700), (800, 810), (900, 1000)] {
+        trace.at(5000 + start).block("sync", "lock").at(5000 + end).unblock(2, "").start(2);
+    }
+    let (bytes, ns) = (trace.finish(), Duration::from_nanos);
+    let window = Options::new().from(ns(200)).to(ns(900));
+    assert_eq!(by_both_paths(window.clone(), &bytes), rows(&[("lock", 3, 460)]));
+    assert_eq!(convert(window, &bytes).duration(), ns(700));
+    let long = Options::new().from(ns(650)).min_wait(ns(100));
+    assert_eq!(by_both_paths(long, &bytes), rows(&[("lock", 2, 50 + 100)]));
+}
+
+#[test]
+fn statistics_are_exact_for_the_longest_wait_and_close_for_percentiles() {
+    let (mut trace, mut now, mut longest_at) = (Builder::new(26), 0, 0);
+    trace.on(1, 0).status(2, RUNNING);
+    for micros in (1..=1000).map(|i| i * 377 % 1000 + 1) {
+        longest_at = if micros == 1000 { now } else { longest_at };
+        now += micros * 1000;
+        trace.block("sync", "lock").at(now).unblock(2, "").start(2);
+    }
+    let profile = convert(Options::new().statistics(true), &trace.finish());
+    let record = &profile.records()[0];
+    assert_eq!(
+        (record.max(), record.max_at()),
+        (Some(Duration::from_millis(1)), Some(Duration::from_nanos(longest_at)))
+    );
+    for percent in [1.0, 50.0, 99.0] {
+        crate::support::assert_near(
+            record.percentile(percent).unwrap().as_nanos() as f64,
+            percent * 10_000.0,
+        );
+    }
+}
+
+#[test]
+fn pprof_output_has_what_pprof_and_its_peers_need() {
+    let mut trace = Builder::new(26);
+    trace.on(1, 7).status(2, RUNNING).block("sync", "").at(30).unblock(2, "").start(2);
+    let bytes = trace.block("sync", "lock<main.a").at(107).unblock(2, "").finish();
+    let profile = convert(Options::new(), &bytes);
+    assert_eq!(profile.start_time(), Some(UNIX_EPOCH + Duration::new(EPOCH_SECONDS, 7)));
+
+    let file = pprof::decode(&pprof::encode(&profile));
+    let types: Vec<_> = file
+        .sample_type
+        .iter()
+        .chain(&file.period_type)
+        .map(|t| (file.string(t.r#type), file.string(t.unit)))
+        .collect();
+    assert_eq!(types, [("contentions", "count"), ("delay", "nanoseconds"), ("trace", "count")]);
+    assert_eq!(
+        (file.period, file.string(file.default_sample_type), file.string(0)),
+        (1, "delay", "")
+    );
+    assert_eq!(
+        (file.duration_nanos, file.time_nanos),
+        (100, EPOCH_SECONDS as i64 * 1_000_000_000 + 7)
+    );
+    assert!(
+        file.mapping.len() == 1
+            && file.mapping[0].has_functions
+            && file.location.iter().all(|l| l.mapping_id == 1)
+    );
+    assert!(file.function.iter().all(|function| function.name == function.system_name));
+    let expected = rows(&[
+        ("[no stack] :0 0x0\n", 1, 23),
+        ("lock app/main.go:1 0x400001\nmain.a app/main.go:2 0x400002\n", 1, 77),
+    ]);
+    assert_eq!(file.table(), expected);
+}
+
+#[test]
+fn records_that_a_caller_built_can_be_written() {
+    let record = ProfileRecord::new([Frame::new("f", "f.go", 3, 0x10)], 2, Duration::from_nanos(9))
+        .with_label("k", "v");
+    let file = pprof::decode(&pprof::encode(&Profile::new(ProfileType::Sync, [record])));
+    assert_eq!(file.table(), rows(&[("f f.go:3 0x10\n", 2, 9)]));
+    let label = file.sample[0].label[0];
+    assert_eq!((file.string(label.key), file.string(label.str)), ("k", "v"));
+}

@@ -1,1 +1,109 @@
-//! x
+//! Random programs, checked against the truth that their simulation kept.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use trace2pprof::{Input, Label, Options, ProfileType};
+
+use crate::support::simulation::{Shape, Simulation};
+use crate::support::{Table, add, convert, pprof, stack_of, table_by};
+
+fn check_go_types(simulation: &Simulation, options: Options, all_waits: bool) {
+    let options = options.types(ProfileType::GO).all_waits(all_waits);
+    for profile in options.convert_all(Input::bytes(&simulation.builder.bytes)).unwrap() {
+        assert_eq!(profile.warnings().next(), None);
+        assert_eq!(
+            table_by(&profile, stack_of),
+            simulation.truth(profile.profile_type(), all_waits)
+        );
+    }
+}
+
+fn shapes() -> impl Strategy<Value = Shape> {
+    let version = prop::sample::select(&[22, 23, 25, 26][..]);
+    (any::<u64>(), version, 1..6usize, 2..30usize, 1..6usize, 1..40usize).prop_map(
+        |(seed, version, threads, goroutines, generations, pause)| Shape {
+            seed,
+            version,
+            threads,
+            goroutines,
+            generations,
+            pause,
+            ..Shape::SMALL
+        },
+    )
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 64,
+        rng_seed: RngSeed::Fixed(2),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn both_paths_give_the_true_profiles(shape in shapes(), all_waits: bool) {
+        let simulation = Simulation::run(shape);
+        check_go_types(&simulation, Options::new(), all_waits);
+        check_go_types(&simulation, Options::new().labels([Label::Task]), all_waits);
+    }
+
+    #[test]
+    fn wall_time_is_the_sum_of_all_lifetimes(shape in shapes()) {
+        let simulation = Simulation::run(shape);
+        let profile = convert(Options::new().types([ProfileType::Wall]), &simulation.builder.bytes);
+        let lived: u64 = simulation.stretches.iter().map(|stretch| stretch.end - stretch.start).sum();
+        prop_assert_eq!(profile.total().time().as_nanos(), lived.into());
+    }
+
+    #[test]
+    fn the_stream_gives_each_true_wait_and_its_waker(shape in shapes()) {
+        let simulation = Simulation::run(shape);
+        let (mut streamed, mut truth) = (Table::new(), Table::new());
+        let describe = |goroutine: u64, start: u128, waker: Option<(u64, &str)>| format!("{goroutine} {start} {waker:?}");
+        Options::new().for_each_wait(Input::bytes(&simulation.builder.bytes), |wait| {
+            let waker = wait.waker().zip(wait.waker_stack().map(|stack| stack[0].function()));
+            add(&mut streamed, &describe(wait.goroutine(), wait.start().as_nanos(), waker), 1, wait.duration().as_nanos() as u64);
+        }).unwrap();
+        for wait in simulation.stretches.iter().filter(|s| s.counted && s.kind == ProfileType::Sync) {
+            let waker = wait.waker.map(|(g, stack)| (g as u64 + 2, simulation.stacks[stack].split('<').next().unwrap()));
+            add(&mut truth, &describe(wait.goroutine as u64 + 2, wait.start.into(), waker), 1, wait.end - wait.start);
+        }
+        prop_assert_eq!(streamed, truth);
+    }
+}
+
+#[test]
+fn a_generation_large_enough_to_be_sliced_gives_the_true_profiles() {
+    let simulation = Simulation::run(Shape {
+        generations: 1,
+        steps: 2_200_000,
+        goroutines: 300,
+        pause: 400,
+        ..Shape::SMALL
+    });
+    assert!(simulation.builder.bytes.len() > 9 << 20);
+    check_go_types(&simulation, Options::new(), false);
+    check_go_types(&simulation, Options::new(), true);
+}
+
+#[test]
+fn hundreds_of_threads_and_more_goroutines_than_direct_slots_give_the_true_profiles() {
+    let shape =
+        Shape { threads: 700, goroutines: 30_000, generations: 2, steps: 150_000, ..Shape::SMALL };
+    check_go_types(&Simulation::run(shape), Options::new(), false);
+}
+
+#[test]
+fn the_bytes_are_the_same_at_any_thread_count() {
+    let simulation = Simulation::run(Shape { generations: 40, stacks: 200, ..Shape::SMALL });
+    for options in
+        [Options::new(), Options::new().blame(true).all_waits(true).labels([Label::Reason])]
+    {
+        let outputs = [1, 2, 7, 7].map(|threads| {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            pool.install(|| pprof::encode(&convert(options.clone(), &simulation.builder.bytes)))
+        });
+        assert!(outputs.iter().all(|output| *output == outputs[0]));
+    }
+}

@@ -2,6 +2,7 @@
 #![allow(dead_code)]
 
 pub mod builder;
+pub mod invariants;
 pub mod pprof;
 pub mod simulation;
 
