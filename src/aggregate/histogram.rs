@@ -5,10 +5,15 @@ const SUB_BITS: u32 = 5;
 /// Up to this many values, a list is smaller than counts, and most stacks never have more.
 const LISTED: usize = 512;
 
+const NEWEST: usize = 27;
+
 #[derive(Clone, Debug, Default)]
 pub struct Histogram {
     /// The buckets of values that `counts` does not hold yet.
     listed: Vec<u16>,
+    /// The newest of those. A few values then take no allocation, and no second cache line.
+    newest: [u16; NEWEST],
+    newest_len: u8,
     /// Counts from bucket `first` on.
     counts: Vec<u64>,
     first: usize,
@@ -28,25 +33,36 @@ fn middle(bucket: usize) -> u64 {
 impl Histogram {
     #[inline(always)]
     pub fn add(&mut self, nanos: u64) {
-        self.add_to(bucket(nanos));
-    }
-
-    #[inline(always)]
-    fn add_to(&mut self, bucket: usize) {
+        let bucket = bucket(nanos);
         match self.counts.get_mut(bucket.wrapping_sub(self.first)) {
             Some(count) => *count += 1,
             None => self.list(bucket),
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn list(&mut self, bucket: usize) {
-        self.listed.push(bucket as u16);
-        if self.listed.len() > LISTED {
+        if usize::from(self.newest_len) == NEWEST {
+            let newest = self.newest;
+            self.newest_len = 0;
+            self.extend(&newest);
+        }
+        self.newest[usize::from(self.newest_len)] = bucket as u16;
+        self.newest_len += 1;
+    }
+
+    #[inline(never)]
+    fn extend(&mut self, buckets: &[u16]) {
+        self.listed.extend(buckets);
+        if self.listed.len() > LISTED || !self.counts.is_empty() {
             for bucket in std::mem::take(&mut self.listed) {
                 *self.count_mut(bucket.into()) += 1;
             }
         }
+    }
+
+    fn newest(&self) -> &[u16] {
+        &self.newest[..self.newest_len.into()]
     }
 
     fn count_mut(&mut self, bucket: usize) -> &mut u64 {
@@ -65,16 +81,16 @@ impl Histogram {
         for (bucket, count) in (other.first..).zip(&other.counts) {
             *self.count_mut(bucket) += count;
         }
-        for &bucket in &other.listed {
-            self.add_to(bucket.into());
-        }
+        self.extend(&other.listed);
+        self.extend(other.newest());
     }
 
     /// About the `rank`th smallest value, counting from 1.
     pub fn nth(&self, rank: u64) -> Option<u64> {
         let counted = (self.first..).zip(self.counts.iter().copied());
-        let mut buckets: Vec<_> =
-            counted.chain(self.listed.iter().map(|&b| (b.into(), 1))).collect();
+        let mut buckets: Vec<_> = counted
+            .chain(self.listed.iter().chain(self.newest()).map(|&b| (b.into(), 1)))
+            .collect();
         buckets.sort_unstable();
         let mut seen = 0;
         let (bucket, _) = buckets.into_iter().find(|(_, count)| {

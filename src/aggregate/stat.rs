@@ -19,6 +19,18 @@ struct Spread {
     histogram: Histogram,
 }
 
+impl Spread {
+    #[inline(never)]
+    fn add(&mut self, start: u64, nanos: u64) {
+        // With no branch: over many stacks, a new longest is too common to predict.
+        let longer = (nanos > self.longest.0)
+            | ((nanos == self.longest.0) & (Reverse(start) > self.longest.1));
+        self.longest =
+            std::hint::select_unpredictable(longer, (nanos, Reverse(start)), self.longest);
+        self.histogram.add(nanos);
+    }
+}
+
 impl Stat {
     /// No waits. With `statistics`, it will keep how the durations spread.
     pub fn new(statistics: bool) -> Self {
@@ -37,10 +49,7 @@ impl Stat {
         self.count += 1;
         self.nanos = self.nanos.saturating_add(nanos);
         if let Some(spread) = &mut self.spread {
-            if nanos >= spread.longest.0 {
-                spread.longest = spread.longest.max((nanos, Reverse(start)));
-            }
-            spread.histogram.add(nanos);
+            spread.add(start, nanos);
         }
     }
 

@@ -90,7 +90,7 @@ impl Piece<'_> {
         let Self::Generation(Generation { chunk, tables, .. }) = self else { return 0 };
         let tables: u64 = tables.iter().map(|run| run.end - run.start).sum();
         let resident = if chunk.is_owned() { u64::MAX } else { RESIDENT_BYTES };
-        (chunk.bytes().len() as u64).min(resident) + tables
+        (chunk.bytes().len() as u64).min(resident) + 2 * tables
     }
 }
 

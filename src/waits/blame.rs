@@ -144,10 +144,16 @@ impl Blamer {
         mut history: Option<&mut History>,
     ) -> &[Share] {
         self.sums.shares.clear();
-        waker.trace(start, end, direct, |piece| {
-            self.sums.add(piece.culprit, piece.nanos);
-            history.iter_mut().for_each(|history| history.push(piece));
-        });
+        waker.trace(
+            start,
+            end,
+            direct,
+            #[inline(always)]
+            |piece| {
+                self.sums.add(piece.culprit, piece.nanos);
+                history.iter_mut().for_each(|history| history.push(piece));
+            },
+        );
         if let Some(history) = history.filter(|h| h.pieces.len() > EXACT_PIECES.max(2 * h.pooled)) {
             self.pool(history, end);
         }

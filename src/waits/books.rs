@@ -171,24 +171,31 @@ impl<'a, S: Sink> Books<'a, S> {
         if !(S::ROUTES && is_ordinary) || matches!(ending, Ending::Open) {
             return self.close_rare(life, end, ending);
         }
-        let clipped =
-            Clip::apply(&self.clip, life.since, end).filter(|_| self.wanted.has(site.kind));
-        let routed = clipped.and_then(|clipped| {
-            let Self { routes, selector, sink, filler, .. } = self;
-            Some((routes.get(site, || route(*site, filler, selector, sink))?, clipped))
-        });
-        if self.blamer.is_some()
-            && site.kind != Kind::Running
-            && (routed.is_some() || site.kind == Kind::Sync)
-        {
-            self.blame(life, end, ending, routed);
-        } else if let Some((route, (start, end))) = routed {
+        if self.blamer.is_some() && site.kind != Kind::Running {
+            if site.kind == Kind::Sync || self.wanted.has(site.kind) {
+                self.close_blamed(life, end, ending);
+            }
+        } else if let Some((route, (start, end))) = self.route(life, end) {
             self.sink.credit(route, start, end - start, &[]);
         }
     }
 
-    /// Adds a sync wait to its goroutine's history, and credits any routed wait to its culprits.
+    /// Where an ordinary stretch goes, and what is left of it after clipping.
+    #[inline(always)]
+    fn route(&mut self, life: &Life, end: u64) -> Option<(Route, (u64, u64))> {
+        let Self { routes, selector, sink, filler, wanted, clip, .. } = self;
+        let clipped = Clip::apply(clip, life.since, end).filter(|_| wanted.has(life.site.kind))?;
+        Some((routes.get(&life.site, || route(life.site, filler, selector, sink))?, clipped))
+    }
+
     #[inline(never)]
+    fn close_blamed(&mut self, life: &mut Life, end: u64, ending: Ending<'_>) {
+        let routed = self.route(life, end);
+        self.blame(life, end, ending, routed);
+    }
+
+    /// Adds a sync wait to its goroutine's history, and credits any routed wait to its culprits.
+    #[inline(always)]
     fn blame(
         &mut self,
         life: &mut Life,

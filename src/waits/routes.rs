@@ -2,7 +2,8 @@
 
 use super::wait::{Route, Site};
 
-const PLACES: usize = 1 << 12;
+const FEWEST_PLACES: usize = 1 << 8;
+const MOST_PLACES: usize = 1 << 18;
 
 #[derive(Clone, Copy, Default)]
 struct Entry {
@@ -13,7 +14,10 @@ struct Entry {
 
 /// A direct-mapped cache, for sites inside the trace that have no owner.
 pub struct Routes {
-    entries: Box<[Entry]>,
+    /// A power of two of them.
+    entries: Vec<Entry>,
+    /// Entries of this era that were pushed out.
+    evictions: usize,
     /// Part of every key, so that counting it up empties the cache.
     era: u32,
     /// All ones if the waker's stack matters.
@@ -22,13 +26,13 @@ pub struct Routes {
 
 impl Routes {
     pub fn new(by_waker: bool) -> Self {
-        let entries = vec![Entry::default(); PLACES].into();
-        Self { entries, era: 1, waker_mask: if by_waker { u32::MAX } else { 0 } }
+        let entries = vec![Entry::default(); FEWEST_PLACES];
+        Self { entries, evictions: 0, era: 1, waker_mask: if by_waker { u32::MAX } else { 0 } }
     }
 
     /// A sink's routes last until it commits or rolls back.
     pub fn forget(&mut self) {
-        self.era += 1;
+        (self.era, self.evictions) = (self.era + 1, 0);
         if self.era == 1 << 24 {
             *self = Self::new(self.waker_mask != 0);
         }
@@ -50,9 +54,20 @@ impl Routes {
             .iter()
             .zip(weights)
             .fold(0u32, |sum, (id, weight)| sum.wrapping_add(id.wrapping_mul(weight)));
-        let entry = &mut self.entries[place as usize % PLACES];
-        if entry.key.iter().zip(key).any(|(ours, theirs)| *ours != theirs) {
-            *entry = Entry { key, route: find() };
+        let place = place as usize & (self.entries.len() - 1);
+        let entry = &self.entries[place];
+        if entry.key.iter().zip(key).all(|(ours, theirs)| *ours == theirs) {
+            return entry.route;
+        }
+        self.put(place, Entry { key, route: find() })
+    }
+
+    #[cold]
+    fn put(&mut self, place: usize, entry: Entry) -> Option<Route> {
+        let [.., flags] = std::mem::replace(&mut self.entries[place], entry).key;
+        self.evictions += usize::from(flags >> 8 == self.era);
+        if self.evictions > self.entries.len() && self.entries.len() < MOST_PLACES {
+            (self.entries, self.evictions) = (vec![Entry::default(); 4 * self.entries.len()], 0);
         }
         entry.route
     }

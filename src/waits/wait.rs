@@ -90,35 +90,27 @@ impl Kinds {
 
 /// The reasons that we give where the trace has none, and the kinds of those it has.
 pub struct Reasons {
-    pub running: NameId,
-    pub runnable: NameId,
-    pub syscall: NameId,
-    pub unknown: NameId,
+    /// By state.
+    defaults: [NameId; 4],
     pub coroutine: NameId,
     kinds: Memo<Kind>,
 }
 
 impl Reasons {
     pub fn new(symbols: &Symbols) -> Self {
-        let [running, runnable, syscall, unknown, coroutine] =
-            ["running", "runnable", "syscall", "unknown", "coroutine"]
-                .map(|name| symbols.name_id(name));
-        Self { running, runnable, syscall, unknown, coroutine, kinds: Memo::default() }
+        let defaults =
+            ["running", "runnable", "syscall", "unknown"].map(|name| symbols.name_id(name));
+        Self { defaults, coroutine: symbols.name_id("coroutine"), kinds: Memo::default() }
     }
 
     /// The kind and reason of a stretch in `state`, given the reason in the trace, if any.
     #[inline(always)]
     pub fn classify(&mut self, symbols: &Symbols, state: State, reason: NameId) -> (Kind, NameId) {
-        let or = |default| if reason == NameId::NONE { default } else { reason };
-        match state {
-            State::Running => (Kind::Running, self.running),
-            State::Syscall => (Kind::Syscall, self.syscall),
-            State::Runnable => (Kind::Sched, or(self.runnable)),
-            State::Blocked => (
-                self.kinds.get(reason.0, || Kind::of_reason(&symbols.name(reason))),
-                or(self.unknown),
-            ),
-        }
+        let kind = match state {
+            State::Blocked => self.kinds.get(reason.0, || Kind::of_reason(&symbols.name(reason))),
+            _ => [Kind::Running, Kind::Sched, Kind::Syscall][state as usize],
+        };
+        (kind, if reason == NameId::NONE { self.defaults[state as usize] } else { reason })
     }
 }
 
