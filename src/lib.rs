@@ -72,3 +72,8 @@ pub use options::{Filter, Label, Options, ProfileType};
 pub use profile::{Amount, Frame, Profile, ProfileRecord, TraceInfo, Wait};
 pub use source::Input;
 pub use waits::Unmatched;
+
+/// Compiles the examples in the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct Manual;

@@ -1,0 +1,151 @@
+#!/usr/bin/env python3
+"""Times whole processes side by side: trace2pprof, Go's tool and md5sum. Prints Markdown.
+
+    benches/compare.py --go GO_1.26/bin/go --old-go GO_1.21/bin/go --work /tmp/traces
+
+Traces are recorded into the work folder once, and used again by later runs. Needs Linux.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+OURS = str(ROOT / "target/release/trace2pprof")
+SHAPES = ["locks", "http", "churn", "threads", "stacks"]
+GO_ENV = {**os.environ, "GOTOOLCHAIN": "local", "CGO_ENABLED": "0"}
+OPTIONS = {
+    "`-t all`": ["-t", "all"],
+    "Report": ["--format", "text"],
+    "`-t wall`, four labels": ["-t", "wall", "--label", "reason,goroutine,task,region"],
+    "`--blame`": ["--blame"],
+}
+
+
+@dataclass(order=True)
+class Run:
+    wall: float
+    cpu: float
+    peak_mib: float
+
+
+def run(command: list[str], piped: Path | None = None) -> Run:
+    """One process's times and peak resident memory, mapped pages included."""
+    start = time.perf_counter()
+    feeder = subprocess.Popen(["cat", piped], stdout=subprocess.PIPE) if piped else None
+    stdin = feeder.stdout if feeder else None
+    child = subprocess.Popen(command, stdin=stdin, stdout=subprocess.DEVNULL, env=GO_ENV)
+    _, status, usage = os.wait4(child.pid, 0)
+    wall = time.perf_counter() - start
+    if feeder:
+        feeder.communicate()
+    if status != 0:
+        raise SystemExit(f"failed: {' '.join(command)}")
+    return Run(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def best(commands: dict[str, list[str]], rounds: int) -> dict[str, Run]:
+    """Each command's fastest run. They take turns, so that a slow spell hits them all."""
+    runs = [{name: run(command) for name, command in commands.items()} for _ in range(rounds)]
+    return {name: min(each[name] for each in runs) for name in commands}
+
+
+def row(*cells: str) -> None:
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def table(*heads: str) -> None:
+    print()
+    row(*heads)
+    row(*["---"] * len(heads))
+
+
+class Bench:
+    def __init__(self, go: str, old_go: str | None, work: Path, rounds: int) -> None:
+        self.go, self.old_go, self.work, self.rounds = go, old_go, work, rounds
+
+    def trace(self, shape: str, megabytes: float) -> Path:
+        """`old` is the http shape, recorded by the old toolchain."""
+        path = self.work / f"{shape}-{megabytes:g}.trace"
+        if not path.exists():
+            go, shape = (self.old_go or "", "http") if shape == "old" else (self.go, shape)
+            program, part = self.work / "workloads", path.with_suffix(".part")
+            source = ROOT / "benches/workloads/workloads.go"
+            subprocess.run([go, "build", "-trimpath", "-o", program, source], check=True, env=GO_ENV)
+            subprocess.run([program, f"-shape={shape}", f"-mb={megabytes}", "-o", part], check=True)
+            part.rename(path)
+        return path
+
+    def ours(self, trace: Path | str, *options: str) -> list[str]:
+        return [OURS, "-q", str(trace), "-o", str(self.work / "out.pb.gz"), *options]
+
+    def against_md5(self) -> None:
+        table("Trace", "MB", "Time", "Of `md5sum`", "Second core", "Peak MiB", "Piped MiB", *OPTIONS)
+        for shape, megabytes in [(shape, 400) for shape in SHAPES] + [("old", 200)] * bool(self.old_go):
+            trace = self.trace(shape, megabytes)
+            commands = {"md5": ["md5sum", str(trace)], "plain": self.ours(trace), "one": self.ours(trace, "-j1")}
+            commands |= {name: self.ours(trace, *options) for name, options in OPTIONS.items()}
+            runs = best(commands, self.rounds)
+            plain = runs["plain"]
+            row(
+                "`http`, Go 1.21" if shape == "old" else f"`{shape}`",
+                f"{trace.stat().st_size / 1e6:.0f}",
+                f"{plain.wall:.2f} s",
+                f"{plain.wall / runs['md5'].wall:.2f}",
+                f"{runs['one'].wall / plain.wall:.2f}×",
+                f"{plain.peak_mib:.0f}",
+                f"{run(self.ours('-'), piped=trace).peak_mib:.0f}",
+                *(f"{runs[name].wall / plain.wall:.1f}×" for name in OPTIONS),
+            )
+
+    def against_go(self, megabytes: int) -> None:
+        table("Trace", "MB", "Go's time", "Go's peak MiB", "Our time", "Our peak MiB", "Speed")
+        tool = [self.go, "tool", "trace", "-pprof=sync"]
+        run([*tool, str(ROOT / "corpora/planted/sleep.trace")])  # Its first use builds it.
+        for shape in SHAPES:
+            trace = self.trace(shape, megabytes)
+            go, ours = run([*tool, str(trace)]), best({"": self.ours(trace)}, 3 * self.rounds)[""]
+            size, speed = f"{trace.stat().st_size / 1e6:.0f}", f"{go.wall / ours.wall:.0f}×"
+            figures = [f"{go.wall:.1f} s", f"{go.peak_mib:.0f}", f"{ours.wall:.3f} s", f"{ours.peak_mib:.0f}"]
+            row(f"`{shape}`", size, *figures, speed)
+
+    def scale(self) -> None:
+        table("Work", "Time", "Rate", "Cores busy", "Peak MiB")
+        for megabytes in (400, 4000):
+            trace = self.trace("churn", megabytes)
+            ours = best({"": self.ours(trace)}, self.rounds)[""]
+            self.scale_row(f"`churn`, {megabytes} MB", ours, f"{trace.stat().st_size / 1e6 / ours.wall:.0f} MB/s")
+        small, folder = self.trace("http", 0.3), self.work / "batch"
+        folder.mkdir(exist_ok=True)
+        for index in range(1000):
+            shutil.copy(small, folder / f"{index}.trace")
+        ours = best({"": [OURS, "-q", str(folder), "--out-dir", str(self.work / "batch-out")]}, self.rounds)[""]
+        name = f"1,000 traces of {small.stat().st_size / 1e3:.0f} KB, `--out-dir`"
+        self.scale_row(name, ours, f"{1000 / ours.wall:.0f} files/s")
+
+    @staticmethod
+    def scale_row(name: str, ours: Run, rate: str) -> None:
+        row(name, f"{ours.wall:.2f} s", rate, f"{ours.cpu / ours.wall:.2f}", f"{ours.peak_mib:.0f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--go", required=True, help="Go 1.26")
+    parser.add_argument("--old-go", help="Go 1.21, for the old format's row")
+    parser.add_argument("--work", required=True, type=Path, help="a folder with 8 GB free")
+    parser.add_argument("--rounds", type=int, default=3)
+    args = parser.parse_args()
+    args.work.mkdir(parents=True, exist_ok=True)
+    subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
+    bench = Bench(args.go, args.old_go, args.work.resolve(), args.rounds)
+    bench.against_md5()
+    bench.against_go(50)
+    bench.scale()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,92 @@
+//! Throughput of the library on simulated and recorded traces. Needs no Go.
+
+#[path = "../tests/support/mod.rs"]
+mod support;
+
+use std::fs;
+
+use criterion::{Criterion, Throughput, criterion_group, criterion_main};
+use support::simulation::{Shape, Simulation};
+use trace2pprof::{Batch, Format, Input, Label, Options, Output, ProfileType};
+
+/// About 20 MB. A random scheduler's events are harder to predict than a real program's.
+const LARGE: Shape = Shape {
+    threads: 4,
+    goroutines: 300,
+    stacks: 40,
+    generations: 8,
+    steps: 500_000,
+    ..Shape::SMALL
+};
+
+fn trace(shape: Shape) -> Vec<u8> {
+    Simulation::run(shape).builder.bytes
+}
+
+fn inputs(criterion: &mut Criterion) {
+    let traces = [
+        ("dense", trace(LARGE)),
+        ("one-generation", trace(Shape { generations: 1, steps: 4_000_000, ..LARGE })),
+        ("threads", trace(Shape { threads: 300, goroutines: 1000, ..LARGE })),
+        ("stacks", trace(Shape { stacks: 30_000, ..LARGE })),
+        ("go1.26", support::read("go1.26/mixed.trace")),
+        ("go1.21", support::read("go1.21/mixed.trace")),
+    ];
+    let mut group = criterion.benchmark_group("input");
+    for (name, bytes) in &traces {
+        group.throughput(Throughput::Bytes(bytes.len() as u64));
+        group.bench_function(*name, |bencher| {
+            bencher.iter(|| trace2pprof::convert_bytes(bytes).unwrap())
+        });
+    }
+}
+
+fn options(criterion: &mut Criterion) {
+    let labels = [Label::Reason, Label::Goroutine, Label::Task, Label::Region];
+    let cases = [
+        ("four-types", Options::new().types(ProfileType::GO)),
+        ("statistics", Options::new().statistics(true)),
+        ("wall-with-labels", Options::new().types([ProfileType::Wall]).labels(labels)),
+        ("blame", Options::new().blame(true)),
+    ];
+    let bytes = trace(LARGE);
+    let mut group = criterion.benchmark_group("options");
+    group.throughput(Throughput::Bytes(bytes.len() as u64));
+    for (name, options) in cases {
+        group.bench_function(name, |bencher| {
+            bencher.iter(|| options.convert_all(Input::bytes(&bytes)).unwrap())
+        });
+    }
+}
+
+fn batches(criterion: &mut Criterion) {
+    let mut group = criterion.benchmark_group("batch");
+    for (name, count, bytes) in
+        [("1000-small", 1000, support::read("go1.26/mixed.trace")), ("4-large", 4, trace(LARGE))]
+    {
+        let (inputs, outputs) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        for index in 0..count {
+            fs::write(inputs.path().join(format!("{index}.trace")), &bytes).unwrap();
+        }
+        let (options, output) = (Options::new(), Output::new(Format::Pprof));
+        group.throughput(Throughput::Bytes(count * bytes.len() as u64));
+        group.bench_function(format!("{name}/merged"), |bencher| {
+            bencher.iter(|| Batch::new().path(&inputs).merge(&options).unwrap())
+        });
+        group.bench_function(format!("{name}/apart"), |bencher| {
+            bencher.iter(|| {
+                Batch::new()
+                    .path(&inputs)
+                    .write_each(&options, &output, &outputs, |result| drop(result.unwrap()))
+                    .unwrap()
+            });
+        });
+    }
+}
+
+criterion_group! {
+    name = benches;
+    config = Criterion::default().sample_size(10);
+    targets = inputs, options, batches
+}
+criterion_main!(benches);

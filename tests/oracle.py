@@ -1,0 +1,181 @@
+#!/usr/bin/env python3
+"""Checks labels, windows, wall time and blame against Go's own reading of each trace.
+
+    tests/oracle.py GO TRACE2PPROF TRACE...
+
+It works from `go tool trace -d=parsed`, in one pass in time order, and shares no code with the
+product. Go's reader moves some timestamps, so sums agree within a tolerance and not exactly.
+"""
+
+import json
+import re
+import subprocess
+import sys
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+Sums = dict[tuple[str, ...], float]
+STATES = {"Running": "running", "Runnable": "runnable", "Syscall": "syscall", "Waiting": "blocked"}
+EVENT = re.compile(r"M=\S+ P=\S+ G=(\S+) (\w+) Time=(\d+) ?(.*)")
+
+
+@dataclass
+class Event:
+    g: int
+    kind: str
+    time: int
+    text: str
+    stacks: dict[str, list[str]] = field(default_factory=dict)
+
+    def get(self, name: str) -> str:
+        found = re.search(rf'\b{name}=(?:"(.*?)"|(\S+))', self.text)
+        return (found[1] or found[2] or "") if found else ""
+
+
+@dataclass
+class Stretch:
+    state: str
+    start: int
+    reason: str = ""
+    task: str = ""
+    region: str = ""
+    counts: bool = False
+    end: int = 0
+    waker: "Goroutine | None" = None
+    waker_leaf: str = ""
+
+    def is_sync(self) -> bool:
+        return self.state == "blocked" and bool(re.search("chan|sync|select", self.reason))
+
+
+@dataclass
+class Goroutine:
+    stretches: list[Stretch] = field(default_factory=list)
+    entry: str = ""
+    ran: bool = False
+    tasks: list[tuple[str, int]] = field(default_factory=list)
+    regions: list[str] = field(default_factory=list)
+
+
+def read_events(go: str, trace: str) -> list[Event]:
+    dump = subprocess.run([go, "tool", "trace", "-d=parsed", trace], capture_output=True, check=True)
+    events: list[Event] = []
+    stack: list[str] = []
+    for line in dump.stdout.decode(errors="replace").splitlines():
+        if head := EVENT.match(line):
+            events.append(Event(int(head[1]), head[2], int(head[3]), head[4]))
+        elif line.endswith("Stack="):
+            stack = events[-1].stacks.setdefault(line[:-1], [])
+        elif " @ 0x" in line:
+            stack.append(line.strip().rsplit(" @ ", 1)[0])
+    return events
+
+
+def follow(events: list[Event]) -> list[Goroutine]:
+    everyone: list[Goroutine] = []
+    alive: dict[int, Goroutine] = {}
+    tasks: dict[str, str] = {}
+    origin = events[0].time
+
+    def begin(g: Goroutine, state: str, time: int, reason: str = "") -> None:
+        live = [tasks[task] for task, _ in g.tasks if task in tasks]
+        g.ran |= state == "running"
+        g.stretches.append(Stretch(state, time, reason, (live or [""])[-1], (g.regions or [""])[-1], g.ran))
+
+    for event in events:
+        now, actor = event.time - origin, alive.get(event.g)
+        if change := re.match(r"GoID=(\d+) (\w+)->(\w+)", event.text):
+            goid, old, new = int(change[1]), change[2], change[3]
+            if goid not in alive:
+                alive[goid] = Goroutine(tasks=[(task, 0) for task, _ in actor.tasks] if actor and old == "NotExist" else [])
+                everyone.append(alive[goid])
+            g = alive[goid]
+            g.entry = g.entry or (event.stacks.get("TransitionStack") or [""])[-1]
+            if old == new:
+                continue
+            if g.stretches:
+                last = g.stretches[-1]
+                last.end, last.waker, last.waker_leaf = now, actor, (event.stacks.get("Stack") or ["[no stack]"])[0]
+            if new == "NotExist":
+                del alive[goid]
+            else:
+                begin(g, STATES[new], 0 if old == "Undetermined" and not g.stretches else now, event.get("Reason"))
+        elif actor and event.kind in ("TaskBegin", "TaskEnd", "RegionBegin", "RegionEnd"):
+            if event.kind == "TaskBegin":
+                tasks[event.get("ID")] = event.get("Type")
+                actor.tasks.append((event.get("ID"), 0))
+            elif event.kind == "TaskEnd":
+                tasks.pop(event.get("ID"), None)
+            elif event.kind == "RegionBegin":
+                actor.regions.append(event.get("Type"))
+                actor.tasks.append((event.get("Task"), len(actor.regions)))
+            else:
+                actor.regions = actor.regions[:-1]
+                actor.tasks = [(task, depth) for task, depth in actor.tasks if depth <= len(actor.regions)]
+            actor.stretches[-1].end = now
+            begin(actor, "running", now)
+    for g in alive.values():
+        g.stretches[-1].end, g.stretches[-1].counts = events[-1].time - origin, False
+    return everyone
+
+
+def blame(waits: list[Stretch]) -> Sums:
+    """The rule itself, by following every part of every wait to its end."""
+    sums: Sums = defaultdict(float)
+    own: dict[int, list[Stretch]] = {}
+    work = [(wait, wait.start, wait.end) for wait in waits]
+    while work:
+        wait, start, end = work.pop()
+        if not wait.waker or wait.waker.entry == "runtime.timerproc":
+            sums[("[timer or poller]",)] += end - start
+            continue
+        if id(wait.waker) not in own:
+            own[id(wait.waker)] = [s for s in wait.waker.stretches if s.is_sync()]
+        parts = [(s, max(s.start, start), min(s.end, end)) for s in own[id(wait.waker)] if s.start < end and s.end > start]
+        sums[(wait.waker_leaf,)] += end - start - sum(last - first for _, first, last in parts)
+        work += parts
+    return sums
+
+
+def ours(program: str, trace: str, options: str, keys: list[str]) -> Sums:
+    output = subprocess.run([program, "-q", trace, "--format", "json", *options.split()], capture_output=True, check=True)
+    sums: Sums = defaultdict(float)
+    for row in json.loads(output.stdout)["rows"]:
+        labels = {**row["labels"], "leaf": row["stack"][0]["function"]}
+        sums[tuple(labels.get(key, "") for key in keys)] += row["total_ns"]
+    return sums
+
+
+def distance(left: Sums, right: Sums) -> float:
+    """The share of all time that would have to move or go for the two to agree."""
+    apart = sum(abs(left.get(key, 0) - right.get(key, 0)) for key in {*left, *right})
+    return apart / max(sum(left.values()) + sum(right.values()), 1)
+
+
+def check(go: str, program: str, trace: str) -> bool:
+    events = read_events(go, trace)
+    everyone = follow(events)
+    waits = [(g, s) for g in everyone for s in g.stretches if s.is_sync() and s.counts]
+    span = events[-1].time - events[0].time
+    first, last = span // 3, span * 2 // 3
+    labelled, window, wall = Counter[tuple[str, ...]](), Counter[tuple[str, ...]](), Counter[tuple[str, ...]]()
+    for g, s in waits:
+        labelled[s.reason, g.entry, s.task, s.region] += s.end - s.start
+        window[(s.reason,)] += max(0, min(s.end, last) - max(s.start, first))
+    for s in (s for g in everyone for s in g.stretches):
+        wall[s.state, s.task, s.region] += s.end - s.start
+    cases = {
+        "labels": (dict(labelled), "--label reason,goroutine,task,region", ["reason", "goroutine", "task", "region"]),
+        "window": (dict(window), f"--label reason --from {first}ns --to {last}ns", ["reason"]),
+        "wall": (dict(wall), "-t wall --label task,region", ["state", "task", "region"]),
+    }
+    gaps = {name: distance({**truth}, ours(program, trace, options, keys)) for name, (truth, options, keys) in cases.items()}
+    if len(waits) < 20_000:  # The rule takes quadratic time when followed like this.
+        gaps["blame"] = distance(blame([s for _, s in waits]), ours(program, trace, "--blame", ["leaf"]))
+    print(" ".join(f"{name} {gap:.3%}" for name, gap in gaps.items()), trace, flush=True)
+    return max(gaps.values()) <= 0.02
+
+
+if __name__ == "__main__":
+    results = [check(sys.argv[1], sys.argv[2], trace) for trace in sys.argv[3:]]
+    sys.exit(0 if results and all(results) else 1)
