@@ -18,6 +18,8 @@ pub const STREAMED_GENERATION_BYTES: u64 = 1 << 30;
 pub const RESYNC_BYTES: u64 = 256 << 20;
 /// Damaged places in one trace.
 pub const DAMAGED_PLACES: usize = 10_000;
+/// Traces joined in one input.
+pub const JOINED_TRACES: u64 = 100_000;
 /// About 417 days.
 pub const SPAN_NANOS: u64 = 1 << 55;
 /// Real traces compress 3 to 10 times.

@@ -114,8 +114,7 @@ impl Batch {
     pub fn merge(self, options: &Options) -> Result<Vec<Profile>> {
         let (mut merger, mut errors) = (Merger::default(), Vec::new());
         self.run(
-            options,
-            |_, _, profiles| vec![Ok(profiles)],
+            |_, input, budget| vec![options.merge_traces(input, budget)],
             |result| match result {
                 Ok(profiles) => merger.add(profiles),
                 Err(error) => errors.push(error),
@@ -152,10 +151,22 @@ impl Batch {
             check_output(&inputs, &path)?;
             output.save(&profile, &path).map(|()| Written { path, profile })
         };
-        let write_all = |index, number, profiles: Vec<Profile>| {
-            profiles.into_iter().map(|profile| write(index, number, profile)).collect()
+        let convert = |index, input: Input<'_>, budget| {
+            let (mut results, mut number) = (Vec::new(), 0);
+            let outcome = options.each_trace(input, budget, |profiles| {
+                number += 1;
+                match profiles {
+                    Ok(profiles) => {
+                        results.extend(profiles.into_iter().map(|p| write(index, number, p)))
+                    }
+                    Err(error) => results.push(Err(error)),
+                }
+                Ok(())
+            });
+            results.extend(outcome.err().map(Err));
+            results
         };
-        self.run(options, write_all, report);
+        self.run(convert, report);
         Ok(())
     }
 
@@ -164,11 +175,10 @@ impl Batch {
         paths.filter_map(|path| path.canonicalize().ok()).collect()
     }
 
-    /// On a worker, `finish` gets an input's index, a trace's number in it, and its profiles.
+    /// On a worker, `convert` gets each input, with its index and its part of the budget.
     fn run<T: Send>(
         self,
-        options: &Options,
-        finish: impl Fn(usize, usize, Vec<Profile>) -> Vec<Result<T>> + Sync,
+        convert: impl Fn(usize, Input<'_>, u64) -> Vec<Result<T>> + Sync,
         mut take: impl FnMut(Result<T>),
     ) {
         let share =
@@ -179,23 +189,12 @@ impl Batch {
                 size.unwrap_or(u64::MAX).saturating_mul(EXPANSION).min(share.max(STREAMED_CLAIM))
             }
         };
-        let convert = |(claim, index, source): (u64, usize, Source)| {
-            let input = match source {
-                Source::Path(path) => Input::path(path),
-                Source::Stdin => Input::reader(std::io::stdin().lock()).named("stdin"),
-                Source::Failed(error) => return vec![Err(error)],
-            };
-            let (mut results, mut number) = (Vec::new(), 0);
-            let outcome = options.each_trace(input, claim, |profiles| {
-                number += 1;
-                results.extend(profiles.map_or_else(
-                    |error| vec![Err(error)],
-                    |profiles| finish(index, number, profiles),
-                ));
-                Ok(())
-            });
-            results.extend(outcome.err().map(Err));
-            results
+        let work = |(claim, index, source): (u64, usize, Source)| match source {
+            Source::Path(path) => convert(index, Input::path(path), claim),
+            Source::Stdin => {
+                convert(index, Input::reader(std::io::stdin().lock()).named("stdin"), claim)
+            }
+            Source::Failed(error) => vec![Err(error)],
         };
         let mut sources = self
             .sources
@@ -206,7 +205,7 @@ impl Batch {
             BUDGET_BYTES,
             || Ok(sources.next()),
             |&(claim, ..)| claim,
-            convert,
+            work,
             |results| {
                 results.into_iter().for_each(&mut take);
                 Ok(())

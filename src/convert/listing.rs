@@ -55,7 +55,7 @@ pub fn list(folder: &Path, sources: &mut Vec<Source>, skipped: &mut Vec<PathBuf>
             Ok(entry)
                 if entry.file_type().is_file()
                     && (is_named_as_trace(entry.path())
-                        || Input::path(entry.path()).is_trace()) =>
+                        || Input::path(entry.path()).holds_trace()) =>
             {
                 sources.push(Source::Path(entry.into_path()));
             }

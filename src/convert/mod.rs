@@ -13,6 +13,7 @@ pub use batch::{Batch, Written};
 use crate::aggregate::Totals;
 use crate::error::{Failure, Result};
 use crate::generation::Framer;
+use crate::limits;
 use crate::options::{Options, ProfileType};
 use crate::profile::{self, Merger, Profile, Resolver, TraceInfo, Wait};
 use crate::source::diagnose::{SAMPLE_BYTES, diagnose};
@@ -73,11 +74,13 @@ impl Options {
     /// # Errors
     /// As for [`convert`](Self::convert).
     pub fn convert_all(&self, input: Input<'_>) -> Result<Vec<Profile>> {
+        self.merge_traces(input, BUDGET_BYTES)
+    }
+
+    fn merge_traces(&self, input: Input<'_>, budget: u64) -> Result<Vec<Profile>> {
         let name = input.name().to_owned();
         let mut merger = Merger::default();
-        self.each_trace(input, BUDGET_BYTES, |profiles| {
-            profiles.map(|profiles| merger.add(profiles))
-        })?;
+        self.each_trace(input, budget, |profiles| profiles.map(|profiles| merger.add(profiles)))?;
         merger.finish().map_err(|failure| failure.of(&name))
     }
 
@@ -161,6 +164,13 @@ fn each_framer(
         let Some(version) = version_at(&mut feed, at).map_err(|failure| failure.of(&name))? else {
             break;
         };
+        if number > limits::JOINED_TRACES {
+            let cause = format!(
+                "over the limit of {} joined traces; split the input",
+                limits::JOINED_TRACES
+            );
+            return Err(Failure::Limit(cause).of(&input_name));
+        }
         let mut framer = Framer::new(&mut feed, version, at + HEADER_BYTES as u64);
         each(&mut framer, &name)?;
         at = framer.position();

@@ -16,10 +16,10 @@ pub fn write(profile: &Profile, mut writer: impl Write) -> io::Result<()> {
         return writeln!(writer, "{EMPTY}");
     }
     // inferno prints whole numbers, so take the largest unit that keeps the total's five digits.
-    let (unit, per_nano) = match total.as_nanos() {
-        ..10_000_000 => ("ns", 1.0),
-        ..10_000_000_000 => ("µs", 1e-3),
-        ..10_000_000_000_000 => ("ms", 1e-6),
+    let (unit, per_nano) = match total.as_nanos().ilog10() {
+        0..7 => ("ns", 1.0),
+        7..10 => ("µs", 1e-3),
+        10..13 => ("ms", 1e-6),
         _ => ("s", 1e-9),
     };
     let mut options = flamegraph::Options::default();

@@ -34,6 +34,8 @@ struct Draft {
     number: Option<u64>,
     count: usize,
     last_header: Option<u64>,
+    /// Of the batches' timestamps that are set.
+    earliest: Option<u64>,
     batches: Vec<Batch>,
     tables: Vec<Range<u64>>,
     has_strings: bool,
@@ -157,6 +159,8 @@ impl<'f, 'a> Framer<'f, 'a> {
         draft.number = Some(head.generation);
         draft.last_header = Some(self.at);
         draft.count += 1;
+        draft.earliest =
+            draft.earliest.into_iter().chain([head.ticks]).filter(|&ticks| ticks > 0).min();
         if draft.count > limits::BATCHES {
             return Err(legacy::too_many_batches(draft.start));
         }
@@ -208,11 +212,10 @@ impl<'f, 'a> Framer<'f, 'a> {
             return Ok(());
         };
 
-        // Before Go 1.25 the clock batch is written at the generation's end.
-        let opens = snapshot.is_some() || draft.batches.is_empty();
-        let starts =
-            draft.batches.iter().map(|batch| batch.ticks).chain(opens.then_some(clock_ticks));
-        let (first, last) = starts.fold((u64::MAX, 0), |(min, max), t| (min.min(t), max.max(t)));
+        // As in Go's reader, the earliest batch of any kind begins the generation.
+        let starts = draft.batches.iter().map(|batch| batch.ticks);
+        let first = starts.clone().chain(draft.earliest).min().unwrap_or(0);
+        let last = starts.max().unwrap_or(first);
         let (clock, follows) = self.timeline.place(first, last, frequency);
         let gap = match self.last {
             Some(last) if last + 1 != number => Some("generations are missing before this one"),

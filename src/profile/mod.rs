@@ -186,16 +186,25 @@ impl Profile {
         self.traces.iter().flat_map(TraceInfo::warnings)
     }
 
+    /// A line for each filter that matched nothing, with some names that it could have.
+    pub fn unmatched_notices(&self) -> impl Iterator<Item = String> {
+        self.unmatched.iter().map(|unmatched| format!("{}: {unmatched}", self.source()))
+    }
+
+    fn source(&self) -> String {
+        match &self.traces[..] {
+            [trace] => Printable(trace.name()).to_string(),
+            traces => counted(traces.len() as u64, "trace"),
+        }
+    }
+
     /// One line: the trace, its Go version and span, and the waits, stacks and total delay.
     pub fn summary(&self) -> String {
         let mut versions: Vec<_> =
             self.traces.iter().map(|trace| trace.version.releases()).collect();
         versions.sort_unstable();
         versions.dedup();
-        let source = match &self.traces[..] {
-            [trace] => Printable(trace.name()).to_string(),
-            traces => counted(traces.len() as u64, "trace"),
-        };
+        let source = self.source();
         let (total, kind) = (self.total(), self.profile_type.name());
         let mut line = match versions[..] {
             [] => String::new(),

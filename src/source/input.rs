@@ -64,7 +64,7 @@ impl<'a> Input<'a> {
     }
 
     /// Whether it begins as a trace does.
-    pub(crate) fn is_trace(self) -> bool {
+    pub(crate) fn holds_trace(self) -> bool {
         self.open().is_ok_and(|mut feed| {
             feed.window(0, HEADER_BYTES).is_ok_and(|start| header(start).is_some())
         })

@@ -95,7 +95,7 @@ fn flags_reach_the_library() {
     let stderr = run(folder(), "t.out -q --task nope").stderr;
     assert_eq!(
         stderr,
-        "warning: --task matched nothing; tasks in the trace include \"/browse\", \"/checkout\"\n"
+        "warning: t.out: --task matched nothing; tasks in the trace include \"/browse\", \"/checkout\"\n"
     );
 }
 

@@ -71,8 +71,7 @@ impl Messages {
     }
 
     pub fn profile(&mut self, profile: &Profile) {
-        let warnings: Vec<_> =
-            profile.warnings().chain(profile.unmatched().iter().map(ToString::to_string)).collect();
+        let warnings: Vec<_> = profile.warnings().chain(profile.unmatched_notices()).collect();
         if warnings != self.last_warnings {
             warnings.iter().for_each(|warning| self.print(format_args!("warning: {warning}")));
             self.last_warnings = warnings;
