@@ -81,13 +81,13 @@ pub enum Error {
         /// What the system reported.
         source: io::Error,
     },
-    /// An output would replace one of the inputs.
+    /// An output would replace one of the inputs, or another trace.
     #[error(
-        "{}: this is an input and will not be overwritten; choose another output",
+        "{}: this is an input or a trace, and will not be overwritten; choose another output",
         Printable(&path.to_string_lossy())
     )]
     #[non_exhaustive]
-    OutputIsInput {
+    OutputIsTrace {
         /// The output's path.
         path: PathBuf,
     },

@@ -98,10 +98,10 @@ impl Batch {
         self.sources.iter().filter(|source| source.path().is_some()).map(Source::size).sum()
     }
 
-    /// Refuses an output path that is one of the inputs, under whatever name.
+    /// Refuses an output path that is one of the inputs, under whatever name, or any other trace.
     ///
     /// # Errors
-    /// [`Error::OutputIsInput`].
+    /// [`Error::OutputIsTrace`].
     pub fn check_output(&self, path: impl AsRef<Path>) -> Result<()> {
         check_output(&self.input_files(), path.as_ref())
     }
@@ -201,6 +201,10 @@ impl Batch {
             .into_iter()
             .enumerate()
             .map(|(index, source)| (claim(&source), index, source));
+        // This thread would otherwise nap while it waits, and be late for the input's own work.
+        if sources.len() == 1 {
+            return sources.flat_map(work).for_each(take);
+        }
         let Ok(()) = ordered::<_, _, std::convert::Infallible>(
             BUDGET_BYTES,
             || Ok(sources.next()),
@@ -215,8 +219,9 @@ impl Batch {
 }
 
 fn check_output(inputs: &HashSet<PathBuf>, path: &Path) -> Result<()> {
-    if path.is_file() && path.canonicalize().is_ok_and(|path| inputs.contains(&path)) {
-        return Err(Error::OutputIsInput { path: path.to_owned() });
+    let is_input = || path.canonicalize().is_ok_and(|path| inputs.contains(&path));
+    if path.is_file() && (is_input() || Input::path(path).holds_trace() == Some(true)) {
+        return Err(Error::OutputIsTrace { path: path.to_owned() });
     }
     Ok(())
 }

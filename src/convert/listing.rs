@@ -44,7 +44,7 @@ impl Source {
 /// Adds the traces under `folder` to `sources`, in the order of their paths.
 ///
 /// A file that is named as a trace is an input whatever it holds, so that a failed download is
-/// reported. Any other is one only if it holds a trace.
+/// reported. Any other is one unless it plainly holds something else.
 pub fn list(folder: &Path, sources: &mut Vec<Source>, skipped: &mut Vec<PathBuf>) {
     let before = sources.len();
     let failed =
@@ -55,7 +55,7 @@ pub fn list(folder: &Path, sources: &mut Vec<Source>, skipped: &mut Vec<PathBuf>
             Ok(entry)
                 if entry.file_type().is_file()
                     && (is_named_as_trace(entry.path())
-                        || Input::path(entry.path()).holds_trace()) =>
+                        || Input::path(entry.path()).holds_trace() != Some(false)) =>
             {
                 sources.push(Source::Path(entry.into_path()));
             }
@@ -117,7 +117,10 @@ pub fn output_names(sources: &[Source]) -> Vec<String> {
 fn choices(path: &Path) -> [String; 3] {
     let text =
         |name: Option<&std::ffi::OsStr>| name.unwrap_or_default().to_string_lossy().into_owned();
-    let stem = text(Path::new(&plain_name(path)).file_stem());
+    let name = plain_name(path);
+    // Digits after the last dot are no extension, as in `pod-10.0.0.1`.
+    let is_numbered = name.rsplit('.').next().is_some_and(|last| last.parse::<u64>().is_ok());
+    let stem = if is_numbered { name } else { text(Path::new(&name).file_stem()) };
     let in_folder = match text(path.parent().and_then(Path::file_name)) {
         folder if folder.is_empty() => stem.clone(),
         folder => format!("{folder}_{stem}"),
@@ -136,7 +139,7 @@ mod tests {
 
     #[test]
     fn clashing_names_take_their_folder_then_their_suffix_then_a_number() {
-        assert_eq!(names(&["x/api-1.2.trace.gz", "x/b.out"]), ["api-1.2", "b"]);
+        assert_eq!(names(&["x/api-1.2.trace.gz", "x/b.out", "c.7"]), ["api-1.2", "b", "c.7"]);
         assert_eq!(names(&["a/t.out", "b/T.out"]), ["a_t", "b_T"]);
         assert_eq!(names(&["a/t.out", "a/t.out.gz"]), ["t.out", "t.out.gz"]);
         assert_eq!(names(&["t.out", "t.out", "t-1.out"]), ["t-2", "t-3", "t-1"]);

@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 /// How long to sleep, with nothing to help with, before looking for work again.
-const NAP: Duration = Duration::from_micros(500);
+const NAP: Duration = Duration::from_micros(100);
 
 /// `next` gives items, and `take` gets what `work` makes of each. Both run
 /// on this thread, so neither need be `Send`. No item is fetched while those in flight weigh

@@ -8,7 +8,7 @@ use crate::waits::{Ledger, Sink};
 use crate::wire::event::Annotation;
 
 /// Enough to make a handover between threads cheap, and few enough to stay in cache.
-const BUFFER_STEPS: usize = 1 << 16;
+const BUFFER_STEPS: usize = 1 << 15;
 /// A window is cut short only if it holds more steps than any machine makes in its time.
 const WINDOW_STEPS: usize = 1 << 21;
 

@@ -41,7 +41,10 @@ pub fn save(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let _saving = SAVING.read().unwrap_or_else(PoisonError::into_inner);
     // The temporary name in tempfile's own errors would only confuse.
     let mut file =
-        builder.prefix(".trace2pprof").tempfile_in(folder).map_err(|error| error.kind())?;
+        builder.prefix(".trace2pprof").tempfile_in(folder).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => io::Error::new(error.kind(), "its folder does not exist"),
+            kind => kind.into(),
+        })?;
     file.as_file_mut().write_all(bytes)?;
     if let Some(existing) = existing {
         file.as_file().set_permissions(existing.permissions())?;

@@ -8,6 +8,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::clock::Timeline;
+use super::resync::Landing;
 use super::{Batch, CUT_BEFORE_TABLES, Generation, Piece, resync};
 use crate::damage::{Damage, DamageKind};
 use crate::error::Failure;
@@ -19,6 +20,7 @@ use crate::wire::{Malformed, Version};
 
 /// More than the longest record.
 const WINDOW_BYTES: usize = 8 << 20;
+const CUT_RECORD: &str = "it ends inside a record";
 const PART_BYTES: usize = 512 << 10;
 
 #[derive(Default)]
@@ -26,7 +28,8 @@ struct Index {
     /// Each ends with its last event. Those with none, as of CPU samples, stay empty.
     batches: Vec<Batch>,
     tables: Vec<Range<u64>>,
-    frequency: u64,
+    /// Where the clock's rate stands, and what it is.
+    frequency: Option<(u64, u64)>,
 }
 
 /// Adds the pieces of the trace whose records begin at `start`, and returns where it ends.
@@ -40,7 +43,7 @@ pub fn frame<'a>(
     let mut index = Index::default();
     let mut at = start;
     let fault = loop {
-        feed.discard(at)?;
+        feed.discard(at.saturating_sub(limits::BATCH_BYTES))?;
         let window = feed.window(at, WINDOW_BYTES)?;
         let (rest, stop) = index.scan_in_parts(window, at);
         at += (window.len() - rest.len()) as u64;
@@ -52,21 +55,29 @@ pub fn frame<'a>(
             _ if more && rest.len() < HEADER_BYTES => {}
             Malformed::Overrun if more && rest.len() < WINDOW_BYTES => {}
             _ if rest.is_empty() || header(rest).is_some() => break None,
-            Malformed::Overrun => break Some(Damage::truncated("it ends inside a record", at)),
+            Malformed::Overrun => break Some(Damage::truncated(CUT_RECORD, at)),
             cause => break Some(Damage::corrupt(cause.to_string(), at)),
         }
     };
 
+    // A cut record may have swallowed the header of a trace that is joined to this one.
+    let behind = at.saturating_sub(limits::BATCH_BYTES).max(start)..at;
+    if fault.is_some()
+        && let Some(Landing { at: end, .. }) = resync::within(feed, None, behind)?
+    {
+        found.push_back(Piece::Damage(Damage::truncated(CUT_RECORD, end).losing(start..end)));
+        return Ok(end);
+    }
     let chunk = feed.take(start..at)?;
     let end = resync::onward(feed, None, at)?.at;
     index.batches.retain(|batch| !batch.body.is_empty());
-    if index.frequency == 0 {
+    let fault = fault.map(|fault| index.trim().unwrap_or(fault));
+    let Index { mut batches, tables, frequency: Some((_, frequency)) } = index else {
         let damage = fault.unwrap_or_else(|| Damage::truncated(CUT_BEFORE_TABLES, end));
         found.push_back(Piece::Damage(damage.losing(start..end)));
         return Ok(end);
-    }
+    };
 
-    let Index { mut batches, tables, frequency } = index;
     batches.sort_by_key(|batch| batch.thread);
     let first = batches.iter().map(|batch| batch.ticks).min().unwrap_or(0);
     let (clock, _) = Timeline::default().place(first, first, frequency);
@@ -74,7 +85,8 @@ pub fn frame<'a>(
     let generation =
         Generation { version, chunk, batches, tables, clock, wall_clock: None, maybe_cut };
     found.push_back(Piece::Generation(generation));
-    found.extend(fault.map(|fault| Piece::Damage(fault.losing(at..end))));
+    let lost = fault.as_ref().map_or(end, Damage::offset)..end;
+    found.extend(fault.map(|fault| Piece::Damage(fault.losing(lost))));
     Ok(end)
 }
 
@@ -85,6 +97,20 @@ fn opens_batch(input: &[u8]) -> bool {
 }
 
 impl Index {
+    /// Drops events between the closing tables and a fault: they are junk that happens to
+    /// parse, as text appended to the file can.
+    fn trim(&mut self) -> Option<Damage> {
+        let (frequency_at, _) = self.frequency?;
+        let tail = self.tables.last().filter(|run| run.start >= frequency_at)?.end;
+        let closes = self.batches.iter().any(|batch| batch.body.end < frequency_at);
+        if !closes || self.batches.iter().all(|batch| batch.body.end <= tail) {
+            return None;
+        }
+        self.batches.retain(|batch| batch.body.start < tail);
+        self.batches.iter_mut().for_each(|batch| batch.body.end = batch.body.end.min(tail));
+        Some(Damage::corrupt(Malformed::Unexpected.to_string(), tail))
+    }
+
     /// As [`Self::scan`], on rayon. Each part begins where a batch seems to. The guess holds if
     /// the part before ends exactly there.
     fn scan_in_parts<'w>(&mut self, window: &'w [u8], offset: u64) -> (&'w [u8], Malformed) {
@@ -114,7 +140,7 @@ impl Index {
             }
             self.batches.extend(index.batches);
             self.tables.extend(index.tables);
-            self.frequency = self.frequency.max(index.frequency);
+            self.frequency = self.frequency.or(index.frequency);
             reached = end;
         }
         self.scan(&window[reached..], offset + reached as u64)
@@ -138,7 +164,8 @@ impl Index {
                 Record::Batch { processor, ticks } => {
                     self.batches.push(Batch { thread: processor, ticks, body: end..end });
                 }
-                Record::Frequency(frequency) => self.frequency = frequency,
+                Record::Frequency(0) => {}
+                Record::Frequency(rate) => self.frequency = self.frequency.or(Some((end, rate))),
                 Record::Table => match self.tables.last_mut() {
                     Some(run) if run.end == position(input) => run.end = end,
                     _ => self.tables.push(position(input)..end),

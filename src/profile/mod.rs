@@ -19,7 +19,7 @@ pub use resolve::Resolver;
 pub use streamed::Wait;
 
 use crate::options::{Clip, ProfileType};
-use crate::text::{Printable, brief, counted};
+use crate::text::{Printable, brief, counted, instant};
 use crate::waits::Unmatched;
 
 /// A number of waits and their total time.
@@ -188,7 +188,14 @@ impl Profile {
 
     /// A line for each filter that matched nothing, with some names that it could have.
     pub fn unmatched_notices(&self) -> impl Iterator<Item = String> {
-        self.unmatched.iter().map(|unmatched| format!("{}: {unmatched}", self.source()))
+        let ends = self.traces.iter().filter_map(|trace| trace.kept.last()).map(|span| span.end);
+        let clipped =
+            ends.max().filter(|_| self.records.is_empty() && self.clip != Clip::NONE).map(|end| {
+                let end = instant(Duration::from_nanos(end));
+                format!("--from, --to and --min-wait matched nothing; the trace ends at {end}")
+            });
+        let notices = self.unmatched.iter().map(ToString::to_string).chain(clipped);
+        notices.map(|notice| format!("{}: {notice}", self.source()))
     }
 
     fn source(&self) -> String {

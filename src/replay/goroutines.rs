@@ -8,7 +8,7 @@ use crate::wire::event::State;
 
 pub type LaneId = u32;
 const NO_LANE: LaneId = LaneId::MAX;
-const DIRECT: usize = 1 << 13;
+const FIRST_DIRECT: usize = 1 << 12;
 
 #[derive(Clone, Copy)]
 #[repr(align(32))]
@@ -58,7 +58,7 @@ pub struct Goroutines<T> {
     slots: Vec<Goroutine<T>>,
     free: Vec<Slot>,
     /// Slots by the low bits of the ID. IDs are handed out in turn, so they seldom collide.
-    direct: Box<[Slot; DIRECT]>,
+    direct: Vec<Slot>,
     /// Those that a collision pushed out of `direct`.
     displaced: HashMap<u64, Slot>,
     parking: Vec<Parking>,
@@ -76,7 +76,7 @@ impl<T: Copy + Default> Goroutines<T> {
                 track: T::default(),
             }],
             free: Vec::new(),
-            direct: Box::new([NOBODY; DIRECT]),
+            direct: vec![NOBODY; FIRST_DIRECT],
             displaced: HashMap::default(),
             parking: vec![Parking { seq: 0, children: [NO_LANE; 2] }; lanes],
         }
@@ -84,7 +84,7 @@ impl<T: Copy + Default> Goroutines<T> {
 
     #[inline(always)]
     fn home(&self, id: u64) -> usize {
-        id as usize % DIRECT
+        id as usize & (self.direct.len() - 1)
     }
 
     /// The slot for `id`, which is made if need be. `None` past the limit on goroutines.
@@ -100,9 +100,13 @@ impl<T: Copy + Default> Goroutines<T> {
     #[cold]
     #[inline(never)]
     fn move_home(&mut self, id: u64) -> Option<Slot> {
+        if self.slots.len() > self.direct.len() / 2 {
+            self.widen();
+        }
         let home = self.home(id);
         let resident = self.direct[home];
         let slot = match self.displaced.get(&id) {
+            _ if resident != NOBODY && self[resident].id == id => return Some(resident),
             Some(&slot) if resident != NOBODY => return Some(slot),
             Some(_) => self.displaced.remove(&id)?,
             None => self.allocate(id)?,
@@ -112,6 +116,19 @@ impl<T: Copy + Default> Goroutines<T> {
         }
         self.direct[home] = slot;
         Some(slot)
+    }
+
+    fn widen(&mut self) {
+        let wider = vec![NOBODY; 4 * self.direct.len()];
+        let placed =
+            std::mem::replace(&mut self.direct, wider).into_iter().filter(|&slot| slot != NOBODY);
+        for slot in placed.chain(std::mem::take(&mut self.displaced).into_values()) {
+            let (id, home) = (self[slot].id, self.home(self[slot].id));
+            match self.direct[home] {
+                NOBODY => self.direct[home] = slot,
+                _ => drop(self.displaced.insert(id, slot)),
+            }
+        }
     }
 
     #[inline(always)]

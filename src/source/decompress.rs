@@ -92,8 +92,16 @@ impl<'a> Decoded<'a> {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
                 self.fault = Some((DamageKind::Truncated, "the compressed data ends early".into()));
             }
+            // zstd gives its errors as text alone.
+            Err(error) if error.to_string().contains("too much memory") => {
+                let cause = "the zstd window is over the limit of 128 MiB; decompress it first";
+                return Err(Failure::Limit(cause.into()));
+            }
             Err(error) => {
-                self.fault = Some((DamageKind::Corrupt, format!("bad compressed data: {error}")));
+                self.fault = Some((
+                    DamageKind::Corrupt,
+                    format!("bad compressed data, and all after it is lost: {error}"),
+                ));
             }
         }
         let plausible = self.consumed().saturating_mul(limits::COMPRESSION_RATIO);

@@ -9,7 +9,7 @@ use super::chunk::Chunk;
 use super::decompress::{self, Compression};
 use super::feed::Feed;
 use crate::error::Failure;
-use crate::wire::header::{HEADER_BYTES, header};
+use crate::wire::header::{HEADER_BYTES, signature};
 
 /// A trace to read: a path, bytes in memory, or any reader.
 ///
@@ -63,11 +63,14 @@ impl<'a> Input<'a> {
         &self.name
     }
 
-    /// Whether it begins as a trace does.
-    pub(crate) fn holds_trace(self) -> bool {
-        self.open().is_ok_and(|mut feed| {
-            feed.window(0, HEADER_BYTES).is_ok_and(|start| header(start).is_some())
-        })
+    /// Whether it begins as a trace does, even a ruined one. `None` if it cannot be read so far.
+    pub(crate) fn holds_trace(self) -> Option<bool> {
+        let mut feed = self.open().ok()?;
+        let start = feed.window(0, 2 * HEADER_BYTES).ok()?.to_vec();
+        // Saving as text adds a byte-order mark, and perhaps a NUL to each byte.
+        let text: Vec<u8> = start.iter().copied().filter(|byte| (1..0x80).contains(byte)).collect();
+        let is_trace = signature(&text).is_ok();
+        (is_trace || feed.take_fault(start.len() as u64).is_none()).then_some(is_trace)
     }
 
     pub(crate) fn open(self) -> Result<Feed<'a>, Failure> {

@@ -48,13 +48,20 @@ impl Routes {
         let waker = site.waker_stack.0 & self.waker_mask;
         let key =
             [site.stack.0, waker, site.reason.0, site.entry.0, site.task.0, site.region.0, flags];
-        // IDs are small and dense, so a weighted sum spreads them well enough.
-        let weights = [1, 1031, 277, 2311, 613, 3121, 41];
-        let place = key
+        let weights = [
+            0x9e37_79b1,
+            0x85eb_ca6b,
+            0xc2b2_ae35,
+            0x27d4_eb2f,
+            0x1656_67b1,
+            0xcc9e_2d51,
+            0x1b87_3593,
+        ];
+        let sum = key
             .iter()
             .zip(weights)
             .fold(0u32, |sum, (id, weight)| sum.wrapping_add(id.wrapping_mul(weight)));
-        let place = place as usize & (self.entries.len() - 1);
+        let place = (sum >> (32 - MOST_PLACES.ilog2())) as usize & (self.entries.len() - 1);
         let entry = &self.entries[place];
         if entry.key.iter().zip(key).all(|(ours, theirs)| *ours == theirs) {
             return entry.route;

@@ -62,9 +62,13 @@ impl std::fmt::Display for Unmatched {
         };
         let names: Vec<_> = self.names().map(|name| format!("\"{}\"", Printable(name))).collect();
         write!(f, "--{} matched nothing; ", self.filter.name())?;
+        let among = match self.filter {
+            Filter::Goroutine | Filter::Task | Filter::Region => "in the trace",
+            _ => "of this type's waits",
+        };
         match names[..] {
             [] => write!(f, "the trace has no {what} to choose from"),
-            _ => write!(f, "{what}s in the trace include {}", names.join(", ")),
+            _ => write!(f, "{what}s {among} include {}", names.join(", ")),
         }
     }
 }

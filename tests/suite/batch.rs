@@ -54,6 +54,7 @@ fn each_trace_gets_its_own_file_and_bad_ones_do_not_stop_the_rest() {
         ("a/t.out", sleep.clone()),
         ("b/t.out", gzip(&tasks)),
         ("bad.trace", b"502 Bad Gateway".to_vec()),
+        ("cut.gz", gzip(&tasks)[..12].to_vec()),
         ("joined", [&tasks[..], &sleep].concat()),
         ("notes.txt", b"hello".to_vec()),
     ];
@@ -71,6 +72,7 @@ fn each_trace_gets_its_own_file_and_bad_ones_do_not_stop_the_rest() {
         .unwrap();
 
     assert!(results.remove(2).unwrap_err().to_string().contains("bad.trace: this is text"));
+    assert!(results.remove(2).unwrap_err().to_string().contains("cut.gz: nothing is usable"));
     let expected = [("a_t", &sleep), ("b_t", &tasks), ("joined", &tasks), ("joined~2", &sleep)];
     assert_eq!((results.len(), fs::read_dir(&outputs).unwrap().count()), (4, 4));
     for (name, trace) in expected {
@@ -80,7 +82,7 @@ fn each_trace_gets_its_own_file_and_bad_ones_do_not_stop_the_rest() {
 
     let merged =
         Batch::new().path(&inputs).path(inputs.path().join("absent")).merge(&Options::new());
-    assert!(matches!(merged, Err(Error::Inputs { errors, .. }) if errors.len() == 2));
+    assert!(matches!(merged, Err(Error::Inputs { errors, .. }) if errors.len() == 3));
 }
 
 #[test]
@@ -95,6 +97,6 @@ fn an_input_is_never_overwritten() {
         .path(&folder)
         .write_each(&Options::new(), &Output::new(Format::Pprof), &folder, report)
         .unwrap();
-    assert!(matches!(errors[..], [Error::OutputIsInput { .. }]));
+    assert!(matches!(errors[..], [Error::OutputIsTrace { .. }]));
     assert_eq!(fs::read(in_the_way).unwrap(), trace);
 }

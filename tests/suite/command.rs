@@ -92,6 +92,7 @@ fn flags_reach_the_library() {
         .min_wait(ms(10));
     let arguments = "t.out --blame --all-waits --label task,reason --task ^/ch --from 0.5s --to 900ms --min-wait 10ms";
     assert_eq!(run(folder(), arguments).stdout, expected(options));
+    assert!(run(folder(), "t.out -q --from 1h").stderr.contains("the trace ends at 1.0"));
     let stderr = run(folder(), "t.out -q --task nope").stderr;
     assert_eq!(
         stderr,
@@ -140,6 +141,7 @@ fn failures_exit_1_and_write_nothing() {
         ("t.out absent.out -o x.pb.gz", "absent.out: cannot read"),
         ("t.out -o nowhere/x.pb.gz", "cannot write"),
         ("t.out -o ./t.out", "will not be overwritten"),
+        ("cut.out -o t.out", "will not be overwritten"),
     ];
     for (arguments, cause) in cases {
         let Run { code, stderr, .. } = run(&folder, arguments);
@@ -162,6 +164,7 @@ fn wrong_usage_exits_2() {
         "t.out --focus (",
         "t.out --from 2s --to 1s",
         "t.out -t all",
+        "t.out -t all -o .",
         "t.out -o x --out-dir d",
     ] {
         assert_eq!(run(folder(), arguments).code, 2, "{arguments}");

@@ -169,11 +169,16 @@ fn an_old_trace_is_unusable_if_cut_and_whole_if_junk_follows_it() {
         let message = trace2pprof::convert_bytes(&bytes[..length]).unwrap_err().to_string();
         assert!(message.contains("truncated"), "{length}: {message}");
     }
-    let profile = convert(Options::new(), &[&bytes[..], &[0; 9]].concat());
-    assert_eq!(
-        (table(&profile), only_damage(&profile)),
-        (table(&convert(Options::new(), &bytes)), (DamageKind::Corrupt, 9))
-    );
+    for junk in [&[0; 9][..], b"PASS\nok  \tshop\t0.1s\n"] {
+        let profile = convert(Options::new(), &[&bytes[..], junk].concat());
+        assert_eq!(table(&profile), table(&convert(Options::new(), &bytes)));
+        assert_eq!(only_damage(&profile), (DamageKind::Corrupt, junk.len() as u64));
+    }
+    for length in 6000..6040 {
+        let joined = [&bytes[..length], &read("planted/sleep.trace")].concat();
+        let message = trace2pprof::convert_bytes(&joined).unwrap_err().to_string();
+        assert!(message.contains(&format!("truncated at byte offset {length}")), "{message}");
+    }
 }
 
 #[test]

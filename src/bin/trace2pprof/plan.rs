@@ -60,7 +60,15 @@ impl Plan {
         }
 
         let destination = match (file, &args.out_dir) {
-            (Some(file), _) if types.len() == 1 => Destination::Files(vec![file.to_owned()]),
+            (Some(file), _) if types.len() == 1 || file == "/dev/null" => {
+                Destination::Files(vec![file.to_owned(); types.len()])
+            }
+            (Some(file), _)
+                if file.starts_with("/dev/stdout")
+                    || file.metadata().is_ok_and(|found| !found.is_file()) =>
+            {
+                return Err("several types need a file name for -o, or --out-dir DIR".into());
+            }
             (Some(file), _) => {
                 Destination::Files(types.iter().map(|&kind| with_type(file, kind)).collect())
             }

@@ -75,7 +75,7 @@ impl<W: Write> Report<'_, W> {
             let (waits, time) = (counted(unknown.count(), "wait"), brief(unknown.time()));
             format!("{waits} ({time}) began before the trace, with no stack to tell the type: -t wall has them")
         });
-        let unmatched = profile.unmatched().iter().map(ToString::to_string);
+        let unmatched = profile.unmatched_notices();
         for notice in
             profile.warnings().chain(unmatched).chain(profile.left_out_notice()).chain(unknown)
         {
