@@ -6,6 +6,7 @@
 
 use foldhash::HashMap;
 
+use super::shards::Shards;
 use super::stat::Stat;
 use crate::generation::{COROUTINE_REASON, Linker, Tables};
 use crate::options::{Clip, Options};
@@ -67,12 +68,6 @@ pub struct Tally<'a> {
     passed: Vec<RawStep>,
 }
 
-/// What a tally hands on, in trace-wide IDs.
-pub struct Summary {
-    pub sums: Vec<(Site, Stat)>,
-    pub steps: Vec<Step>,
-}
-
 impl<'a> Tally<'a> {
     pub fn new(tables: &'a Tables<'a>, options: &Options) -> Self {
         let kinds = Kinds::counted(options);
@@ -95,14 +90,24 @@ impl<'a> Tally<'a> {
         }
     }
 
-    pub fn finish(self, linker: &mut Linker<'_>, symbols: &Symbols, options: &Options) -> Summary {
+    /// Adds its sums to `shards`, and returns the steps for the ledger.
+    pub fn finish(
+        self,
+        linker: &mut Linker<'_>,
+        symbols: &Symbols,
+        options: &Options,
+        shards: &Shards,
+    ) -> Vec<Step> {
         let (kinds, mut reasons) = (Kinds::counted(options), Reasons::new(symbols));
         let mut sums: Vec<_> = self.samples.into_iter().zip(self.sums).collect();
         // In this order, the tables are read from front to back.
         sums.sort_by_key(|(track, _)| track.stack);
-        let sums = sums.into_iter().filter_map(|(track, stat)| {
+        for (track, stat) in sums {
             let (kind, reason) = reasons.classify(symbols, track.state, linker.name(track.reason));
-            let stack = kinds.has(kind).then(|| linker.stack(track.stack))?;
+            if !kinds.has(kind) {
+                continue;
+            }
+            let stack = linker.stack(track.stack);
             let span = if track.flags & NOT_RUN == 0 { Span::Inside } else { Span::BeforeFirstRun };
             let system = track.flags & SYSTEM != 0;
             let site = Site {
@@ -115,10 +120,9 @@ impl<'a> Tally<'a> {
                 waker_stack: stack,
                 ..Site::default()
             };
-            Some((site, stat))
-        });
-        let sums = sums.collect();
-        Summary { sums, steps: self.passed.into_iter().map(|step| step.link(linker)).collect() }
+            shards.add(site, stat);
+        }
+        self.passed.into_iter().map(|step| step.link(linker)).collect()
     }
 
     #[inline(always)]

@@ -2,14 +2,14 @@
 
 use super::ordered::ordered;
 use super::recorder::{Annotations, Buffer, record};
-use crate::aggregate::{Summary, Tally, Totals};
+use crate::aggregate::{Shards, Tally, Totals};
 use crate::damage::Damage;
 use crate::error::Failure;
 use crate::generation::{Flaw, Framer, Generation, Linker, Piece, Tables};
 use crate::limits;
 use crate::options::{Options, ProfileType};
 use crate::profile::TraceInfo;
-use crate::replay::{Observer, Order, Replay, slices};
+use crate::replay::{Observer, Order, Replay, Step, slices};
 use crate::symbols::Symbols;
 use crate::waits::{Ledger, Sink, Unmatched};
 use crate::wire::Version;
@@ -27,7 +27,8 @@ pub struct Trace<'a, S> {
 
 /// A piece after its turn on a worker.
 enum Digest<'a> {
-    Tallied(Generation<'a>, Vec<Summary>, u64),
+    /// With each slice's steps for the ledger, and the time of the last event.
+    Tallied(Generation<'a>, Vec<Vec<Step>>, u64),
     Untouched(Piece<'a>),
 }
 
@@ -162,34 +163,34 @@ impl Trace<'_, Totals<'_>> {
             }
             return Ok(());
         }
+        let shards = Shards::new();
         ordered(
             budget,
             || next(framer, options),
             Piece::weight,
-            |piece| digest(piece, options, symbols),
+            |piece| digest(piece, options, symbols, &shards),
             |digest| match digest {
-                Digest::Tallied(generation, summaries, end) => {
-                    self.join(&generation, summaries, end)
-                }
+                Digest::Tallied(generation, steps, end) => self.join(&generation, steps, end),
                 Digest::Untouched(piece) => self.record(piece, annotations, false),
             },
-        )
+        )?;
+        let (selector, totals) = self.ledger.outlets();
+        for (site, stat) in shards.into_sums().filter(|(site, _)| selector.admits(site)) {
+            totals.add_sum(&site, stat);
+        }
+        Ok(())
     }
 
     fn join(
         &mut self,
         generation: &Generation<'_>,
-        summaries: Vec<Summary>,
+        steps: Vec<Vec<Step>>,
         end: u64,
     ) -> Result<(), Failure> {
         self.ledger.begin_generation(generation.clock.start());
-        for Summary { sums, steps } in summaries {
-            self.ledger.take(&steps, &[]);
+        for slice in steps {
+            self.ledger.take(&slice, &[]);
             self.ledger.end_replay();
-            let (selector, totals) = self.ledger.outlets();
-            for (site, stat) in sums.into_iter().filter(|(site, _)| selector.admits(site)) {
-                totals.add_sum(&site, stat);
-            }
         }
         self.keep(generation, end)
     }
@@ -203,23 +204,30 @@ fn next<'a>(framer: &mut Framer<'_, 'a>, options: &Options) -> Result<Option<Pie
     piece
 }
 
-fn digest<'a>(piece: Piece<'a>, options: &Options, symbols: &Symbols) -> Digest<'a> {
+fn digest<'a>(
+    piece: Piece<'a>,
+    options: &Options,
+    symbols: &Symbols,
+    shards: &Shards,
+) -> Digest<'a> {
     let Piece::Generation(generation) = piece else { return Digest::Untouched(piece) };
-    let outcome = tally(&generation, options, symbols);
+    let outcome = tally(&generation, options, symbols, shards);
     generation.chunk.release();
     match outcome {
-        Ok(Some((summaries, end))) => Digest::Tallied(generation, summaries, end),
+        Ok(Some((steps, end))) => Digest::Tallied(generation, steps, end),
         Ok(None) => Digest::Untouched(Piece::Generation(generation)),
         Err(flaw) => Digest::Untouched(Piece::Damage(generation.lost_to(flaw))),
     }
 }
 
-/// The generation's summaries and its end. `None` if a tally would pass on too many steps.
+/// Adds up a generation, and returns each slice's steps for the ledger and the generation's end.
+/// `None` if a tally would pass on too many steps.
 fn tally(
     generation: &Generation<'_>,
     options: &Options,
     symbols: &Symbols,
-) -> Result<Option<(Vec<Summary>, u64)>, Flaw> {
+    shards: &Shards,
+) -> Result<Option<(Vec<Vec<Step>>, u64)>, Flaw> {
     let tables = Tables::read(generation)?;
     let (tallies, end) = match slices::replay(generation, &tables, || Tally::new(&tables, options))
     {
@@ -236,7 +244,10 @@ fn tally(
     }
     let mut linker = Linker::new(&tables, symbols);
     Ok(Some((
-        tallies.into_iter().map(|tally| tally.finish(&mut linker, symbols, options)).collect(),
+        tallies
+            .into_iter()
+            .map(|tally| tally.finish(&mut linker, symbols, options, shards))
+            .collect(),
         end,
     )))
 }

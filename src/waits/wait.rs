@@ -148,7 +148,7 @@ impl Span {
 pub type Owner = u32;
 
 /// All that is known of a wait but its times.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Site {
     pub kind: Kind,
     pub span: Span,
