@@ -25,10 +25,17 @@ pub struct Trace<'a, S> {
     buffers: [Buffer; 2],
 }
 
+/// What is left of a tallied generation for the ledger.
+struct Edges {
+    /// For each slice.
+    steps: Vec<Vec<Step>>,
+    /// The time of the last event.
+    end: u64,
+}
+
 /// A piece after its turn on a worker.
 enum Digest<'a> {
-    /// With each slice's steps for the ledger, and the time of the last event.
-    Tallied(Generation<'a>, Vec<Vec<Step>>, u64),
+    Tallied(Generation<'a>, Edges),
     Untouched(Piece<'a>),
 }
 
@@ -170,7 +177,7 @@ impl Trace<'_, Totals<'_>> {
             Piece::weight,
             |piece| digest(piece, options, symbols, &shards),
             |digest| match digest {
-                Digest::Tallied(generation, steps, end) => self.join(&generation, steps, end),
+                Digest::Tallied(generation, edges) => self.join(&generation, edges),
                 Digest::Untouched(piece) => self.record(piece, annotations, false),
             },
         )?;
@@ -184,8 +191,7 @@ impl Trace<'_, Totals<'_>> {
     fn join(
         &mut self,
         generation: &Generation<'_>,
-        steps: Vec<Vec<Step>>,
-        end: u64,
+        Edges { steps, end }: Edges,
     ) -> Result<(), Failure> {
         self.ledger.begin_generation(generation.clock.start());
         for slice in steps {
@@ -214,20 +220,19 @@ fn digest<'a>(
     let outcome = tally(&generation, options, symbols, shards);
     generation.chunk.release();
     match outcome {
-        Ok(Some((steps, end))) => Digest::Tallied(generation, steps, end),
+        Ok(Some(edges)) => Digest::Tallied(generation, edges),
         Ok(None) => Digest::Untouched(Piece::Generation(generation)),
         Err(flaw) => Digest::Untouched(Piece::Damage(generation.lost_to(flaw))),
     }
 }
 
-/// Adds up a generation, and returns each slice's steps for the ledger and the generation's end.
-/// `None` if a tally would pass on too many steps.
+/// Adds up a generation. `None` if a tally would pass on too many steps.
 fn tally(
     generation: &Generation<'_>,
     options: &Options,
     symbols: &Symbols,
     shards: &Shards,
-) -> Result<Option<(Vec<Vec<Step>>, u64)>, Flaw> {
+) -> Result<Option<Edges>, Flaw> {
     let tables = Tables::read(generation)?;
     let (tallies, end) = match slices::replay(generation, &tables, || Tally::new(&tables, options))
     {
@@ -243,11 +248,7 @@ fn tally(
         return Ok(None);
     }
     let mut linker = Linker::new(&tables, symbols);
-    Ok(Some((
-        tallies
-            .into_iter()
-            .map(|tally| tally.finish(&mut linker, symbols, options, shards))
-            .collect(),
-        end,
-    )))
+    let steps =
+        tallies.into_iter().map(|tally| tally.finish(&mut linker, symbols, options, shards));
+    Ok(Some(Edges { steps: steps.collect(), end }))
 }
