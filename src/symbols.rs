@@ -127,10 +127,12 @@ impl<T> Default for Memo<T> {
 impl<T: Clone> Memo<T> {
     #[inline(always)]
     pub fn get(&mut self, id: u32, compute: impl FnOnce() -> T) -> T {
-        match self.0.get(id as usize) {
-            Some(Some(value)) => value.clone(),
-            _ => self.fill(id as usize, compute),
-        }
+        self.known(id).unwrap_or_else(|| self.fill(id as usize, compute))
+    }
+
+    #[inline(always)]
+    pub fn known(&self, id: u32) -> Option<T> {
+        self.0.get(id as usize)?.clone()
     }
 
     #[cold]

@@ -2,13 +2,13 @@
 
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
-use indexmap::IndexMap;
+use indexmap::IndexSet;
 
 use super::stat::Stat;
 use crate::options::{Label, Options, ProfileType};
 use crate::runtime;
 use crate::symbols::{FrameId, Memo, NameId, StackId, Symbols};
-use crate::waits::{Kind, Kinds, Owner, Route, Share, Sink, Site, Span, Wait};
+use crate::waits::{Kind, Kinds, NOWHERE, Owner, Route, Share, Sink, Site, Span, Wait};
 
 /// What waits are summed by. Fields that no option asks for are `NONE`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -49,10 +49,11 @@ pub struct Totals<'a> {
     by_region: bool,
     blame: bool,
     victims: Memo<FrameId>,
-    /// Of the generation in hand.
-    staged: IndexMap<Key, Stat, RandomState>,
-    /// From a place in `staged` and a culprit, to the place of that culprit's shares of its waits.
-    charges: HashMap<(u32, StackId), u32>,
+    /// The keys of the generation in hand, and the sum at each one's place.
+    places: IndexSet<Key, RandomState>,
+    staged: Vec<Stat>,
+    /// Each culprit's shares of the waits at a place.
+    charges: HashMap<(u32, StackId), Stat>,
     superseded: Vec<Owner>,
     /// Of whole generations, but for an owner who may yet be superseded.
     held: HashMap<Owner, Sums>,
@@ -72,7 +73,8 @@ impl<'a> Totals<'a> {
             by_region: options.has_label(Label::Region),
             blame: options.blame,
             victims: Memo::default(),
-            staged: IndexMap::default(),
+            places: IndexSet::default(),
+            staged: Vec::new(),
             charges: HashMap::default(),
             superseded: Vec::new(),
             held: HashMap::default(),
@@ -112,32 +114,21 @@ impl<'a> Totals<'a> {
         }
     }
 
-    fn stage(&mut self, key: Key) -> u32 {
-        let entry = self.staged.entry(key);
-        let place = entry.index() as u32;
-        entry.or_insert_with(|| Stat::new(self.statistics));
-        place
-    }
-
     #[inline(always)]
     fn charge(&mut self, place: u32, start: u64, shares: &[Share]) {
         for share in shares {
-            let charged = self.charges.get(&(place, share.culprit)).copied();
-            let charged = charged.unwrap_or_else(|| self.first_charge(place, share.culprit));
-            self.staged[charged as usize].add(start, share.nanos);
+            match self.charges.get_mut(&(place, share.culprit)) {
+                Some(stat) => stat.add(start, share.nanos),
+                None => self.first_charge(place, start, share),
+            }
         }
         self.staged[place as usize].count += shares.len() as u64 - 1;
     }
 
     #[cold]
-    fn first_charge(&mut self, place: u32, culprit: StackId) -> u32 {
-        let charged = self.stage(Key {
-            stack: culprit,
-            surplus: false,
-            ..self.staged.keys()[place as usize]
-        });
-        self.charges.insert((place, culprit), charged);
-        charged
+    fn first_charge(&mut self, place: u32, start: u64, share: &Share) {
+        let stat = self.charges.entry((place, share.culprit));
+        stat.or_insert(Stat::new(self.statistics)).add(start, share.nanos);
     }
 
     fn place(&mut self, site: &Site, wall: bool) -> u32 {
@@ -160,12 +151,11 @@ impl<'a> Totals<'a> {
                 ..key
             };
         }
-        self.stage(key)
+        let (place, is_new) = self.places.insert_full(key);
+        self.staged.extend(is_new.then(|| Stat::new(self.statistics)));
+        place as u32
     }
 }
-
-/// In a route: the wait is not in that profile.
-const NOWHERE: u32 = u32::MAX;
 
 fn add(sums: &mut Sums, key: Key, stat: Stat) {
     match sums.get_mut(&key) {
@@ -188,8 +178,8 @@ impl Sink for Totals<'_> {
     #[inline(always)]
     fn credit(&mut self, route: Route, start: u64, nanos: u64, shares: &[Share]) {
         for place in route {
-            match self.staged.get_index_mut(place as usize) {
-                Some((_, stat)) if shares.is_empty() => stat.add(start, nanos),
+            match self.staged.get_mut(place as usize) {
+                Some(stat) if shares.is_empty() => stat.add(start, nanos),
                 Some(_) => self.charge(place, start, shares),
                 None => {}
             }
@@ -206,8 +196,11 @@ impl Sink for Totals<'_> {
     }
 
     fn commit(&mut self) {
-        self.charges.clear();
-        for (key, stat) in self.staged.drain(..) {
+        let charges = self.charges.drain().map(|((place, stack), stat)| {
+            (Key { stack, surplus: false, ..self.places[place as usize] }, stat)
+        });
+        let staged = self.places.iter().copied().zip(self.staged.drain(..));
+        for (key, stat) in charges.chain(staged).filter(|(_, stat)| stat.count > 0) {
             let sums = if key.owner == 0 {
                 &mut self.settled
             } else {
@@ -215,6 +208,7 @@ impl Sink for Totals<'_> {
             };
             add(sums, key, stat);
         }
+        self.places.clear();
         for (key, stat) in
             self.superseded.drain(..).filter_map(|owner| self.held.remove(&owner)).flatten()
         {
@@ -228,6 +222,7 @@ impl Sink for Totals<'_> {
     }
 
     fn roll_back(&mut self) {
+        self.places.clear();
         self.staged.clear();
         self.charges.clear();
         self.superseded.clear();

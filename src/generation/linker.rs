@@ -20,11 +20,23 @@ impl<'a> Linker<'a> {
 
     #[inline(always)]
     pub fn name(&mut self, index: u32) -> NameId {
-        self.names.get(index, || self.symbols.name_id(&self.tables.string(index)))
+        self.names.known(index).unwrap_or_else(|| self.first_name(index))
     }
 
     #[inline(always)]
     pub fn stack(&mut self, index: u32) -> StackId {
+        self.stacks.known(index).unwrap_or_else(|| self.first_stack(index))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn first_name(&mut self, index: u32) -> NameId {
+        self.names.get(index, || self.symbols.name_id(&self.tables.string(index)))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn first_stack(&mut self, index: u32) -> StackId {
         let Self { tables, symbols, names, frames, stacks, scratch } = self;
         stacks.get(index, || {
             let mut name = |index| names.get(index, || symbols.name_id(&tables.string(index)));

@@ -3,9 +3,9 @@
 use super::blame::{Blamer, History};
 use super::infer;
 use super::life::Life;
-use super::routes::Routes;
+use super::routes::{Context, Routes};
 use super::select::Selector;
-use super::wait::{Kind, Kinds, Owner, Route, Share, Sink, Site, Span, Wait};
+use super::wait::{Kind, Kinds, NOWHERE, Owner, Route, Share, Sink, Site, Span, Wait};
 use crate::options::{Clip, Options, ProfileType};
 use crate::runtime::Role;
 use crate::symbols::{FrameId, FrameKey, Memo, StackId, Symbols};
@@ -53,23 +53,13 @@ impl Filler<'_> {
     }
 }
 
-#[cold]
-#[inline(never)]
-fn route(
-    mut site: Site,
-    filler: &mut Filler<'_>,
-    selector: &mut Selector<'_>,
-    sink: &mut impl Sink,
-) -> Option<Route> {
-    filler.fill(&mut site);
-    selector.admits(&site).then(|| sink.route(&site))
-}
-
 pub struct Books<'a, S> {
     pub sink: S,
     pub selector: Selector<'a>,
     symbols: &'a Symbols,
     wanted: Kinds,
+    /// Those whose waits are blamed, or pass blame on.
+    blamed: Kinds,
     clip: Option<Clip>,
     routes: Routes,
     all_waits: bool,
@@ -89,6 +79,7 @@ impl<'a, S: Sink> Books<'a, S> {
             selector: Selector::new(options, symbols),
             symbols,
             wanted: Kinds::wanted(options),
+            blamed: Kinds::blamed(options),
             clip: options.clip.active(),
             routes: Routes::new(options.has_type(ProfileType::Sched)),
             all_waits: options.all_waits,
@@ -133,6 +124,7 @@ impl<'a, S: Sink> Books<'a, S> {
         if life.site.owner == 0 {
             self.last_owner = self.last_owner.checked_add(1).unwrap_or(1);
             life.site.owner = self.last_owner;
+            life.unroute();
         }
         life.site.owner
     }
@@ -149,6 +141,17 @@ impl<'a, S: Sink> Books<'a, S> {
         }
     }
 
+    /// Lets a life's stretches be routed, if nothing about it calls for the full rules.
+    #[inline(always)]
+    pub fn enrol(&mut self, life: &mut Life) {
+        if S::ROUTES && life.site.owner == 0 && life.site.entry != FrameId::NONE {
+            (life.context, life.running) = (self.routes.context(&life.site), None);
+        } else {
+            life.context = Context::NONE;
+            life.unroute();
+        }
+    }
+
     pub fn commit(&mut self) {
         self.sink.commit();
         self.routes.forget();
@@ -159,38 +162,53 @@ impl<'a, S: Sink> Books<'a, S> {
         self.routes.forget();
     }
 
-    /// Ends the goroutine's open stretch. Nearly every one takes the first of the two ways.
+    /// Finds the route of a stretch that has just opened, if it can have one.
     #[inline(always)]
-    pub fn close(&mut self, life: &mut Life, end: u64, ending: Ending<'_>) {
-        life.site.span = if life.ran { Span::Inside } else { Span::BeforeFirstRun };
-        let site = &life.site;
-        let is_ordinary = (life.ran | matches!(ending, Ending::Run))
-            & !life.inherited
-            & (site.owner == 0)
-            & (site.entry != FrameId::NONE);
-        if !(S::ROUTES && is_ordinary) || matches!(ending, Ending::Open) {
-            return self.close_rare(life, end, ending);
-        }
-        if self.blamer.is_some() && site.kind != Kind::Running {
-            if site.kind == Kind::Sync || self.wanted.has(site.kind) {
-                self.close_blamed(life, end, ending);
+    pub fn open(&mut self, life: &mut Life) {
+        let kind = life.site.kind;
+        life.route = match life.running {
+            Some(route) if kind == Kind::Running => Some(route),
+            _ if !self.wanted.has(kind) => Some([NOWHERE; 2]),
+            _ if life.context == Context::NONE || !(life.ran || kind == Kind::Sched) => None,
+            _ => {
+                let key = self.routes.key(life.context, &life.site, life.ran);
+                Some(self.routes.get(key).unwrap_or_else(|_| self.first_route(life)))
             }
-        } else if let Some((route, (start, end))) = self.route(life, end) {
-            self.sink.credit(route, start, end - start, &[]);
+        };
+        if kind == Kind::Running {
+            life.running = life.route;
         }
     }
 
-    /// Where an ordinary stretch goes, and what is left of it after clipping.
+    #[cold]
+    #[inline(never)]
+    fn first_route(&mut self, life: &Life) -> Route {
+        let mut site = Site { span: life.span(), ..life.site };
+        let route = if self.admit(&mut site) { self.sink.route(&site) } else { [NOWHERE; 2] };
+        self.routes.put(self.routes.key(life.context, &life.site, life.ran), route);
+        route
+    }
+
+    /// Ends the goroutine's open stretch, and returns when: where threads' clocks disagree, not
+    /// before it began.
     #[inline(always)]
-    fn route(&mut self, life: &Life, end: u64) -> Option<(Route, (u64, u64))> {
-        let Self { routes, selector, sink, filler, wanted, clip, .. } = self;
-        let clipped = Clip::apply(clip, life.since, end).filter(|_| wanted.has(life.site.kind))?;
-        Some((routes.get(&life.site, || route(life.site, filler, selector, sink))?, clipped))
+    pub fn close(&mut self, life: &mut Life, time: u64, ending: Ending<'_>) -> u64 {
+        let end = time.max(life.since);
+        match life.route {
+            Some(route) if !self.blamed.has(life.site.kind) => {
+                if let Some((start, end)) = Clip::apply(&self.clip, life.since, end) {
+                    self.sink.credit(route, start, end - start, &[]);
+                }
+            }
+            Some(route) => self.close_blamed(life, end, ending, route),
+            None => self.close_rare(life, end, ending),
+        }
+        end
     }
 
     #[inline(never)]
-    fn close_blamed(&mut self, life: &mut Life, end: u64, ending: Ending<'_>) {
-        let routed = self.route(life, end);
+    fn close_blamed(&mut self, life: &mut Life, end: u64, ending: Ending<'_>, route: Route) {
+        let routed = Clip::apply(&self.clip, life.since, end).map(|clipped| (route, clipped));
         self.blame(life, end, ending, routed);
     }
 
@@ -242,7 +260,7 @@ impl<'a, S: Sink> Books<'a, S> {
             (wait.waker, wait.site.waker_stack) = (waker.id, stack);
         }
         wait.site.span = match (life.inherited, matches!(ending, Ending::Open)) {
-            (false, false) => life.site.span,
+            (false, false) => life.span(),
             (true, false) => Span::BeforeTrace,
             (false, true) => Span::OpenAtEnd,
             (true, true) => Span::WholeTrace,
@@ -269,7 +287,7 @@ impl<'a, S: Sink> Books<'a, S> {
         let Some(clipped) = Clip::apply(&self.clip, wait.start, wait.end) else { return };
         (wait.start, wait.end) = clipped;
         let named = wait.site.entry != FrameId::NONE || wait.site.span == Span::Tentative;
-        if named && !self.admit(&mut wait) {
+        if named && !self.admit(&mut wait.site) {
             return;
         }
         let cause = (self.blamer.is_some() && wait.site.kind != Kind::Running)
@@ -299,15 +317,15 @@ impl<'a, S: Sink> Books<'a, S> {
     fn release(&mut self, known: &Site, waits: Vec<(Wait, Vec<Share>)>) {
         for (mut wait, shares) in waits {
             (wait.site.entry, wait.site.system) = (known.entry, known.system);
-            if self.admit(&mut wait) {
+            if self.admit(&mut wait.site) {
                 self.sink.wait(&wait, &shares);
             }
         }
     }
 
-    fn admit(&mut self, wait: &mut Wait) -> bool {
-        self.filler.fill(&mut wait.site);
-        self.selector.admits(&wait.site)
+    fn admit(&mut self, site: &mut Site) -> bool {
+        self.filler.fill(site);
+        self.selector.admits(site)
     }
 
     /// The waker's history, and the stack that takes what that history does not.

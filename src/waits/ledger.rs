@@ -5,9 +5,9 @@ use foldhash::HashMap;
 use super::books::{Books, Ending};
 use super::infer::infer;
 use super::life::Life;
-use super::scope::Tasks;
+use super::opener::{Opener, Opening};
 use super::select::Selector;
-use super::wait::{Kind, Owner, Reasons, Sink};
+use super::wait::{Kind, Owner, Sink};
 use crate::options::{Filter, Options};
 use crate::replay::{Change, NOBODY, Slot, Step};
 use crate::runtime::CALLBACK_ENTRY;
@@ -17,16 +17,13 @@ use crate::wire::event::{Annotation, State, commonest};
 pub struct Ledger<'a, S> {
     books: Books<'a, S>,
     symbols: &'a Symbols,
-    reasons: Reasons,
+    opener: Opener<'a>,
     /// Goroutines of the replay in hand, by slot.
     live: Vec<Life>,
     /// Goroutines between replays, by ID.
     carried: HashMap<u64, Life>,
     /// How those taken from `carried` stood, in case this generation proves flawed.
     undo: Vec<Life>,
-    tasks: Tasks,
-    /// No task has ended before this time, other than as `tasks` has it.
-    tasks_known_until: u64,
     /// The last owner under each ID that a cgo callback has had.
     callbacks: HashMap<u64, Owner>,
     /// By state, then by status stack.
@@ -43,12 +40,10 @@ impl<'a, S: Sink> Ledger<'a, S> {
         Self {
             books: Books::new(options, symbols, sink),
             symbols,
-            reasons: Reasons::new(symbols),
+            opener: Opener::new(symbols),
             live: Vec::new(),
             carried: HashMap::default(),
             undo: Vec::new(),
-            tasks: Tasks::default(),
-            tasks_known_until: 0,
             callbacks: HashMap::default(),
             inferred: Default::default(),
             generation_start: 0,
@@ -71,17 +66,19 @@ impl<'a, S: Sink> Ledger<'a, S> {
         for step in task_steps {
             match step.change {
                 Change::Annotate(Annotation::TaskBegin { task, name }) => {
-                    self.tasks.begin(task, self.books.selector.named(Filter::Task, name));
+                    self.opener.tasks.begin(task, self.books.selector.named(Filter::Task, name));
                 }
-                Change::Annotate(Annotation::TaskEnd { task }) => self.tasks.end(task, step.time),
+                Change::Annotate(Annotation::TaskEnd { task }) => {
+                    self.opener.tasks.end(task, step.time)
+                }
                 _ => {}
             }
         }
-        self.tasks_known_until = steps.last().map_or(0, |step| step.time);
+        self.opener.tasks_known_until = steps.last().map_or(0, |step| step.time);
         for step in steps {
             self.step(step);
         }
-        self.tasks.sweep();
+        self.opener.tasks.sweep();
     }
 
     /// Slots mean nothing after their replay, so its goroutines are put away by ID.
@@ -110,7 +107,7 @@ impl<'a, S: Sink> Ledger<'a, S> {
         self.books.commit();
         self.live.clear();
         self.callbacks.clear();
-        (self.tasks, self.previous_end, self.contradicted) = Default::default();
+        (self.opener.tasks, self.previous_end, self.contradicted) = Default::default();
     }
 
     pub fn finish(mut self) -> (Selector<'a>, S) {
@@ -119,8 +116,8 @@ impl<'a, S: Sink> Ledger<'a, S> {
     }
 
     fn abandon(&mut self, mut life: Life) {
-        let end = self.previous_end.unwrap_or(0).max(life.since);
-        self.books.close(&mut life, end, Ending::Open);
+        life.unroute();
+        self.books.close(&mut life, self.previous_end.unwrap_or(0), Ending::Open);
         self.books.book_unnamed(&mut life);
     }
 
@@ -137,12 +134,12 @@ impl<'a, S: Sink> Ledger<'a, S> {
 
     #[inline(always)]
     fn run(&mut self, slot: Slot, time: u64) {
-        let time = self.close(slot, time, Ending::Run);
         let life = &mut self.live[slot as usize];
+        let time = self.books.close(life, time, Ending::Run);
         if !life.ran {
             self.books.first_run(life);
         }
-        self.open(slot, time, State::Running, NameId::NONE, StackId::NONE);
+        self.opener.open(life, time, Opening::RUNNING, &mut self.books);
     }
 
     #[inline(never)]
@@ -158,8 +155,8 @@ impl<'a, S: Sink> Ledger<'a, S> {
             Change::Entry { stack } => self.books.identify(&mut self.live[slot as usize], stack),
             Change::Run | Change::Stop { .. } | Change::Wake { .. } => {}
             Change::Exit => {
-                self.close(slot, time, Ending::Other);
                 let life = &mut self.live[slot as usize];
+                self.books.close(life, time, Ending::Other);
                 self.books.book_unnamed(life);
                 if life.site.owner != 0 {
                     self.callbacks.insert(life.id, life.site.owner);
@@ -190,8 +187,9 @@ impl<'a, S: Sink> Ledger<'a, S> {
                 let ran = state == State::Running;
                 self.seat(slot, Life { id, ran, alive: true, ..Life::default() });
                 // A status may come at its generation's end, but holds from the start.
-                self.open(slot, self.generation_start, state, NameId::NONE, StackId::NONE);
                 let life = &mut self.live[slot as usize];
+                let opening = Opening { state, ..Opening::RUNNING };
+                self.opener.open(life, self.generation_start, opening, &mut self.books);
                 life.inherited = true;
                 match state {
                     State::Blocked => life.site.kind = Kind::Unknown,
@@ -201,12 +199,14 @@ impl<'a, S: Sink> Ledger<'a, S> {
             }
         }
         let life = &mut self.live[slot as usize];
+        life.unroute();
         self.books.identify(life, stack);
         if life.inherited && life.site.stack == StackId::NONE && stack != StackId::NONE {
             let reason;
             (reason, life.site.stack) =
                 self.inferred[state as usize].get(stack.0, || infer(self.symbols, state, stack));
-            (life.site.kind, life.site.reason) = self.reasons.classify(self.symbols, state, reason);
+            (life.site.kind, life.site.reason) =
+                self.opener.reasons.classify(self.symbols, state, reason);
         }
     }
 
@@ -236,11 +236,10 @@ impl<'a, S: Sink> Ledger<'a, S> {
             self.books.identify(&mut life, self.symbols.stack_id(&[entry]));
         }
         self.seat(slot, life);
-        let reason = if state == State::Blocked { self.reasons.coroutine } else { NameId::NONE };
-        let life = self.open(slot, time, state, reason, start);
-        if state == State::Runnable {
-            (life.waker, life.site.waker_stack) = (waker, stack);
-        }
+        let reason =
+            if state == State::Blocked { self.opener.reasons.coroutine } else { NameId::NONE };
+        let opening = Opening { state, reason, stack: start, waker: (waker, stack) };
+        self.opener.open(&mut self.live[slot as usize], time, opening, &mut self.books);
     }
 
     #[inline(always)]
@@ -251,35 +250,40 @@ impl<'a, S: Sink> Ledger<'a, S> {
         if state == State::Syscall && life.site.entry == FrameId::NONE {
             self.books.mark_callback(life);
         }
-        let time = self.close(slot, time, Ending::Other);
-        let life = self.open(slot, time, state, reason, stack);
-        if state == State::Runnable {
-            (life.waker, life.site.waker_stack) = (life.id, stack);
+        // Only a run settles that a wait before the first one does not count.
+        if !life.ran {
+            life.unroute();
         }
+        let time = self.books.close(life, time, Ending::Other);
+        let opening = Opening { state, reason, stack, waker: (life.id, stack) };
+        self.opener.open(life, time, opening, &mut self.books);
     }
 
     #[inline(always)]
     fn wake(&mut self, slot: Slot, time: u64, by: Slot, stack: StackId) {
-        let (time, waker) = match self.live.get_disjoint_mut([slot as usize, by as usize]) {
+        let (life, time, waker) = match self.live.get_disjoint_mut([slot as usize, by as usize]) {
             Ok([life, waker]) if by != NOBODY => {
                 self.books.identify(waker, stack);
-                let time = time.max(life.since);
-                self.books.close(life, time, Ending::WokenBy(waker, stack));
-                (time, waker.id)
+                let time = self.books.close(life, time, Ending::WokenBy(waker, stack));
+                (life, time, waker.id)
             }
-            _ => (self.close(slot, time, Ending::Other), 0),
+            _ => {
+                let life = &mut self.live[slot as usize];
+                let time = self.books.close(life, time, Ending::Other);
+                (life, time, 0)
+            }
         };
         // It waits for a CPU where it was blocked.
-        let own = self.live[slot as usize].site.stack;
-        let life = self.open(slot, time, State::Runnable, NameId::NONE, own);
-        (life.waker, life.site.waker_stack) = (waker, stack);
+        let (state, reason) = (State::Runnable, NameId::NONE);
+        let opening = Opening { state, reason, stack: life.site.stack, waker: (waker, stack) };
+        self.opener.open(life, time, opening, &mut self.books);
     }
 
     /// A task's or region's edge ends a stretch of running, and begins another.
     #[inline(never)]
     fn annotate(&mut self, slot: Slot, time: u64, annotation: Annotation<NameId>) {
-        let time = self.close(slot, time, Ending::Other);
         let life = &mut self.live[slot as usize];
+        let time = self.books.close(life, time, Ending::Other);
         life.labelled_until = 0;
         let scope = &mut life.extras().scope;
         match annotation {
@@ -290,34 +294,6 @@ impl<'a, S: Sink> Ledger<'a, S> {
             }
             Annotation::RegionEnd => scope.leave(),
         }
-        self.open(slot, time, State::Running, NameId::NONE, StackId::NONE);
-    }
-
-    /// Returns when the stretch ended: where threads' clocks disagree, not before it began.
-    #[inline(always)]
-    fn close(&mut self, slot: Slot, time: u64, ending: Ending<'_>) -> u64 {
-        let life = &mut self.live[slot as usize];
-        let time = time.max(life.since);
-        self.books.close(life, time, ending);
-        time
-    }
-
-    #[inline(always)]
-    fn open(
-        &mut self,
-        slot: Slot,
-        time: u64,
-        state: State,
-        reason: NameId,
-        stack: StackId,
-    ) -> &mut Life {
-        let life = &mut self.live[slot as usize];
-        (life.since, life.inherited, life.waker) = (time, false, 0);
-        (life.site.kind, life.site.reason) = self.reasons.classify(self.symbols, state, reason);
-        (life.site.stack, life.site.waker_stack) = (stack, StackId::NONE);
-        if time >= life.labelled_until {
-            life.relabel(&self.tasks, self.tasks_known_until, &self.books.selector);
-        }
-        life
+        self.opener.open(life, time, Opening::RUNNING, &mut self.books);
     }
 }

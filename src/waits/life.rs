@@ -1,9 +1,10 @@
 //! What is remembered of a live goroutine, from step to step and across generations.
 
 use super::blame::History;
+use super::routes::Context;
 use super::scope::{Named, Scope, Tasks};
 use super::select::Selector;
-use super::wait::{Share, Site, Wait};
+use super::wait::{Route, Share, Site, Span, Wait};
 use crate::runtime::Role;
 use crate::symbols::StackId;
 
@@ -19,8 +20,14 @@ pub struct Life {
     /// The stretch that is open. Its `entry`, `system` and `owner` last for the whole life.
     pub site: Site,
     pub since: u64,
-    /// The site's task and region hold for stretches that open before this.
+    /// The site's task and region, and `context`, hold for stretches that open before this.
     pub labelled_until: u64,
+    /// `NONE` unless its stretches can be routed.
+    pub context: Context,
+    /// Where the open stretch goes. Without a route, it is booked by the full rules.
+    pub route: Option<Route>,
+    /// Where its running goes, once that has been looked up.
+    pub running: Option<Route>,
     /// The goroutine of `site.waker_stack`, or zero.
     pub waker: u64,
     pub extras: Option<Box<Extras>>,
@@ -46,8 +53,18 @@ impl Life {
         self.extras.as_ref().map_or(History::EMPTY, |extras| &extras.history)
     }
 
+    /// The span of a stretch that begins and ends in the trace.
+    pub fn span(&self) -> Span {
+        if self.ran { Span::Inside } else { Span::BeforeFirstRun }
+    }
+
+    /// Drops its routes, and has the next stretch looked at afresh.
+    pub fn unroute(&mut self) {
+        (self.route, self.running, self.labelled_until) = (None, None, 0);
+    }
+
     /// Works out the task and region as of the open stretch's start.
-    #[inline(never)]
+    #[inline(always)]
     pub fn relabel(&mut self, tasks: &Tasks, known_until: u64, selector: &Selector<'_>) {
         let ((task, first_end), region) = match &mut self.extras {
             Some(extras) => (extras.scope.task(tasks, self.since), extras.scope.region()),

@@ -5,6 +5,7 @@ mod books;
 mod infer;
 mod ledger;
 mod life;
+mod opener;
 mod routes;
 mod scope;
 mod select;
@@ -12,4 +13,4 @@ mod wait;
 
 pub use ledger::Ledger;
 pub use select::Unmatched;
-pub use wait::{Kind, Kinds, Owner, Reasons, Route, Share, Sink, Site, Span, Wait};
+pub use wait::{Kind, Kinds, NOWHERE, Owner, Reasons, Route, Share, Sink, Site, Span, Wait};

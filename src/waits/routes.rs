@@ -1,81 +1,99 @@
 //! Remembers where the waits of a site go, so that most waits skip the filters and the sums' keys.
 
+use std::hash::BuildHasher;
+
+use foldhash::HashMap;
+
 use super::wait::{Route, Site};
+use crate::symbols::{FrameId, NameId};
 
-const FEWEST_PLACES: usize = 1 << 8;
-const MOST_PLACES: usize = 1 << 18;
+const FEWEST_PLACES: usize = 1 << 9;
+/// Sites by waker's stack can be as many as the waits.
+const MOST_PLACES: usize = 1 << 19;
+/// A context leaves this many low bits free, for a kind and a span.
+const CONTEXT_SHIFT: u32 = 4;
 
-#[derive(Clone, Copy, Default)]
-struct Entry {
-    key: [u32; 7],
-    /// `None` for a site that the filters refuse.
-    route: Option<Route>,
+/// Stands for the part of a site that outlasts a stretch: its goroutine, task and region.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Context(u32);
+
+impl Context {
+    pub const NONE: Self = Self(0);
 }
 
-/// A direct-mapped cache, for sites inside the trace that have no owner.
+/// A site that is inside the trace and has no owner. With a context in it, it is never zero.
+type Key = [u64; 2];
+
+/// An open-addressed table, at most half full. A general map costs three times as much to ask.
 pub struct Routes {
+    contexts: HashMap<(FrameId, NameId, NameId, bool, bool), Context>,
     /// A power of two of them.
-    entries: Vec<Entry>,
-    /// Entries of this era that were pushed out.
-    evictions: usize,
-    /// Part of every key, so that counting it up empties the cache.
-    era: u32,
+    places: Vec<(Key, Route)>,
+    used: usize,
+    seeds: Key,
     /// All ones if the waker's stack matters.
     waker_mask: u32,
 }
 
 impl Routes {
     pub fn new(by_waker: bool) -> Self {
-        let entries = vec![Entry::default(); FEWEST_PLACES];
-        Self { entries, evictions: 0, era: 1, waker_mask: if by_waker { u32::MAX } else { 0 } }
+        let contexts = HashMap::default();
+        let seeds = [0, 1].map(|index| contexts.hasher().hash_one(index));
+        let waker_mask = if by_waker { u32::MAX } else { 0 };
+        Self { contexts, places: Vec::new(), used: 0, seeds, waker_mask }
+    }
+
+    /// `NONE` once the numbers have run out.
+    #[inline(always)]
+    pub fn context(&mut self, site: &Site) -> Context {
+        let key = (site.entry, site.task, site.region, site.system, site.in_scope);
+        self.contexts.get(&key).copied().unwrap_or_else(|| {
+            let next = u32::try_from((self.contexts.len() as u64 + 1) << CONTEXT_SHIFT);
+            *self.contexts.entry(key).or_insert(next.map_or(Context::NONE, Context))
+        })
+    }
+
+    #[inline(always)]
+    pub fn key(&self, context: Context, site: &Site, ran: bool) -> Key {
+        let pair = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
+        [
+            pair(site.waker_stack.0 & self.waker_mask, site.stack.0),
+            pair(context.0 | (site.kind as u32) << 1 | u32::from(ran), site.reason.0),
+        ]
+    }
+
+    /// The key's route, or else the place where it would go.
+    #[inline(always)]
+    pub fn get(&self, key: Key) -> Result<Route, usize> {
+        let product = u128::from(key[0] ^ self.seeds[0]) * u128::from(key[1] ^ self.seeds[1]);
+        let mut place = (product ^ product >> 64) as usize;
+        loop {
+            place &= self.places.len().wrapping_sub(1);
+            match self.places.get(place) {
+                Some(&([low, high], route)) if low == key[0] && high == key[1] => return Ok(route),
+                None | Some(([_, 0], _)) => return Err(place),
+                Some(_) => place += 1,
+            }
+        }
+    }
+
+    pub fn put(&mut self, key: Key, route: Route) {
+        if 2 * (self.used + 1) > self.places.len() {
+            let size = (4 * self.places.len()).clamp(FEWEST_PLACES, MOST_PLACES);
+            (self.places, self.used) = (vec![Default::default(); size], 0);
+        }
+        if let Err(place) = self.get(key) {
+            self.places[place] = (key, route);
+            self.used += 1;
+        }
     }
 
     /// A sink's routes last until it commits or rolls back.
     pub fn forget(&mut self) {
-        (self.era, self.evictions) = (self.era + 1, 0);
-        if self.era == 1 << 24 {
-            *self = Self::new(self.waker_mask != 0);
-        }
-    }
-
-    #[inline(always)]
-    pub fn get(&mut self, site: &Site, find: impl FnOnce() -> Option<Route>) -> Option<Route> {
-        let flags = self.era << 8
-            | (site.span as u32) << 5
-            | (site.kind as u32) << 2
-            | u32::from(site.system) << 1
-            | u32::from(site.in_scope);
-        let waker = site.waker_stack.0 & self.waker_mask;
-        let key =
-            [site.stack.0, waker, site.reason.0, site.entry.0, site.task.0, site.region.0, flags];
-        let weights = [
-            0x9e37_79b1,
-            0x85eb_ca6b,
-            0xc2b2_ae35,
-            0x27d4_eb2f,
-            0x1656_67b1,
-            0xcc9e_2d51,
-            0x1b87_3593,
-        ];
-        let sum = key
-            .iter()
-            .zip(weights)
-            .fold(0u32, |sum, (id, weight)| sum.wrapping_add(id.wrapping_mul(weight)));
-        let place = (sum >> (32 - MOST_PLACES.ilog2())) as usize & (self.entries.len() - 1);
-        let entry = &self.entries[place];
-        if entry.key.iter().zip(key).all(|(ours, theirs)| *ours == theirs) {
-            return entry.route;
-        }
-        self.put(place, Entry { key, route: find() })
-    }
-
-    #[cold]
-    fn put(&mut self, place: usize, entry: Entry) -> Option<Route> {
-        let [.., flags] = std::mem::replace(&mut self.entries[place], entry).key;
-        self.evictions += usize::from(flags >> 8 == self.era);
-        if self.evictions > self.entries.len() && self.entries.len() < MOST_PLACES {
-            (self.entries, self.evictions) = (vec![Entry::default(); 4 * self.entries.len()], 0);
-        }
-        entry.route
+        // The next generation is likely to need as many.
+        self.places.clear();
+        self.places
+            .resize((3 * self.used).next_power_of_two().min(MOST_PLACES), Default::default());
+        self.used = 0;
     }
 }

@@ -77,9 +77,19 @@ impl Kinds {
         let counted = Self::counted(options);
         match counted.has(Kind::Sync) || counted.has(Kind::Net) {
             _ if options.has_type(ProfileType::Wall) => Self(u8::MAX),
-            true => Self(counted.0 | 1 << Kind::Unknown as u8),
+            true => counted.with(Kind::Unknown),
             false => counted,
         }
+    }
+
+    /// Those whose waits are charged to culprits, or pass blame on to other waits.
+    pub fn blamed(options: &Options) -> Self {
+        let waits = Self::wanted(options).with(Kind::Sync).0 & !(1 << Kind::Running as u8);
+        Self(if options.blame { waits } else { 0 })
+    }
+
+    fn with(self, kind: Kind) -> Self {
+        Self(self.0 | 1 << kind as u8)
     }
 
     #[inline(always)]
@@ -184,8 +194,11 @@ pub struct Share {
     pub nanos: u64,
 }
 
-/// A sink's own handle on the sums that a site's waits go to.
+/// A sink's own handles on the sums that a site's waits go to.
 pub type Route = [u32; 2];
+
+/// In a route: a handle on no sum.
+pub const NOWHERE: u32 = u32::MAX;
 
 /// Where waits go.
 pub trait Sink {
@@ -193,7 +206,7 @@ pub trait Sink {
     const ROUTES: bool = false;
 
     fn route(&mut self, _: &Site) -> Route {
-        Route::default()
+        [NOWHERE; 2]
     }
 
     fn credit(&mut self, _: Route, _start: u64, _nanos: u64, _: &[Share]) {}
