@@ -226,12 +226,12 @@ impl Options {
     pub(crate) fn needs_history(&self) -> bool {
         let by_stack =
             [Filter::Focus, Filter::Ignore].into_iter().any(|f| self.matcher(f).is_some());
-        self.blame
-            || self.needs_scopes()
+        self.needs_scopes()
             || self.has_type(ProfileType::Wall)
             || self.has_label(Label::Goroutine)
             || self.matcher(Filter::Goroutine).is_some()
-            || (by_stack && self.has_type(ProfileType::Sched))
+            || (by_stack && (self.blame || self.has_type(ProfileType::Sched)))
+            || (self.blame && self.has_type(ProfileType::Sched))
     }
 }
 

@@ -28,6 +28,11 @@ impl Role {
     }
 }
 
+/// Up to Go 1.13, timers had goroutines of their own, with this entry function.
+pub fn runs_timers(entry: &str) -> bool {
+    entry == "runtime.timerproc"
+}
+
 /// Whether `function` is machinery of waiting, and so no answer to "where?".
 fn is_plumbing(function: &str) -> bool {
     ["runtime.", "runtime/internal/", "sync.", "sync/", "internal/"]
@@ -67,10 +72,12 @@ pub fn place<S: AsRef<str>>(functions: &[S]) -> usize {
 
 /// Which function best tells a stack from others at its place: the first in the program's own
 /// code, or else the root.
-pub fn landmark<S: AsRef<str>>(functions: &[S]) -> usize {
-    let own =
-        functions.iter().map(AsRef::as_ref).position(|f| !f.starts_with('[') && !is_standard(f));
-    own.unwrap_or(functions.len().saturating_sub(1))
+pub fn landmark(
+    functions: impl IntoIterator<Item: AsRef<str>, IntoIter: ExactSizeIterator>,
+) -> usize {
+    let mut functions = functions.into_iter();
+    let root = functions.len().saturating_sub(1);
+    functions.position(|f| !f.as_ref().starts_with('[') && !is_standard(f.as_ref())).unwrap_or(root)
 }
 
 #[cfg(test)]

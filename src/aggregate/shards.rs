@@ -17,10 +17,15 @@ impl Shards {
         Self(std::array::from_fn(|_| Mutex::default()))
     }
 
-    pub fn add(&self, site: Site, stat: Stat) {
-        let shard = &self.0[site.stack.0 as usize % SHARDS];
-        let mut sums = shard.lock().unwrap_or_else(PoisonError::into_inner);
-        sums.entry(site).and_modify(|sum| sum.merge(&stat)).or_insert(stat);
+    pub fn add(&self, sums: impl Iterator<Item = (Site, Stat)>) {
+        let mut parts: [Vec<_>; SHARDS] = std::array::from_fn(|_| Vec::new());
+        sums.for_each(|sum| parts[sum.0.waker_stack.0 as usize % SHARDS].push(sum));
+        for (shard, part) in self.0.iter().zip(parts).filter(|(_, part)| !part.is_empty()) {
+            let mut sums = shard.lock().unwrap_or_else(PoisonError::into_inner);
+            for (site, stat) in part {
+                sums.entry(site).and_modify(|sum| sum.merge(&stat)).or_insert(stat);
+            }
+        }
     }
 
     pub fn into_sums(self) -> impl Iterator<Item = (Site, Stat)> {

@@ -9,6 +9,8 @@ use super::histogram::Histogram;
 pub struct Stat {
     pub count: u64,
     pub nanos: u64,
+    /// Under blame `count` is of shares, and this many of them were not their wait's first.
+    pub surplus: u64,
     spread: Option<Box<Spread>>,
 }
 
@@ -37,11 +39,11 @@ impl Stat {
         let spread = || {
             Box::new(Spread { longest: (0, Reverse(u64::MAX)), histogram: Histogram::default() })
         };
-        Self { count: 0, nanos: 0, spread: statistics.then(spread) }
+        Self { spread: statistics.then(spread), ..Self::default() }
     }
 
     pub fn of(count: u64, nanos: u64) -> Self {
-        Self { count, nanos, spread: None }
+        Self { count, nanos, ..Self::default() }
     }
 
     #[inline(always)]
@@ -51,6 +53,13 @@ impl Stat {
         if let Some(spread) = &mut self.spread {
             spread.add(start, nanos);
         }
+    }
+
+    /// Adds a wait's share at this index.
+    #[inline(always)]
+    pub fn add_share(&mut self, start: u64, nanos: u64, index: usize) {
+        self.surplus += u64::from(index > 0);
+        self.add(start, nanos);
     }
 
     pub fn merge(&mut self, other: &Self) {
@@ -64,6 +73,7 @@ impl Stat {
         }
         self.count = self.count.saturating_add(other.count);
         self.nanos = self.nanos.saturating_add(other.nanos);
+        self.surplus = self.surplus.saturating_add(other.surplus);
     }
 
     /// The longest wait, and when it began.

@@ -18,8 +18,6 @@ pub struct Key {
     pub kind: Kind,
     pub span: Span,
     pub system: bool,
-    /// Under blame: no sum of waits, but a count of the shares beyond each wait's first.
-    pub surplus: bool,
     pub owner: Owner,
     pub stack: StackId,
     pub reason: NameId,
@@ -82,10 +80,12 @@ impl<'a> Totals<'a> {
         }
     }
 
-    /// Adds waits that a tally summed, which are of a whole generation.
+    /// Adds waits that a tally summed, which are of a whole generation. Under blame they are
+    /// shares, and the waker's stack is their culprit.
     pub fn add_sum(&mut self, site: &Site, stat: Stat) {
         let key = self.key(site, false);
-        add(&mut self.settled, key, stat);
+        let stack = if self.blame { site.waker_stack } else { key.stack };
+        add(&mut self.settled, Key { stack, ..key }, stat);
     }
 
     /// The sums. Those with a span other than `Inside` are there whether asked for or not.
@@ -97,63 +97,49 @@ impl<'a> Totals<'a> {
         self.settled
     }
 
-    fn key(&self, site: &Site, wall: bool) -> Key {
+    /// Under blame, it has yet to get a culprit's stack.
+    fn key(&mut self, site: &Site, wall: bool) -> Key {
+        let blamed = self.blame && site.kind != Kind::Running;
+        let Self { symbols, victims, .. } = self;
+        let landmark = || {
+            let index = runtime::landmark(&symbols.functions(site.stack));
+            symbols.stack(site.stack).get(index).copied().unwrap_or_default()
+        };
         Key {
             wall,
             kind: site.kind,
             span: if wall && !self.all_waits { Span::Inside } else { site.span },
             system: site.system,
-            surplus: false,
             owner: if wall { 0 } else { site.owner },
-            stack: if site.kind == Kind::Sched && !wall { site.waker_stack } else { site.stack },
+            stack: match site.kind {
+                _ if blamed => StackId::NONE,
+                Kind::Sched if !wall => site.waker_stack,
+                _ => site.stack,
+            },
             reason: site.reason,
             entry: if self.by_entry { site.entry } else { FrameId::NONE },
             task: if self.by_task { site.task } else { NameId::NONE },
             region: if self.by_region { site.region } else { NameId::NONE },
-            victim: FrameId::NONE,
+            victim: match blamed && self.statistics {
+                true => victims.get(site.stack.0, landmark),
+                false => FrameId::NONE,
+            },
         }
+    }
+
+    fn place(&mut self, site: &Site, wall: bool) -> u32 {
+        let key = self.key(site, wall);
+        let (place, is_new) = self.places.insert_full(key);
+        self.staged.extend(is_new.then(|| Stat::new(self.statistics)));
+        place as u32
     }
 
     #[inline(always)]
     fn charge(&mut self, place: u32, start: u64, shares: &[Share]) {
-        for share in shares {
-            match self.charges.get_mut(&(place, share.culprit)) {
-                Some(stat) => stat.add(start, share.nanos),
-                None => self.first_charge(place, start, share),
-            }
+        for (index, share) in shares.iter().enumerate() {
+            let stat = self.charges.entry((place, share.culprit));
+            stat.or_insert_with(|| Stat::new(self.statistics)).add_share(start, share.nanos, index);
         }
-        self.staged[place as usize].count += shares.len() as u64 - 1;
-    }
-
-    #[cold]
-    fn first_charge(&mut self, place: u32, start: u64, share: &Share) {
-        let stat = self.charges.entry((place, share.culprit));
-        stat.or_insert(Stat::new(self.statistics)).add(start, share.nanos);
-    }
-
-    fn place(&mut self, site: &Site, wall: bool) -> u32 {
-        let mut key = self.key(site, wall);
-        if self.blame && site.kind != Kind::Running {
-            let Self { symbols, victims, .. } = self;
-            let landmark = || {
-                symbols
-                    .stack(site.stack)
-                    .get(runtime::landmark(&symbols.functions(site.stack)))
-                    .copied()
-            };
-            let victim = self
-                .statistics
-                .then(|| victims.get(site.stack.0, || landmark().unwrap_or_default()));
-            key = Key {
-                surplus: true,
-                stack: StackId::NONE,
-                victim: victim.unwrap_or_default(),
-                ..key
-            };
-        }
-        let (place, is_new) = self.places.insert_full(key);
-        self.staged.extend(is_new.then(|| Stat::new(self.statistics)));
-        place as u32
     }
 }
 
@@ -196,9 +182,10 @@ impl Sink for Totals<'_> {
     }
 
     fn commit(&mut self) {
-        let charges = self.charges.drain().map(|((place, stack), stat)| {
-            (Key { stack, surplus: false, ..self.places[place as usize] }, stat)
-        });
+        let charges = self
+            .charges
+            .drain()
+            .map(|((place, stack), stat)| (Key { stack, ..self.places[place as usize] }, stat));
         let staged = self.places.iter().copied().zip(self.staged.drain(..));
         for (key, stat) in charges.chain(staged).filter(|(_, stat)| stat.count > 0) {
             let sums = if key.owner == 0 {

@@ -1,6 +1,7 @@
 //! Runs the pipeline: over an input's traces, over a trace's generations, and over many files.
 
 mod batch;
+mod digest;
 mod listing;
 mod ordered;
 mod recorder;

@@ -60,12 +60,12 @@ impl Observer for Recorder<'_> {
                 Annotations::None => return,
                 Annotations::Edges => step.change = Change::Run,
                 Annotations::Scopes if is_task => {
-                    self.buffer.task_steps.push(step.link(&mut self.linker))
+                    self.buffer.task_steps.push(step.link(&self.linker))
                 }
                 Annotations::Scopes => {}
             }
         }
-        self.buffer.steps.push(step.link(&mut self.linker));
+        self.buffer.steps.push(step.link(&self.linker));
     }
 
     #[inline(always)]

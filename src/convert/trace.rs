@@ -1,15 +1,16 @@
 //! Converts one trace: replays its generations, joins them in order, and notes its damage.
 
+use super::digest::{Digest, Edges, digest};
 use super::ordered::ordered;
 use super::recorder::{Annotations, Buffer, record};
-use crate::aggregate::{Shards, Tally, Totals};
+use crate::aggregate::{Shards, Totals};
 use crate::damage::Damage;
 use crate::error::Failure;
-use crate::generation::{Flaw, Framer, Generation, Linker, Piece, Tables};
+use crate::generation::{Framer, Generation, Piece, Tables};
 use crate::limits;
 use crate::options::{Options, ProfileType};
 use crate::profile::TraceInfo;
-use crate::replay::{Observer, Order, Replay, Step, slices};
+use crate::replay::{Order, Replay};
 use crate::symbols::Symbols;
 use crate::waits::{Ledger, Sink, Unmatched};
 use crate::wire::Version;
@@ -23,20 +24,6 @@ pub struct Trace<'a, S> {
     /// The next generation goes on from the last span kept.
     continues: bool,
     buffers: [Buffer; 2],
-}
-
-/// What is left of a tallied generation for the ledger.
-struct Edges {
-    /// For each slice.
-    steps: Vec<Vec<Step>>,
-    /// The time of the last event.
-    end: u64,
-}
-
-/// A piece after its turn on a worker.
-enum Digest<'a> {
-    Tallied(Generation<'a>, Edges),
-    Untouched(Piece<'a>),
 }
 
 impl<'a, S: Sink> Trace<'a, S> {
@@ -208,47 +195,4 @@ fn next<'a>(framer: &mut Framer<'_, 'a>, options: &Options) -> Result<Option<Pie
         advance(framer.progress());
     }
     piece
-}
-
-fn digest<'a>(
-    piece: Piece<'a>,
-    options: &Options,
-    symbols: &Symbols,
-    shards: &Shards,
-) -> Digest<'a> {
-    let Piece::Generation(generation) = piece else { return Digest::Untouched(piece) };
-    let outcome = tally(&generation, options, symbols, shards);
-    generation.chunk.release();
-    match outcome {
-        Ok(Some(edges)) => Digest::Tallied(generation, edges),
-        Ok(None) => Digest::Untouched(Piece::Generation(generation)),
-        Err(flaw) => Digest::Untouched(Piece::Damage(generation.lost_to(flaw))),
-    }
-}
-
-/// Adds up a generation. `None` if a tally would pass on too many steps.
-fn tally(
-    generation: &Generation<'_>,
-    options: &Options,
-    symbols: &Symbols,
-    shards: &Shards,
-) -> Result<Option<Edges>, Flaw> {
-    let tables = Tables::read(generation)?;
-    let (tallies, end) = match slices::replay(generation, &tables, || Tally::new(&tables, options))
-    {
-        Some(sliced) => sliced,
-        None => {
-            let (mut replay, mut tally) =
-                (Replay::new(generation, &tables, Order::Causal), Tally::new(&tables, options));
-            replay.finish(&mut tally)?;
-            (vec![tally], replay.end())
-        }
-    };
-    if tallies.iter().any(Tally::is_full) {
-        return Ok(None);
-    }
-    let mut linker = Linker::new(&tables, symbols);
-    let steps =
-        tallies.into_iter().map(|tally| tally.finish(&mut linker, symbols, options, shards));
-    Ok(Some(Edges { steps: steps.collect(), end }))
 }

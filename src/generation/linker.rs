@@ -1,54 +1,92 @@
 //! Gives a generation's strings and stacks their trace-wide IDs, as they come to be used.
 
-use super::Tables;
-use crate::symbols::{FrameId, FrameKey, Memo, NameId, StackId, Symbols};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
+use super::Tables;
+use crate::runtime;
+use crate::symbols::{FrameId, FrameKey, NameId, StackId, Symbols};
+
+/// The slices of a generation share one.
 pub struct Linker<'a> {
-    tables: &'a Tables<'a>,
-    symbols: &'a Symbols,
-    names: Memo<NameId>,
-    frames: Memo<FrameId>,
-    stacks: Memo<StackId>,
-    scratch: Vec<FrameId>,
+    pub tables: &'a Tables<'a>,
+    pub symbols: &'a Symbols,
+    names: Links,
+    frames: Links,
+    stacks: Links,
+}
+
+/// IDs by table index. Threads that race for one work out the same.
+struct Links(Vec<AtomicU32>);
+
+const UNLINKED: u32 = u32::MAX;
+
+impl Links {
+    fn new(count: usize) -> Self {
+        Self((0..count).map(|_| AtomicU32::new(UNLINKED)).collect())
+    }
+
+    #[inline(always)]
+    fn get(&self, index: u32, link: impl FnOnce() -> u32) -> u32 {
+        let cell = &self.0[index as usize];
+        match cell.load(Relaxed) {
+            UNLINKED => {
+                let id = link();
+                cell.store(id, Relaxed);
+                id
+            }
+            id => id,
+        }
+    }
 }
 
 impl<'a> Linker<'a> {
     pub fn new(tables: &'a Tables<'a>, symbols: &'a Symbols) -> Self {
-        let (names, frames, stacks, scratch) = Default::default();
-        Self { tables, symbols, names, frames, stacks, scratch }
+        let [names, frames, stacks] =
+            [tables.string_count(), tables.frame_count(), tables.stack_count()].map(Links::new);
+        Self { tables, symbols, names, frames, stacks }
     }
 
     #[inline(always)]
-    pub fn name(&mut self, index: u32) -> NameId {
-        self.names.known(index).unwrap_or_else(|| self.first_name(index))
+    pub fn name(&self, index: u32) -> NameId {
+        NameId(self.names.get(index, || self.intern_name(index).0))
     }
 
     #[inline(always)]
-    pub fn stack(&mut self, index: u32) -> StackId {
-        self.stacks.known(index).unwrap_or_else(|| self.first_stack(index))
+    pub fn frame(&self, index: u32) -> FrameId {
+        FrameId(self.frames.get(index, || self.intern_frame(index).0))
+    }
+
+    #[inline(always)]
+    pub fn stack(&self, index: u32) -> StackId {
+        StackId(self.stacks.get(index, || self.intern_stack(index).0))
+    }
+
+    /// A stack of nothing but this one's [landmark](runtime::landmark).
+    pub fn landmark(&self, index: u32) -> StackId {
+        let frames = self.tables.stack(index);
+        let landmark = runtime::landmark(frames.iter().map(|&frame| self.tables.function(frame)));
+        self.symbols.stack_id(frames.get(landmark).map(|&frame| self.frame(frame)).as_slice())
     }
 
     #[cold]
     #[inline(never)]
-    fn first_name(&mut self, index: u32) -> NameId {
-        self.names.get(index, || self.symbols.name_id(&self.tables.string(index)))
+    fn intern_name(&self, index: u32) -> NameId {
+        self.symbols.name_id(&self.tables.string(index))
     }
 
     #[cold]
     #[inline(never)]
-    fn first_stack(&mut self, index: u32) -> StackId {
-        let Self { tables, symbols, names, frames, stacks, scratch } = self;
-        stacks.get(index, || {
-            let mut name = |index| names.get(index, || symbols.name_id(&tables.string(index)));
-            scratch.clear();
-            scratch.extend(tables.stack(index).iter().map(|&frame| {
-                frames.get(frame, || {
-                    let raw = tables.frame(frame);
-                    let (function, file) = (name(raw.function as u32), name(raw.file as u32));
-                    symbols.frame_id(FrameKey { pc: raw.pc, line: raw.line, function, file })
-                })
-            }));
-            symbols.stack_id(scratch)
-        })
+    fn intern_frame(&self, index: u32) -> FrameId {
+        let raw = self.tables.frame(index);
+        let (function, file) = (self.name(raw.function as u32), self.name(raw.file as u32));
+        self.symbols.frame_id(FrameKey { pc: raw.pc, line: raw.line, function, file })
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn intern_stack(&self, index: u32) -> StackId {
+        let frames = self.tables.stack(index).iter().map(|&frame| self.frame(frame));
+        self.symbols.stack_id(&frames.collect::<Vec<_>>())
     }
 }

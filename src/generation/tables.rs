@@ -108,6 +108,14 @@ impl<'a> Tables<'a> {
         self.stacks.index(id)
     }
 
+    pub fn string_count(&self) -> usize {
+        self.strings.size()
+    }
+
+    pub fn frame_count(&self) -> usize {
+        self.frames.distinct.len()
+    }
+
     pub fn stack_count(&self) -> usize {
         self.stacks.size()
     }
@@ -125,10 +133,17 @@ impl<'a> Tables<'a> {
         &self.frames.lists[self.stacks.get(index)]
     }
 
-    /// The role of a goroutine that has this stack, unless it is empty.
+    pub fn function(&self, frame: u32) -> Cow<'a, str> {
+        self.string(self.frame(frame).function as u32)
+    }
+
+    /// The entry function of a goroutine that has this stack, unless it is empty.
+    pub fn root(&self, stack: u32) -> Option<Cow<'a, str>> {
+        Some(self.function(*self.stack(stack).last()?))
+    }
+
     pub fn role(&self, stack: u32) -> Option<Role> {
-        let root = self.frame(*self.stack(stack).last()?);
-        Some(Role::of(&self.string(root.function as u32)))
+        Some(Role::of(&self.root(stack)?))
     }
 
     /// Whether any goroutine ran on a C thread.

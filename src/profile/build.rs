@@ -34,14 +34,9 @@ pub fn build(
     };
     let mut profiles: Vec<_> = options.types.iter().map(start).collect();
     for (key, stat) in sums {
-        // Wraps below zero for a surplus, and comes right once the shares are in.
-        let count = if key.surplus { stat.count.wrapping_neg() } else { stat.count };
         let note = |amount: &mut Amount| {
             if !key.system {
-                *amount = Amount {
-                    count: amount.count.wrapping_add(count),
-                    nanos: amount.nanos.saturating_add(stat.nanos),
-                };
+                amount.add(Amount { count: stat.count - stat.surplus, nanos: stat.nanos });
             }
         };
         if key.kind == Kind::Unknown && !key.wall {
@@ -57,9 +52,8 @@ pub fn build(
         };
         if key.span != Span::Inside && !options.all_waits {
             note(&mut profile.left_out);
-        } else if key.surplus {
-            profile.surplus += stat.count;
         } else {
+            profile.surplus += stat.surplus;
             let victim = (key.victim != FrameId::NONE).then(|| resolver.frame(key.victim));
             let part = Part { reason: resolver.name(key.reason), system: key.system, victim, stat };
             records.add(resolver.stack(key.stack), labels(&key, options, &mut resolver), part);

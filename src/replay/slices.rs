@@ -18,6 +18,10 @@ use crate::wire::event::{State, Visit, Visitor, event};
 const SLICE_BYTES: usize = 8 << 20;
 /// A cut costs about half a batch of parsing in each lane.
 const CUT_BYTES_PER_LANE: usize = 32 << 10;
+/// Each slice has sums of its own, which cost about as much as parsing this.
+const CUT_BYTES_PER_STACK: usize = 64;
+/// All are held until the last is checked.
+const MOST_SLICES: usize = 32;
 /// Each assumption looks at every lane.
 const MOST_LANES: usize = 512;
 
@@ -30,14 +34,15 @@ struct Cut<'a> {
 }
 
 /// Each slice's observer, in order, and the time of the last event. `None` if the generation
-/// is not worth cutting, cannot be cut, or is flawed.
+/// is not worth cutting, cannot be cut, or is flawed, or if an observer fills up. `observer` is
+/// told how many there will be.
 pub fn replay<'a, O: Observer + Send>(
     generation: &'a Generation<'a>,
     tables: &'a Tables<'a>,
-    observer: impl Fn() -> O + Sync,
+    observer: impl Fn(usize) -> O + Sync,
 ) -> Option<(Vec<O>, u64)> {
     let threads: Vec<_> = lane::threads(generation).collect();
-    let times = cut_times(&threads);
+    let times = cut_times(&threads, tables.stack_count());
     if times.is_empty() || generation.version.is_legacy() || tables.has_callbacks() {
         return None;
     }
@@ -57,10 +62,11 @@ pub fn replay<'a, O: Observer + Send>(
             });
             let lanes = lanes.collect::<Option<_>>()?;
             let mut replay = Replay::of(generation, tables, Order::Causal, lanes, index > 0);
-            let mut observer = observer();
+            let mut observer = observer(cuts.len() + 1);
             let outcome = replay.finish(&mut observer);
             generation.chunk.release();
-            outcome.ok().map(|()| (observer, replay.end(), replay.edges()))
+            (outcome.is_ok() && !observer.is_full())
+                .then(|| (observer, replay.end(), replay.edges()))
         })
         .collect::<Option<_>>()?;
 
@@ -78,11 +84,12 @@ pub fn replay<'a, O: Observer + Send>(
 }
 
 /// Times that share the bytes evenly. They depend on the trace alone, not on the thread count.
-fn cut_times(threads: &[(u64, Vec<Run<'_>>)]) -> Vec<u64> {
+fn cut_times(threads: &[(u64, Vec<Run<'_>>)], stacks: usize) -> Vec<u64> {
     let size = |runs: &[Run<'_>]| runs.iter().map(|run| run.bytes.len()).sum::<usize>();
     let total: usize = threads.iter().map(|(_, runs)| size(runs)).sum();
     let cost: usize = threads.iter().map(|(_, runs)| size(runs).min(CUT_BYTES_PER_LANE)).sum();
-    let count = total.div_ceil(SLICE_BYTES.max(16 * cost)).next_power_of_two();
+    let cost = cost + stacks * CUT_BYTES_PER_STACK;
+    let count = total.div_ceil(SLICE_BYTES.max(16 * cost)).next_power_of_two().min(MOST_SLICES);
     if count == 1 || threads.len() > MOST_LANES {
         return Vec::new();
     }

@@ -45,6 +45,12 @@ pub enum Change<Stack = StackId, Name = NameId> {
         id: u64,
         ran: bool,
     },
+    /// A piece of the goroutine's history for blame, which ends at the step's time.
+    Blamed {
+        start: u64,
+        nanos: u64,
+        culprit: StackId,
+    },
     /// This stack's root is the goroutine's entry function.
     Entry {
         stack: Stack,
@@ -90,7 +96,7 @@ impl Observer for () {
 
 impl RawStep {
     #[inline(always)]
-    pub fn link(self, linker: &mut Linker<'_>) -> Step {
+    pub fn link(self, linker: &Linker<'_>) -> Step {
         use Change::*;
         let change = match self.change {
             Found { id, state, stack } => Found { id, state, stack: linker.stack(stack) },
@@ -98,6 +104,7 @@ impl RawStep {
                 Created { id, state, start: linker.stack(start), by, stack: linker.stack(stack) }
             }
             Adopted { id, ran } => Adopted { id, ran },
+            Blamed { start, nanos, culprit } => Blamed { start, nanos, culprit },
             Entry { stack } => Entry { stack: linker.stack(stack) },
             Run => Run,
             Stop { state, reason, stack } => {

@@ -16,7 +16,7 @@
 //! order, which matters just to a wait that begins inside it.
 
 use super::wait::Share;
-use crate::symbols::StackId;
+use crate::symbols::{StackId, Symbols};
 
 /// A history is exact until it has this many pieces.
 const EXACT_PIECES: usize = 64;
@@ -27,14 +27,34 @@ const FINEST_BUCKET: u64 = 20_000;
 /// Culprits in one bucket. Beyond that, the least ones stand in for each other.
 const BUCKET_CULPRITS: usize = 16;
 
+/// Stacks of one frame that stands for a cause that is no goroutine.
+pub struct Causes {
+    pub timer: StackId,
+    pub kernel: StackId,
+    pub scheduler: StackId,
+    pub still_waiting: StackId,
+}
+
+impl Causes {
+    pub fn new(symbols: &Symbols) -> Self {
+        let named = |name| symbols.stack_id(&[symbols.named_frame(name)]);
+        Self {
+            timer: named("[timer or poller]"),
+            kernel: named("[syscall]"),
+            scheduler: named("[scheduler]"),
+            still_waiting: named("[still waiting]"),
+        }
+    }
+}
+
 /// `nanos` of the time from `start` to `end` went to `culprit`. The pieces of a bucket have the
 /// same bounds; in what they leave over, the goroutine was not in a sync wait.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Piece {
-    start: u64,
-    end: u64,
-    nanos: u64,
-    culprit: StackId,
+pub struct Piece {
+    pub start: u64,
+    pub end: u64,
+    pub nanos: u64,
+    pub culprit: StackId,
 }
 
 #[derive(Default)]
@@ -47,6 +67,26 @@ pub struct History {
 
 impl History {
     pub const EMPTY: &Self = &Self { pieces: Vec::new(), pooled: 0 };
+
+    pub fn clear(&mut self) {
+        self.pieces.clear();
+        self.pooled = 0;
+    }
+
+    /// Calls `each` with what it has from `start` on.
+    pub fn after(&self, start: u64, mut each: impl FnMut(Piece)) {
+        const GAP: StackId = StackId(u32::MAX);
+        let end = self.pieces.last().map_or(0, |piece| piece.end);
+        self.trace(start, end, GAP, |piece| {
+            if piece.culprit != GAP {
+                each(piece);
+            }
+        });
+    }
+
+    fn is_overgrown(&self) -> bool {
+        self.pieces.len() > EXACT_PIECES.max(2 * self.pooled)
+    }
 
     /// Calls `each` with the pieces of a wait that this goroutine ended from the stack `direct`.
     #[inline(always)]
@@ -69,6 +109,8 @@ impl History {
                     kept if kept == width => piece.nanos,
                     kept => (u128::from(piece.nanos) * u128::from(kept) / u128::from(width)) as u64,
                 };
+                // Where clocks disagree, two waits can come to lie in one bucket.
+                let nanos = nanos.min(left);
                 if piece.culprit != direct && nanos > 0 {
                     each(Piece { start: from, end: to, nanos, culprit: piece.culprit });
                     left -= nanos;
@@ -154,7 +196,7 @@ impl Blamer {
                 history.iter_mut().for_each(|history| history.push(piece));
             },
         );
-        if let Some(history) = history.filter(|h| h.pieces.len() > EXACT_PIECES.max(2 * h.pooled)) {
+        if let Some(history) = history.filter(|history| history.is_overgrown()) {
             self.pool(history, end);
         }
         if start == end {
@@ -163,6 +205,24 @@ impl Blamer {
         &self.sums.shares
     }
 
+    /// The shares of the wait that was last divided.
+    pub fn shares(&self) -> &[Share] {
+        &self.sums.shares
+    }
+
+    /// Adds a piece that is no earlier than the rest, and may be of the last one's bucket.
+    pub fn append(&mut self, history: &mut History, piece: Piece) {
+        match history.pieces.last() {
+            Some(last) if (last.start, last.end) == (piece.start, piece.end) => {}
+            // Threads' clocks disagree.
+            Some(last) if last.end > piece.start => return,
+            _ if history.is_overgrown() => self.pool(history, piece.start),
+            _ => {}
+        }
+        history.push(piece);
+    }
+
+    #[inline(never)]
     fn pool(&mut self, history: &mut History, now: u64) {
         self.pooled.clear();
         let mut rest = &history.pieces[..];
@@ -170,7 +230,7 @@ impl Blamer {
             let fits = |piece: &Piece| {
                 piece.start == first.start
                     || piece.end - first.start
-                        <= FINEST_BUCKET.max((now - piece.end) / AGE_PER_WIDTH)
+                        <= FINEST_BUCKET.max(now.saturating_sub(piece.end) / AGE_PER_WIDTH)
             };
             let bucket;
             (bucket, rest) =

@@ -1,13 +1,13 @@
 //! Books a stretch of a goroutine's life that has ended: clips, filters and blames it.
 
-use super::blame::{Blamer, History};
+use super::blame::{Blamer, Causes, History, Piece};
 use super::infer;
 use super::life::Life;
 use super::routes::{Context, Routes};
 use super::select::Selector;
 use super::wait::{Kind, Kinds, NOWHERE, Owner, Route, Share, Sink, Site, Span, Wait};
 use crate::options::{Clip, Options, ProfileType};
-use crate::runtime::Role;
+use crate::runtime::{self, Role};
 use crate::symbols::{FrameId, FrameKey, Memo, StackId, Symbols};
 
 /// Coroutines switch with no stack, so their waits could pile up unnamed for ever.
@@ -23,14 +23,6 @@ pub enum Ending<'l> {
     /// The trace ends first.
     Open,
     Other,
-}
-
-/// Stacks of one frame that stands for a cause that is no goroutine.
-struct Causes {
-    timer: StackId,
-    kernel: StackId,
-    scheduler: StackId,
-    still_waiting: StackId,
 }
 
 /// Fills in what depends on a site's entry function.
@@ -73,7 +65,6 @@ pub struct Books<'a, S> {
 
 impl<'a, S: Sink> Books<'a, S> {
     pub fn new(options: &Options, symbols: &'a Symbols, sink: S) -> Self {
-        let named = |name| symbols.stack_id(&[symbols.named_frame(name)]);
         Self {
             sink,
             selector: Selector::new(options, symbols),
@@ -84,12 +75,7 @@ impl<'a, S: Sink> Books<'a, S> {
             routes: Routes::new(options.has_type(ProfileType::Sched)),
             all_waits: options.all_waits,
             blamer: options.blame.then(Blamer::default),
-            causes: Causes {
-                timer: named("[timer or poller]"),
-                kernel: named("[syscall]"),
-                scheduler: named("[scheduler]"),
-                still_waiting: named("[still waiting]"),
-            },
+            causes: Causes::new(symbols),
             filler: Filler {
                 symbols,
                 unknown_entry: symbols.named_frame("[unknown]"),
@@ -149,6 +135,13 @@ impl<'a, S: Sink> Books<'a, S> {
         } else {
             life.context = Context::NONE;
             life.unroute();
+        }
+    }
+
+    /// Adds a piece that a tally traced to the goroutine's history.
+    pub fn recall(&mut self, life: &mut Life, piece: Piece) {
+        if let Some(blamer) = &mut self.blamer {
+            blamer.append(&mut life.extras().history, piece);
         }
     }
 
@@ -343,14 +336,13 @@ impl<'a, S: Sink> Books<'a, S> {
         (History::EMPTY, cause)
     }
 
-    /// Up to Go 1.13, timers had goroutines of their own.
     #[inline(always)]
     fn runs_timers(&mut self, life: &Life) -> bool {
         let entry = life.site.entry;
         life.site.system
             && self
                 .timer_entries
-                .get(entry.0, || &*self.symbols.function(entry) == "runtime.timerproc")
+                .get(entry.0, || runtime::runs_timers(&self.symbols.function(entry)))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 
+use super::blame::Piece;
 use super::books::{Books, Ending};
 use super::infer::infer;
 use super::life::Life;
@@ -151,6 +152,10 @@ impl<'a, S: Sink> Ledger<'a, S> {
             }
             Change::Adopted { id, ran } => {
                 self.seat(slot, Life { id, ran, alive: true, ..Life::default() })
+            }
+            Change::Blamed { start, nanos, culprit } => {
+                let piece = Piece { start, end: time, nanos, culprit };
+                self.books.recall(&mut self.live[slot as usize], piece)
             }
             Change::Entry { stack } => self.books.identify(&mut self.live[slot as usize], stack),
             Change::Run | Change::Stop { .. } | Change::Wake { .. } => {}

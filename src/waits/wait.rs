@@ -88,6 +88,12 @@ impl Kinds {
         Self(if options.blame { waits } else { 0 })
     }
 
+    /// By state, whether any of them is of that state.
+    pub fn states(self) -> [bool; 4] {
+        let blocked = [Kind::Sync, Kind::Net, Kind::Parked].into_iter().any(|kind| self.has(kind));
+        [self.has(Kind::Running), self.has(Kind::Sched), self.has(Kind::Syscall), blocked]
+    }
+
     fn with(self, kind: Kind) -> Self {
         Self(self.0 | 1 << kind as u8)
     }

@@ -1,0 +1,233 @@
+//! Blames one replay's waits, knowing nothing of other generations.
+//!
+//! Here each goroutine's history is known only from some time on. A wait that began before its
+//! waker's time goes to the ledger, after the pieces of history that the ledger lacks. The part
+//! from that time on is still traced here, so that the waits of a queue come back to the tally.
+
+use foldhash::HashMap;
+
+use super::shards::Shards;
+use super::stat::Stat;
+use super::tally::{Sites, Tally};
+use super::track::{Tag, Track, Tracker};
+use crate::generation::Linker;
+use crate::options::{Clip, Options};
+use crate::replay::{Change, NOBODY, Observer, RawStep, Slot, Step};
+use crate::runtime;
+use crate::symbols::{Memo, StackId};
+use crate::waits::{Blamer, Causes, History, Kind, Kinds, Site};
+use crate::wire::event::State;
+
+#[derive(Default)]
+struct Goroutine {
+    id: u64,
+    track: Track,
+    history: History,
+    known_from: u64,
+    /// The ledger has its history up to here.
+    told_until: u64,
+}
+
+pub struct BlameTally<'a> {
+    tracker: Tracker<'a>,
+    /// By slot. A wake needs two at once, so the replay cannot hold them.
+    goroutines: Vec<Goroutine>,
+    blamer: Blamer,
+    causes: Causes,
+    counted: Kinds,
+    clip: Option<Clip>,
+    statistics: bool,
+    /// By reason.
+    kinds: Memo<Kind>,
+    /// By stack: whether its goroutine runs timers, and a stack of just its landmark.
+    timers: Memo<bool>,
+    victims: Memo<StackId>,
+    /// By tag, victim and culprit.
+    sums: HashMap<(Tag, StackId, StackId), Stat>,
+    sites: Sites<'a>,
+    most_passed: usize,
+}
+
+impl<'a> Tally<'a> for BlameTally<'a> {
+    fn new(linker: &'a Linker<'a>, options: &Options, most_passed: usize) -> Self {
+        Self {
+            tracker: Tracker::new(linker),
+            goroutines: vec![Goroutine::default()],
+            blamer: Blamer::default(),
+            causes: Causes::new(linker.symbols),
+            counted: Kinds::counted(options),
+            clip: options.clip.active(),
+            statistics: options.statistics,
+            kinds: Memo::default(),
+            timers: Memo::default(),
+            victims: Memo::default(),
+            sums: HashMap::default(),
+            sites: Sites::new(linker, options),
+            most_passed,
+        }
+    }
+
+    fn finish(mut self, shards: &Shards) -> Vec<Step> {
+        shards.add(self.sums.into_iter().filter_map(|((tag, stack, waker_stack), stat)| {
+            Some((Site { stack, waker_stack, ..self.sites.of(tag)? }, stat))
+        }));
+        self.tracker.passed
+    }
+}
+
+impl Observer for BlameTally<'_> {
+    type Track = ();
+
+    #[inline(always)]
+    fn observe(&mut self, (): &mut (), id: u64, step: RawStep) {
+        let RawStep { time, slot, change } = step;
+        match change {
+            Change::Found { .. } => self.seat(slot, id, time),
+            Change::Created { .. } => self.seat(slot, id, 0),
+            Change::Wake { by, stack } if self.wake(slot, time, by, stack) == Wake::Passed => {
+                return;
+            }
+            Change::Run if self.counted.has(Kind::Syscall) => self.end_syscall(slot, time),
+            _ => {}
+        }
+        self.tracker.follow(&mut self.goroutines[slot as usize].track, id, step, |_, _| {});
+    }
+
+    fn leave_off(&mut self, (): &mut (), slot: Slot, id: u64) {
+        self.tell(slot);
+        self.tracker.hand_over(&mut self.goroutines[slot as usize].track, slot, id);
+    }
+
+    fn is_full(&self) -> bool {
+        self.tracker.passed.len() > self.most_passed
+    }
+}
+
+#[derive(PartialEq, Eq)]
+enum Wake {
+    Counted,
+    Passed,
+}
+
+impl BlameTally<'_> {
+    #[inline(always)]
+    fn seat(&mut self, slot: Slot, id: u64, known_from: u64) {
+        if self.goroutines.len() <= slot as usize {
+            self.goroutines.resize_with(slot as usize + 1, Goroutine::default);
+        }
+        let goroutine = &mut self.goroutines[slot as usize];
+        (goroutine.id, goroutine.known_from, goroutine.told_until) = (id, known_from, 0);
+        goroutine.history.clear();
+    }
+
+    #[inline(never)]
+    fn end_syscall(&mut self, slot: Slot, time: u64) {
+        let track = self.goroutines[slot as usize].track;
+        if track.state == State::Syscall && !track.is_passing() {
+            self.count(&track, time.max(track.since), NOBODY, self.causes.kernel);
+        }
+    }
+
+    #[inline(never)]
+    fn wake(&mut self, slot: Slot, time: u64, by: Slot, stack: u32) -> Wake {
+        let (linker, track) = (self.tracker.linker, self.goroutines[slot as usize].track);
+        let (start, end) = (track.since, time.max(track.since));
+        let kind = match track.state {
+            _ if track.is_passing() => None,
+            State::Syscall => Some(Kind::Syscall),
+            _ => Some(
+                self.kinds
+                    .get(track.reason, || Kind::of_reason(&linker.tables.string(track.reason))),
+            ),
+        };
+        if kind.is_some_and(|kind| kind != Kind::Sync && !self.counted.has(kind)) {
+            return Wake::Counted;
+        }
+        let entry = self.goroutines[by as usize].track.entry;
+        let runs_timers =
+            || linker.tables.root(entry).is_some_and(|root| runtime::runs_timers(&root));
+        let (waker, direct) = match kind {
+            Some(Kind::Syscall) => (NOBODY, self.causes.kernel),
+            _ if by == NOBODY || self.timers.get(entry, runs_timers) => (NOBODY, self.causes.timer),
+            _ => (by, linker.stack(stack)),
+        };
+        let known_from = self.goroutines[waker as usize].known_from;
+        if kind.is_none() || start < known_from {
+            self.pass(slot, time, waker, linker.stack(stack));
+            let goroutine = &mut self.goroutines[slot as usize];
+            if kind.is_none_or(|kind| kind == Kind::Sync) {
+                goroutine.history.clear();
+                goroutine.known_from = if kind.is_none() { end } else { known_from.min(end) };
+                goroutine.told_until = end;
+                let known = (goroutine.known_from, end);
+                self.remember(slot, waker, direct, known);
+            }
+            return Wake::Passed;
+        }
+        if kind == Some(Kind::Sync) {
+            self.remember(slot, waker, direct, (start, end));
+            if self.clip.is_none() && self.counted.has(Kind::Sync) {
+                self.charge(&track, start);
+                return Wake::Counted;
+            }
+        }
+        if kind.is_some_and(|kind| self.counted.has(kind)) {
+            self.count(&track, end, waker, direct);
+        }
+        Wake::Counted
+    }
+
+    /// Divides a stretch of a sync wait, and adds it to its goroutine's history.
+    #[inline(always)]
+    fn remember(&mut self, slot: Slot, waker: Slot, direct: StackId, stretch: (u64, u64)) {
+        if let Ok([own, waker]) = self.goroutines.get_disjoint_mut([slot as usize, waker as usize])
+        {
+            self.blamer.divide(&waker.history, direct, stretch, Some(&mut own.history));
+        }
+    }
+
+    fn count(&mut self, track: &Track, end: u64, waker: Slot, direct: StackId) {
+        if let Some(clipped) = Clip::apply(&self.clip, track.since, end) {
+            self.blamer.divide(&self.goroutines[waker as usize].history, direct, clipped, None);
+            self.charge(track, clipped.0);
+        }
+    }
+
+    /// Adds up the shares of the wait that was last divided.
+    #[inline(always)]
+    fn charge(&mut self, track: &Track, start: u64) {
+        let (linker, tag) = (self.tracker.linker, track.tag());
+        let victim = match self.statistics {
+            true => self.victims.get(track.stack, || linker.landmark(track.stack)),
+            false => StackId::NONE,
+        };
+        for (index, share) in self.blamer.shares().iter().enumerate() {
+            let stat = self.sums.entry((tag, victim, share.culprit));
+            stat.or_insert_with(|| Stat::new(self.statistics)).add_share(start, share.nanos, index);
+        }
+    }
+
+    /// Leaves a wait to the ledger.
+    #[cold]
+    fn pass(&mut self, slot: Slot, time: u64, waker: Slot, stack: StackId) {
+        self.tell(slot);
+        if waker != NOBODY {
+            self.tell(waker);
+        }
+        let Goroutine { id, track, .. } = &mut self.goroutines[slot as usize];
+        self.tracker.hand_over(track, slot, *id);
+        self.tracker.pass_wake(track, (time, slot), waker, stack);
+    }
+
+    /// Brings the ledger's history of a goroutine up to date.
+    fn tell(&mut self, slot: Slot) {
+        let Goroutine { id, track, history, told_until, .. } = &mut self.goroutines[slot as usize];
+        self.tracker.introduce(track, slot, *id);
+        history.after(*told_until, |piece| {
+            let change =
+                Change::Blamed { start: piece.start, nanos: piece.nanos, culprit: piece.culprit };
+            self.tracker.passed.push(Step { time: piece.end, slot, change });
+            *told_until = piece.end;
+        });
+    }
+}

@@ -1,0 +1,72 @@
+//! A worker's part of a conversion: tallies one generation.
+
+use rayon::prelude::*;
+
+use crate::aggregate::{BlameTally, Shards, StackTally, Tally};
+use crate::generation::{Flaw, Generation, Linker, Piece, Tables};
+use crate::options::Options;
+use crate::replay::{Order, Replay, Step, slices};
+use crate::symbols::Symbols;
+
+/// Past this many steps to pass on, the ledger had better take the generation as a stream.
+const MOST_PASSED: usize = 4 << 20;
+
+/// What is left of a tallied generation for the ledger.
+pub struct Edges {
+    /// For each slice.
+    pub steps: Vec<Vec<Step>>,
+    /// The time of the last event.
+    pub end: u64,
+}
+
+/// A piece after its turn on a worker.
+pub enum Digest<'a> {
+    Tallied(Generation<'a>, Edges),
+    Untouched(Piece<'a>),
+}
+
+pub fn digest<'a>(
+    piece: Piece<'a>,
+    options: &Options,
+    symbols: &Symbols,
+    shards: &Shards,
+) -> Digest<'a> {
+    let Piece::Generation(generation) = piece else { return Digest::Untouched(piece) };
+    let outcome = Tables::read(&generation).and_then(|tables| {
+        let linker = Linker::new(&tables, symbols);
+        match options.blame {
+            true => tally::<BlameTally>(&generation, &linker, options, shards),
+            false => tally::<StackTally>(&generation, &linker, options, shards),
+        }
+    });
+    generation.chunk.release();
+    match outcome {
+        Ok(Some(edges)) => Digest::Tallied(generation, edges),
+        Ok(None) => Digest::Untouched(Piece::Generation(generation)),
+        Err(flaw) => Digest::Untouched(Piece::Damage(generation.lost_to(flaw))),
+    }
+}
+
+/// `None` if there would be too many steps to pass on.
+fn tally<'a, T: Tally<'a>>(
+    generation: &'a Generation<'a>,
+    linker: &'a Linker<'a>,
+    options: &Options,
+    shards: &Shards,
+) -> Result<Option<Edges>, Flaw> {
+    let one_of = |count| T::new(linker, options, MOST_PASSED / count);
+    let (tallies, end) = match slices::replay(generation, linker.tables, one_of) {
+        Some(sliced) => sliced,
+        None => {
+            let (mut replay, mut tally) =
+                (Replay::new(generation, linker.tables, Order::Causal), one_of(1));
+            replay.finish(&mut tally)?;
+            if tally.is_full() {
+                return Ok(None);
+            }
+            (vec![tally], replay.end())
+        }
+    };
+    let steps = tallies.into_par_iter().map(|tally| tally.finish(shards)).collect();
+    Ok(Some(Edges { steps, end }))
+}
