@@ -49,16 +49,20 @@ pub fn is_tracing(function: &str) -> bool {
 
 /// Whether `function` is in Go's standard library.
 pub fn is_standard(function: &str) -> bool {
-    const ROOTS: &str = "archive bufio bytes compress container context crypto database encoding \
-        errors expvar fmt go hash html image internal io iter log maps math mime net os path \
-        reflect regexp runtime slices sort strconv strings sync syscall testing text time unique \
-        vendor";
+    #[rustfmt::skip]
+    const ROOTS: &[&str] = &[
+        "archive", "bufio", "bytes", "compress", "container", "context", "crypto", "database",
+        "encoding", "errors", "expvar", "fmt", "go", "hash", "html", "image", "internal", "io",
+        "iter", "log", "maps", "math", "mime", "net", "os", "path", "reflect", "regexp", "runtime",
+        "slices", "sort", "strconv", "strings", "sync", "syscall", "testing", "text", "time",
+        "unique", "vendor",
+    ];
     let root = function.split(['/', '.']).next().unwrap_or_default();
     // A domain such as go.etcd.io begins as the package go/types does.
     let domain = function
         .split_once('/')
         .is_some_and(|(first, _)| first.contains('.') && !first.contains('['));
-    !domain && ROOTS.split(' ').any(|known| known == root)
+    !domain && ROOTS.contains(&root)
 }
 
 /// Which of a stack's functions, leaf first, is the place that waits: the first outside the

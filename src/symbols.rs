@@ -3,7 +3,7 @@
 //! Generations intern concurrently, so the value of an ID differs from run to run. IDs may be
 //! compared for equality, but their order must never reach a result.
 
-use std::hash::Hash;
+use std::hash::{Hash, Hasher};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
 use foldhash::fast::RandomState;
@@ -12,8 +12,24 @@ use indexmap::{Equivalent, IndexSet};
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
         pub struct $name(pub u32);
+
+        impl Hash for $name {
+            #[inline(always)]
+            fn hash<H: Hasher>(&self, state: &mut H) {
+                state.write_u32(self.0);
+            }
+
+            /// Stacks are long, and the hasher takes 16 bytes as fast as 4.
+            fn hash_slice<H: Hasher>(ids: &[Self], state: &mut H) {
+                let (fours, rest) = ids.as_chunks::<4>();
+                for four in fours {
+                    state.write_u128(four.iter().fold(0, |all, id| all << 32 | u128::from(id.0)));
+                }
+                rest.iter().for_each(|id| id.hash(state));
+            }
+        }
 
         impl $name {
             pub const NONE: Self = Self(0);
@@ -88,6 +104,17 @@ impl Symbols {
         StackId(self.stacks.intern(frames, || frames.into()))
     }
 
+    /// As [`Self::stack_id`], with one turn at the lock for all that are known.
+    pub fn stack_ids(&self, stacks: &[&[FrameId]]) -> Vec<StackId> {
+        let set = self.stacks.read();
+        let known: Vec<_> = stacks.iter().map(|&frames| set.get_index_of(frames)).collect();
+        drop(set);
+        let id = |(known, frames): (Option<usize>, &&[FrameId])| {
+            known.map_or_else(|| self.stack_id(frames), |index| StackId(index as u32))
+        };
+        known.into_iter().zip(stacks).map(id).collect()
+    }
+
     /// A frame that stands for no code, such as `[running]`.
     pub fn named_frame(&self, name: &str) -> FrameId {
         self.frame_id(FrameKey { function: self.name_id(name), ..FrameKey::default() })
@@ -127,12 +154,10 @@ impl<T> Default for Memo<T> {
 impl<T: Clone> Memo<T> {
     #[inline(always)]
     pub fn get(&mut self, id: u32, compute: impl FnOnce() -> T) -> T {
-        self.known(id).unwrap_or_else(|| self.fill(id as usize, compute))
-    }
-
-    #[inline(always)]
-    pub fn known(&self, id: u32) -> Option<T> {
-        self.0.get(id as usize)?.clone()
+        match self.0.get(id as usize) {
+            Some(Some(value)) => value.clone(),
+            _ => self.fill(id as usize, compute),
+        }
     }
 
     #[cold]

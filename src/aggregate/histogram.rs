@@ -53,28 +53,40 @@ impl Histogram {
 
     #[inline(never)]
     fn extend(&mut self, buckets: &[u16]) {
-        self.listed.extend(buckets);
-        if self.listed.len() > LISTED || !self.counts.is_empty() {
-            for bucket in std::mem::take(&mut self.listed) {
-                *self.count_mut(bucket.into()) += 1;
-            }
+        if self.listed.len() + buckets.len() <= LISTED && self.counts.is_empty() {
+            return self.listed.extend(buckets);
         }
+        for &bucket in std::mem::take(&mut self.listed).iter().chain(buckets) {
+            *self.count_mut(bucket.into()) += 1;
+        }
+    }
+
+    #[inline(always)]
+    pub fn touch(&self) -> u64 {
+        (self.counts.len() ^ usize::from(self.newest[0]) ^ usize::from(self.newest_len)) as u64
     }
 
     fn newest(&self) -> &[u16] {
         &self.newest[..self.newest_len.into()]
     }
 
+    #[inline(always)]
     fn count_mut(&mut self, bucket: usize) -> &mut u64 {
+        if bucket.wrapping_sub(self.first) >= self.counts.len() {
+            self.widen(bucket);
+        }
+        &mut self.counts[bucket - self.first]
+    }
+
+    #[cold]
+    fn widen(&mut self, bucket: usize) {
         if self.counts.is_empty() {
             self.first = bucket;
         } else if bucket < self.first {
             self.counts.splice(..0, std::iter::repeat_n(0, self.first - bucket));
             self.first = bucket;
         }
-        let index = bucket - self.first;
-        self.counts.resize(self.counts.len().max(index + 1), 0);
-        &mut self.counts[index]
+        self.counts.resize(self.counts.len().max(bucket - self.first + 1), 0);
     }
 
     pub fn merge(&mut self, other: &Self) {

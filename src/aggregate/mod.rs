@@ -3,6 +3,7 @@
 mod blame_tally;
 mod histogram;
 mod shards;
+mod stack_sums;
 mod stat;
 mod tally;
 mod totals;

@@ -8,6 +8,8 @@ use super::stat::Stat;
 use crate::waits::Site;
 
 const SHARDS: usize = 64;
+/// Stacks with neighbouring IDs lie together in memory, so they stay together here.
+const RUN_OF_STACKS: usize = 256;
 
 /// Sums by site, divided by stack so that workers seldom meet.
 pub struct Shards([Mutex<HashMap<Site, Stat>>; SHARDS]);
@@ -19,7 +21,7 @@ impl Shards {
 
     pub fn add(&self, sums: impl Iterator<Item = (Site, Stat)>) {
         let mut parts: [Vec<_>; SHARDS] = std::array::from_fn(|_| Vec::new());
-        sums.for_each(|sum| parts[sum.0.waker_stack.0 as usize % SHARDS].push(sum));
+        sums.for_each(|sum| parts[sum.0.waker_stack.0 as usize / RUN_OF_STACKS % SHARDS].push(sum));
         for (shard, part) in self.0.iter().zip(parts).filter(|(_, part)| !part.is_empty()) {
             let mut sums = shard.lock().unwrap_or_else(PoisonError::into_inner);
             for (site, stat) in part {

@@ -14,16 +14,29 @@ pub struct Stat {
     spread: Option<Box<Spread>>,
 }
 
+/// How some waits' lengths are spread.
 #[derive(Clone, Debug)]
-struct Spread {
+pub struct Spread {
     /// The longest wait and its start. Of equals the earliest wins, in whatever order they come.
     longest: (u64, Reverse<u64>),
     histogram: Histogram,
 }
 
+impl Default for Spread {
+    fn default() -> Self {
+        Self { longest: (0, Reverse(u64::MAX)), histogram: Histogram::default() }
+    }
+}
+
 impl Spread {
+    /// Reads what [`Self::add`] will write, to bring it into the cache.
+    #[inline(always)]
+    pub fn touch(&self) -> u64 {
+        self.longest.0 ^ self.histogram.touch()
+    }
+
     #[inline(never)]
-    fn add(&mut self, start: u64, nanos: u64) {
+    pub fn add(&mut self, start: u64, nanos: u64) {
         // With no branch: over many stacks, a new longest is too common to predict.
         let longer = (nanos > self.longest.0)
             | ((nanos == self.longest.0) & (Reverse(start) > self.longest.1));
@@ -36,14 +49,15 @@ impl Spread {
 impl Stat {
     /// No waits. With `statistics`, it will keep how the durations spread.
     pub fn new(statistics: bool) -> Self {
-        let spread = || {
-            Box::new(Spread { longest: (0, Reverse(u64::MAX)), histogram: Histogram::default() })
-        };
-        Self { spread: statistics.then(spread), ..Self::default() }
+        Self::default().spread(statistics.then(Box::default))
     }
 
     pub fn of(count: u64, nanos: u64) -> Self {
         Self { count, nanos, ..Self::default() }
+    }
+
+    pub fn spread(self, spread: Option<Box<Spread>>) -> Self {
+        Self { spread, ..self }
     }
 
     #[inline(always)]

@@ -48,8 +48,14 @@ impl Tag {
         self.0 >> 4
     }
 
+    #[inline(always)]
     pub fn state(self) -> State {
-        [State::Running, State::Runnable, State::Syscall, State::Blocked][self.0 as usize >> 2 & 3]
+        match self.0 >> 2 & 3 {
+            0 => State::Running,
+            1 => State::Runnable,
+            2 => State::Syscall,
+            _ => State::Blocked,
+        }
     }
 
     pub fn span(self) -> Span {

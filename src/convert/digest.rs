@@ -35,7 +35,10 @@ pub fn digest<'a>(
     let outcome = Tables::read(&generation).and_then(|tables| {
         let linker = Linker::new(&tables, symbols);
         match options.blame {
-            true => tally::<BlameTally>(&generation, &linker, options, shards),
+            true => {
+                linker.link_stacks(|_| true);
+                tally::<BlameTally>(&generation, &linker, options, shards)
+            }
             false => tally::<StackTally>(&generation, &linker, options, shards),
         }
     });

@@ -89,6 +89,7 @@ pub fn record<S: Sink>(
     };
     let mut replay = Replay::new(generation, tables, order);
     let linker = Linker::new(tables, symbols);
+    linker.link_stacks(|_| true);
     let mut recorder = Recorder { linker, buffer: std::mem::take(spare), annotations, most_steps };
     let mut more = recorder.fill(&mut replay);
     while matches!(more, Ok(true)) {

@@ -20,6 +20,7 @@ pub struct Linker<'a> {
 struct Links(Vec<AtomicU32>);
 
 const UNLINKED: u32 = u32::MAX;
+const STACKS_AT_ONCE: usize = 128;
 
 impl Links {
     fn new(count: usize) -> Self {
@@ -60,6 +61,29 @@ impl<'a> Linker<'a> {
     #[inline(always)]
     pub fn stack(&self, index: u32) -> StackId {
         StackId(self.stacks.get(index, || self.intern_stack(index).0))
+    }
+
+    /// Links many stacks at once, which is faster than each at its first use.
+    pub fn link_stacks(&self, is_used: impl Fn(u32) -> bool) {
+        let is_due = |&index: &u32| {
+            is_used(index) && self.stacks.0[index as usize].load(Relaxed) == UNLINKED
+        };
+        let due: Vec<_> = self.tables.stacks().filter(is_due).collect();
+        let mut frames = Vec::new();
+        for indexes in due.chunks(STACKS_AT_ONCE) {
+            frames.clear();
+            for &index in indexes {
+                frames.extend(self.tables.stack(index).iter().map(|&frame| self.frame(frame)));
+            }
+            let mut rest = &frames[..];
+            let stacks = indexes
+                .iter()
+                .filter_map(|&index| rest.split_off(..self.tables.stack(index).len()));
+            let ids = self.symbols.stack_ids(&stacks.collect::<Vec<_>>());
+            for (&index, id) in indexes.iter().zip(ids) {
+                self.stacks.0[index as usize].store(id.0, Relaxed);
+            }
+        }
     }
 
     /// A stack of nothing but this one's [landmark](runtime::landmark).

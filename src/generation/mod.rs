@@ -5,6 +5,7 @@
 
 mod clock;
 mod framer;
+mod frames;
 mod legacy;
 mod linker;
 mod resync;
@@ -72,6 +73,10 @@ impl Flaw {
 }
 
 impl Generation<'_> {
+    fn table_bytes(&self) -> u64 {
+        self.tables.iter().map(|run| run.end - run.start).sum()
+    }
+
     /// The loss of this generation to `flaw`.
     pub fn lost_to(&self, flaw: Flaw) -> Damage {
         let extent = self.chunk.extent();
@@ -87,10 +92,9 @@ impl Generation<'_> {
 impl Piece<'_> {
     /// About how much memory it takes while in flight.
     pub fn weight(&self) -> u64 {
-        let Self::Generation(Generation { chunk, tables, .. }) = self else { return 0 };
-        let tables: u64 = tables.iter().map(|run| run.end - run.start).sum();
+        let Self::Generation(generation @ Generation { chunk, .. }) = self else { return 0 };
         let resident = if chunk.is_owned() { u64::MAX } else { RESIDENT_BYTES };
-        (chunk.bytes().len() as u64).min(resident) + 2 * tables
+        (chunk.bytes().len() as u64).min(resident) + 2 * generation.table_bytes()
     }
 }
 

@@ -3,14 +3,13 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use foldhash::HashMap;
-
+use super::frames::Frames;
 use super::table::Table;
 use super::{Flaw, Generation};
 use crate::limits;
 use crate::runtime::{CALLBACK_ENTRY, Role};
 use crate::wire::table::{self, Entry, RawFrame};
-use crate::wire::{Malformed, Parsed, legacy};
+use crate::wire::{Malformed, legacy};
 
 /// The string that stands as the reason for a coroutine's wait, which has none in the trace.
 pub const COROUTINE_REASON: u32 = legacy::REASONS.len() as u32 + 1;
@@ -21,45 +20,14 @@ pub struct Tables<'a> {
     /// Ranges of `frames.lists`.
     stacks: Table<Range<usize>>,
     frames: Frames,
-}
-
-#[derive(Default)]
-struct Frames {
-    /// One for each PC. As in Go's reader, a PC's first frame stands for it in every stack.
-    distinct: Vec<RawFrame>,
-    by_pc: HashMap<u64, u32>,
-    /// All stacks end to end, as indexes into `distinct`.
-    lists: Vec<u32>,
-}
-
-impl Frames {
-    #[inline(always)]
-    fn read<'a>(&mut self, mut input: &'a [u8], depth: u64) -> Parsed<'a, Range<usize>> {
-        let start = self.lists.len();
-        for _ in 0..depth {
-            let (rest, frame) = table::frame(input)?;
-            input = rest;
-            // The runtime writes an empty stack as one blank frame.
-            if depth > 1 || frame != RawFrame::default() {
-                let index = self.by_pc.get(&frame.pc).copied().unwrap_or_else(|| self.add(frame));
-                self.lists.push(index);
-            }
-        }
-        Ok((input, start..self.lists.len()))
-    }
-
-    #[cold]
-    fn add(&mut self, frame: RawFrame) -> u32 {
-        let index = self.distinct.len() as u32;
-        self.distinct.push(frame);
-        self.by_pc.insert(frame.pc, index);
-        index
-    }
+    /// The stacks' IDs as listed.
+    listing: Vec<u64>,
 }
 
 impl<'a> Tables<'a> {
     pub fn read(generation: &'a Generation<'_>) -> Result<Self, Flaw> {
-        let (mut strings, mut stacks, mut frames) = (Vec::new(), Vec::new(), Frames::default());
+        let (mut strings, mut stacks) = (Vec::new(), Vec::new());
+        let mut frames = Frames::new(generation.table_bytes() as usize);
         let entry = if generation.version.is_legacy() { legacy::entry } else { table::entry };
         for run in &generation.tables {
             let mut input = generation.chunk.at(run);
@@ -95,7 +63,8 @@ impl<'a> Tables<'a> {
         {
             *id = strings.index(*id).ok_or_else(|| Flaw::missing_entry(offset, "string"))?.into();
         }
-        Ok(Self { strings, stacks: Table::new([], stacks).ok_or_else(twice)?, frames })
+        let listing = stacks.iter().map(|&(id, _)| id).collect();
+        Ok(Self { strings, stacks: Table::new([], stacks).ok_or_else(twice)?, frames, listing })
     }
 
     #[inline(always)]
@@ -118,6 +87,12 @@ impl<'a> Tables<'a> {
 
     pub fn stack_count(&self) -> usize {
         self.stacks.size()
+    }
+
+    /// The stacks in the order listed. That is much the same in every generation, so linking
+    /// them in this order goes through memory from front to back.
+    pub fn stacks(&self) -> impl Iterator<Item = u32> {
+        [0].iter().chain(&self.listing).filter_map(|&id| self.stack_index(id))
     }
 
     pub fn string(&self, index: u32) -> Cow<'a, str> {

@@ -1,5 +1,6 @@
 //! One frame of a stack.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
@@ -12,7 +13,7 @@ use std::sync::Arc;
 /// let frame = trace2pprof::Frame::new("main.lookup", "shop/cache.go", 22, 0x4a_1b00);
 /// assert_eq!((frame.function(), frame.line()), ("main.lookup", 22));
 /// ```
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Frame(Arc<Parts>);
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -62,6 +63,19 @@ impl Frame {
     /// The program counter, or zero.
     pub fn pc(&self) -> u64 {
         self.0.pc
+    }
+}
+
+impl Ord for Frame {
+    fn cmp(&self, other: &Self) -> Ordering {
+        // Stacks that are sorted share most of their frames.
+        if Arc::ptr_eq(&self.0, &other.0) { Ordering::Equal } else { self.0.cmp(&other.0) }
+    }
+}
+
+impl PartialOrd for Frame {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 

@@ -61,16 +61,18 @@ pub struct Piece {
 pub struct History {
     /// In order of time.
     pieces: Vec<Piece>,
-    /// How many there were after the last pooling.
+    /// The first so many have been pooled.
     pooled: usize,
+    /// How many were left when they were last pooled all together.
+    repooled: usize,
 }
 
 impl History {
-    pub const EMPTY: &Self = &Self { pieces: Vec::new(), pooled: 0 };
+    pub const EMPTY: &Self = &Self { pieces: Vec::new(), pooled: 0, repooled: 0 };
 
     pub fn clear(&mut self) {
         self.pieces.clear();
-        self.pooled = 0;
+        (self.pooled, self.repooled) = (0, 0);
     }
 
     /// Calls `each` with what it has from `start` on.
@@ -85,7 +87,7 @@ impl History {
     }
 
     fn is_overgrown(&self) -> bool {
-        self.pieces.len() > EXACT_PIECES.max(2 * self.pooled)
+        self.pieces.len() > self.pooled + EXACT_PIECES
     }
 
     /// Calls `each` with the pieces of a wait that this goroutine ended from the stack `direct`.
@@ -225,7 +227,9 @@ impl Blamer {
     #[inline(never)]
     fn pool(&mut self, history: &mut History, now: u64) {
         self.pooled.clear();
-        let mut rest = &history.pieces[..];
+        // Old buckets widen slowly, so they are left alone until their number has doubled.
+        let kept = if history.pooled > 2 * history.repooled { 0 } else { history.pooled };
+        let mut rest = &history.pieces[kept..];
         while let [first, ..] = rest {
             let fits = |piece: &Piece| {
                 piece.start == first.start
@@ -249,8 +253,12 @@ impl Blamer {
             });
             self.pooled.extend(pieces);
         }
-        history.pieces.clone_from(&self.pooled);
+        history.pieces.truncate(kept);
+        history.pieces.extend(&self.pooled);
         history.pooled = history.pieces.len();
+        if kept == 0 {
+            history.repooled = history.pooled;
+        }
     }
 }
 

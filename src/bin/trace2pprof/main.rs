@@ -10,6 +10,7 @@ use std::process::ExitCode;
 
 use clap::CommandFactory;
 use clap::error::ErrorKind;
+use rayon::prelude::*;
 use trace2pprof::{Batch, Format, Profile};
 
 use args::Args;
@@ -82,9 +83,12 @@ fn run(plan: &Plan, batch: Batch, several: bool, messages: &mut Messages) -> Out
         error => error,
     })?;
     messages.end_progress();
+    let saves =
+        profiles.par_iter().zip(files).map(|(profile, file)| plan.output.save(profile, file));
+    let mut saves = saves.collect::<Vec<_>>().into_iter();
     for (index, profile) in profiles.iter().enumerate() {
-        match files.get(index) {
-            Some(file) => plan.output.save(profile, file)?,
+        match saves.next() {
+            Some(saved) => saved?,
             None => print(plan, profile, index > 0)?,
         }
         if !plan.reports_on_screen {

@@ -1,0 +1,144 @@
+//! One replay's sums, by the index of their stack in the generation's table.
+
+use foldhash::HashMap;
+
+use super::stat::{Spread, Stat};
+use super::track::{Tag, Track};
+use crate::options::{Clip, Options};
+use crate::waits::Kinds;
+use crate::wire::event::State;
+
+/// The sums of this many stacks stay in the cache.
+const FEW_STACKS: usize = 1 << 11;
+const BACKLOG_WAITS: usize = 256;
+
+pub struct StackSums {
+    /// By state.
+    wanted: [bool; 4],
+    clip: Option<Clip>,
+    statistics: bool,
+    /// By [place](Wait::place), the sum of the first tag seen there.
+    listed: Vec<Sum>,
+    /// With statistics, how each of those is spread.
+    spreads: Vec<Option<Box<Spread>>>,
+    /// Where the places for runnable begin.
+    runnable: usize,
+    /// Nearly every place has one tag only, and never comes here.
+    others: HashMap<(u32, Tag), Stat>,
+    /// Over many stacks each sum is a cache miss. Taken together, the misses overlap.
+    backlog: Option<Vec<Wait>>,
+}
+
+/// Small, so that many fit the cache.
+#[derive(Clone, Copy, Default)]
+struct Sum {
+    tag: Tag,
+    count: u32,
+    nanos: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Wait {
+    /// Its stack, in the part of the list for runnable or in that for other states.
+    place: usize,
+    tag: Tag,
+    start: u64,
+    nanos: u64,
+}
+
+impl StackSums {
+    pub fn new(options: &Options, stacks: usize) -> Self {
+        let wanted = Kinds::counted(options).states();
+        let runnable = if wanted[State::Runnable as usize] { stacks } else { 0 };
+        Self {
+            wanted,
+            clip: options.clip.active(),
+            statistics: options.statistics,
+            listed: vec![Sum::default(); runnable + stacks],
+            spreads: vec![None; if options.statistics { runnable + stacks } else { 0 }],
+            runnable,
+            others: HashMap::default(),
+            backlog: (stacks > FEW_STACKS).then(Vec::new),
+        }
+    }
+
+    #[inline(always)]
+    pub fn count(&mut self, track: &Track, end: u64) {
+        if self.wanted[track.state as usize]
+            && let Some((start, end)) = Clip::apply(&self.clip, track.since, end)
+        {
+            let part = if track.state == State::Runnable { self.runnable } else { 0 };
+            let wait = Wait {
+                place: part + track.stack as usize,
+                tag: track.tag(),
+                start,
+                nanos: end - start,
+            };
+            match &mut self.backlog {
+                None => self.add(wait),
+                Some(backlog) => {
+                    backlog.push(wait);
+                    if backlog.len() == BACKLOG_WAITS {
+                        self.catch_up();
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, Wait { place, tag, start, nanos }: Wait) {
+        let sum = &mut self.listed[place];
+        match (sum.count.checked_add(1), sum.nanos.checked_add(nanos)) {
+            (Some(count), Some(total)) if sum.tag == tag => {
+                (sum.count, sum.nanos) = (count, total);
+                if let Some(Some(spread)) = self.spreads.get_mut(place) {
+                    spread.add(start, nanos);
+                }
+            }
+            _ => self.add_rare(place, tag, start, nanos),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn add_rare(&mut self, place: usize, tag: Tag, start: u64, nanos: u64) {
+        if self.listed[place].tag != Tag::NONE {
+            let stat = self.others.entry((self.stack_at(place), tag));
+            return stat.or_insert_with(|| Stat::new(self.statistics)).add(start, nanos);
+        }
+        self.listed[place] = Sum { tag, count: 1, nanos };
+        if let Some(spread) = self.spreads.get_mut(place) {
+            spread.insert(Box::default()).add(start, nanos);
+        }
+    }
+
+    fn stack_at(&self, place: usize) -> u32 {
+        place.checked_sub(self.runnable).unwrap_or(place) as u32
+    }
+
+    #[inline(never)]
+    fn catch_up(&mut self) {
+        let Some(mut backlog) = self.backlog.take() else { return };
+        let touch = |wait: &Wait| {
+            let spread = self.spreads.get(wait.place).and_then(Option::as_deref);
+            self.listed[wait.place].nanos ^ spread.map_or(0, Spread::touch)
+        };
+        std::hint::black_box(backlog.iter().fold(0, |all, wait| all ^ touch(wait)));
+        backlog.drain(..).for_each(|wait| self.add(wait));
+        self.backlog = Some(backlog);
+    }
+
+    /// Each sum with its stack and tag.
+    pub fn finish(mut self) -> Vec<(u32, Tag, Stat)> {
+        self.catch_up();
+        let mut spreads = std::mem::take(&mut self.spreads).into_iter();
+        let listed = self.listed.iter().enumerate().filter_map(|(place, sum)| {
+            let stat = Stat::of(sum.count.into(), sum.nanos).spread(spreads.next().flatten());
+            (sum.tag != Tag::NONE).then(|| (self.stack_at(place), sum.tag, stat))
+        });
+        let mut sums: Vec<_> = listed.collect();
+        sums.extend(self.others.into_iter().map(|((stack, tag), stat)| (stack, tag, stat)));
+        sums
+    }
+}
