@@ -8,8 +8,9 @@ use flate2::write::GzEncoder;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use prost::Message;
+use rayon::prelude::*;
 
-use crate::profile::{Frame, Profile};
+use crate::profile::{Frame, Profile, ProfileRecord};
 
 /// Made from `proto/profile.proto`; a test keeps the two in step.
 mod proto {
@@ -18,13 +19,15 @@ mod proto {
 
 /// Higher levels take several times as long, for a few percent.
 const GZIP_LEVEL: u32 = 2;
+/// Samples are encoded in parts of this many, on rayon.
+const PART_RECORDS: usize = 2048;
 
 /// Each table in the order of first use, which is also that of its IDs.
 type Table<T> = IndexSet<T, RandomState>;
 
 pub fn write(profile: &Profile, writer: impl Write) -> io::Result<()> {
     let mut gzip = GzEncoder::new(writer, Compression::new(GZIP_LEVEL));
-    gzip.write_all(&message(profile).encode_to_vec())?;
+    encode(profile).iter().try_for_each(|part| gzip.write_all(part))?;
     gzip.finish().map(drop)
 }
 
@@ -32,29 +35,43 @@ fn signed(value: impl TryInto<i64>) -> i64 {
     value.try_into().unwrap_or(i64::MAX)
 }
 
-fn message(profile: &Profile) -> proto::Profile {
-    let warnings: Vec<_> = profile.warnings().collect();
-    let mut strings: Table<&str> = [""].into_iter().collect();
-    let mut string = |text| signed(strings.insert_full(text).0);
-    let mut frames = Table::<&Frame>::default();
-    let mut functions = Table::<(i64, i64)>::default();
-
-    let [contentions, delay, period] =
-        [("contentions", "count"), ("delay", "nanoseconds"), ("trace", "count")]
-            .map(|(name, unit)| proto::ValueType { r#type: string(name), unit: string(unit) });
-    let sample = profile.records().iter().map(|record| proto::Sample {
-        location_id: record
-            .stack()
-            .iter()
-            .map(|frame| frames.insert_full(frame).0 as u64 + 1)
-            .collect(),
+/// A message of these records' samples alone. The tables have all that they name.
+fn samples(
+    records: &[ProfileRecord],
+    frames: &Table<&Frame>,
+    strings: &Table<&str>,
+) -> proto::Profile {
+    let string = |text| strings.get_index_of(text).map_or(0, signed);
+    let location = |frame| frames.get_index_of(&frame).map_or(0, |index| index as u64 + 1);
+    let sample = records.iter().map(|record| proto::Sample {
+        location_id: record.stack().iter().map(location).collect(),
         value: vec![signed(record.count()), signed(record.time().as_nanos())],
         label: record
             .labels()
             .map(|(key, value)| proto::Label { key: string(key), str: string(value) })
             .collect(),
     });
-    let sample = sample.collect();
+    proto::Profile { sample: sample.collect(), ..proto::Profile::default() }
+}
+
+/// Encoded messages, which joined end to end are one with the fields of all.
+fn encode(profile: &Profile) -> Vec<Vec<u8>> {
+    let parts = profile.records().par_chunks(PART_RECORDS);
+    let frames_in = |part| <[_]>::iter(part).flat_map(ProfileRecord::stack).collect::<Table<_>>();
+    let frames: Table<_> =
+        parts.clone().map(frames_in).collect::<Vec<_>>().into_iter().flatten().collect();
+    let warnings: Vec<_> = profile.warnings().collect();
+    let mut strings: Table<&str> = [""].into_iter().collect();
+    let mut string = |text| signed(strings.insert_full(text).0);
+    let mut functions = Table::<(i64, i64)>::default();
+
+    let [contentions, delay, period] =
+        [("contentions", "count"), ("delay", "nanoseconds"), ("trace", "count")]
+            .map(|(name, unit)| proto::ValueType { r#type: string(name), unit: string(unit) });
+    for (key, value) in profile.records().iter().flat_map(ProfileRecord::labels) {
+        string(key);
+        string(value);
+    }
     let location = frames.iter().zip(1..).map(|(frame, id)| {
         let function_id =
             functions.insert_full((string(frame.function()), string(frame.file()))).0 as u64 + 1;
@@ -78,18 +95,20 @@ fn message(profile: &Profile) -> proto::Profile {
     };
     let start = profile.start_time().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
 
-    proto::Profile {
+    let rest = proto::Profile {
         sample_type: vec![contentions, delay],
         default_sample_type: delay.r#type,
         period_type: Some(period),
         period: 1,
-        sample,
+        sample: Vec::new(),
         mapping: vec![mapping],
         location,
         function: function.collect(),
         time_nanos: signed(start.unwrap_or(Duration::ZERO).as_nanos()),
         duration_nanos: signed(profile.duration().as_nanos()),
         comment: warnings.iter().map(|warning| string(warning)).collect(),
-        string_table: strings.into_iter().map(str::to_owned).collect(),
-    }
+        string_table: strings.iter().map(|&text| text.to_owned()).collect(),
+    };
+    let samples = parts.map(|records| samples(records, &frames, &strings).encode_to_vec());
+    rayon::iter::once(rest.encode_to_vec()).chain(samples).collect()
 }

@@ -1,5 +1,7 @@
 //! Makes a trace's profiles from its sums.
 
+use rayon::prelude::*;
+
 use super::merge::Records;
 use super::record::{Labels, Part};
 use super::{Amount, Profile, Resolver, TraceInfo};
@@ -33,6 +35,9 @@ pub fn build(
         )
     };
     let mut profiles: Vec<_> = options.types.iter().map(start).collect();
+    let mut sums = Vec::from_iter(sums);
+    // The stacks then come from memory in order.
+    sums.par_sort_unstable_by_key(|(key, _)| key.stack.0);
     for (key, stat) in sums {
         let note = |amount: &mut Amount| {
             if !key.system {
@@ -60,7 +65,7 @@ pub fn build(
         }
     }
     profiles
-        .into_iter()
+        .into_par_iter()
         .map(|(profile, records)| Profile { records: records.finish(), ..profile })
         .collect()
 }
