@@ -58,6 +58,7 @@ mod convert;
 
 mod damage;
 mod error;
+mod id_map;
 mod limits;
 mod options;
 mod runtime;

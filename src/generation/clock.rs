@@ -33,7 +33,13 @@ impl Clock {
     #[inline(always)]
     pub fn nanos(&self, ticks: u64) -> u64 {
         let (whole, fraction) = self.scale;
-        self.start + ticks * whole + ((u128::from(ticks) * u128::from(fraction)) >> 64) as u64
+        let nanos = self.start + ticks * whole;
+        // Most clocks tick in whole nanoseconds, and a wide product ties up registers.
+        if fraction == 0 {
+            return nanos;
+        }
+        std::hint::black_box(());
+        nanos + ((u128::from(ticks) * u128::from(fraction)) >> 64) as u64
     }
 
     pub fn ticks_in(&self, nanos: u64) -> u64 {

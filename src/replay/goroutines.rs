@@ -1,14 +1,12 @@
 //! The goroutines of one replay, in dense slots, with the lanes parked on each.
 
-use foldhash::HashMap;
-
-use super::step::{NOBODY, Observer, RawStep, Slot};
+use super::step::{Observer, RawStep, Slot};
+use crate::id_map::IdMap;
 use crate::limits;
 use crate::wire::event::State;
 
 pub type LaneId = u32;
 const NO_LANE: LaneId = LaneId::MAX;
-const FIRST_DIRECT: usize = 1 << 12;
 
 #[derive(Clone, Copy)]
 #[repr(align(32))]
@@ -25,7 +23,18 @@ pub struct Goroutine<T> {
     pub track: T,
 }
 
-impl<T> Goroutine<T> {
+impl<T: Default> Goroutine<T> {
+    fn unseen(id: u64) -> Self {
+        Self {
+            id,
+            seq: 0,
+            state: None,
+            parked: NO_LANE,
+            awaited_seq: u64::MAX,
+            track: T::default(),
+        }
+    }
+
     #[inline(always)]
     pub fn show(&mut self, observer: &mut impl Observer<Track = T>, step: RawStep) {
         observer.observe(&mut self.track, self.id, step);
@@ -57,96 +66,43 @@ struct Parking {
 pub struct Goroutines<T> {
     slots: Vec<Goroutine<T>>,
     free: Vec<Slot>,
-    /// Slots by the low bits of the ID. IDs are handed out in turn, so they seldom collide.
-    direct: Vec<Slot>,
-    /// Those that a collision pushed out of `direct`.
-    displaced: HashMap<u64, Slot>,
+    by_id: IdMap,
     parking: Vec<Parking>,
 }
 
 impl<T: Copy + Default> Goroutines<T> {
     pub fn new(lanes: usize) -> Self {
         Self {
-            slots: vec![Goroutine {
-                id: 0,
-                seq: 0,
-                state: None,
-                parked: NO_LANE,
-                awaited_seq: u64::MAX,
-                track: T::default(),
-            }],
+            slots: vec![Goroutine::unseen(0)],
             free: Vec::new(),
-            direct: vec![NOBODY; FIRST_DIRECT],
-            displaced: HashMap::default(),
+            by_id: IdMap::default(),
             parking: vec![Parking { seq: 0, children: [NO_LANE; 2] }; lanes],
         }
     }
 
+    /// The slot for `id`, if it is quick to find.
     #[inline(always)]
-    fn home(&self, id: u64) -> usize {
-        id as usize & (self.direct.len() - 1)
+    pub fn at_home(&self, id: u64) -> Option<Slot> {
+        self.by_id.at_home(id)
     }
 
     /// The slot for `id`, which is made if need be. `None` past the limit on goroutines.
-    #[inline(always)]
-    pub fn slot(&mut self, id: u64) -> Option<Slot> {
-        let slot = self.direct[self.home(id)];
-        if self[slot].id == id && slot != NOBODY {
-            return Some(slot);
-        }
-        self.move_home(id)
-    }
-
     #[cold]
     #[inline(never)]
-    fn move_home(&mut self, id: u64) -> Option<Slot> {
-        if self.slots.len() > self.direct.len() / 2 {
-            self.widen();
-        }
-        let home = self.home(id);
-        let resident = self.direct[home];
-        let slot = match self.displaced.get(&id) {
-            _ if resident != NOBODY && self[resident].id == id => return Some(resident),
-            Some(&slot) if resident != NOBODY => return Some(slot),
-            Some(_) => self.displaced.remove(&id)?,
-            None => self.allocate(id)?,
-        };
-        if resident != NOBODY {
-            self.displaced.insert(self[resident].id, resident);
-        }
-        self.direct[home] = slot;
-        Some(slot)
-    }
-
-    fn widen(&mut self) {
-        let wider = vec![NOBODY; 4 * self.direct.len()];
-        let placed =
-            std::mem::replace(&mut self.direct, wider).into_iter().filter(|&slot| slot != NOBODY);
-        for slot in placed.chain(std::mem::take(&mut self.displaced).into_values()) {
-            let (id, home) = (self[slot].id, self.home(self[slot].id));
-            match self.direct[home] {
-                NOBODY => self.direct[home] = slot,
-                _ => drop(self.displaced.insert(id, slot)),
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn allocate(&mut self, id: u64) -> Option<Slot> {
-        let goroutine = Goroutine {
-            id,
-            seq: 0,
-            state: None,
-            parked: NO_LANE,
-            awaited_seq: u64::MAX,
-            track: T::default(),
-        };
-        if let Some(slot) = self.free.pop() {
-            self[slot] = goroutine;
+    pub fn slot(&mut self, id: u64) -> Option<Slot> {
+        if let Some(slot) = self.by_id.get(id) {
             return Some(slot);
         }
-        self.slots.push(goroutine);
-        (self.slots.len() <= limits::GOROUTINES + 1).then_some(self.slots.len() as Slot - 1)
+        let slot = self.free.pop().unwrap_or(self.slots.len() as Slot);
+        if slot as usize > limits::GOROUTINES {
+            return None;
+        }
+        match self.slots.get_mut(slot as usize) {
+            Some(free) => *free = Goroutine::unseen(id),
+            None => self.slots.push(Goroutine::unseen(id)),
+        }
+        self.by_id.insert(id, slot);
+        Some(slot)
     }
 
     #[inline(always)]
@@ -154,13 +110,7 @@ impl<T: Copy + Default> Goroutines<T> {
         self[slot].state = None;
         // Lanes may wait for the ID to be given out again.
         if self[slot].parked == NO_LANE {
-            let id = self[slot].id;
-            let home = self.home(id);
-            if self.direct[home] == slot {
-                self.direct[home] = NOBODY;
-            } else {
-                self.displaced.remove(&id);
-            }
+            self.by_id.remove(self[slot].id);
             self.free.push(slot);
         }
     }

@@ -83,8 +83,12 @@ impl<O: Observer, const LEGACY: bool> Visitor for Turn<'_, '_, O, LEGACY> {
 
     #[inline(always)]
     fn tick(&mut self, delta: u64) -> Visit {
-        self.ticks = self.ticks.saturating_add(delta);
-        if self.ticks > self.machine.horizon { Err(Halt::Later) } else { Ok(()) }
+        let Some(ticks) = self.ticks.checked_add(delta) else {
+            self.ticks = u64::MAX;
+            return Err(Halt::Later);
+        };
+        self.ticks = ticks;
+        if ticks > self.machine.horizon { Err(Halt::Later) } else { Ok(()) }
     }
 
     #[inline(always)]
@@ -300,7 +304,10 @@ impl<O: Observer, const LEGACY: bool> Turn<'_, '_, O, LEGACY> {
 
     #[inline(always)]
     fn slot(&mut self, g: u64) -> Result<Slot, Halt> {
-        self.machine.goroutines.slot(g).ok_or(Halt::TooManyGoroutines)
+        match self.machine.goroutines.at_home(g) {
+            Some(slot) => Ok(slot),
+            None => self.machine.goroutines.slot(g).ok_or(Halt::TooManyGoroutines),
+        }
     }
 
     #[inline(always)]

@@ -53,27 +53,28 @@ pub fn varints<const N: usize>(input: &[u8]) -> Parsed<'_, [u64; N]> {
 #[inline(always)]
 fn short_varints<const N: usize>(input: &[u8], values: &mut [u64; N]) -> Option<usize> {
     // With this much at hand, no read below needs a bounds check.
-    let mut bytes = &input.first_chunk::<{ 5 * SHORT }>()?[..];
+    let bytes = input.first_chunk::<{ 5 * SHORT }>()?;
+    let mut used = 0;
     macro_rules! each {
         ($($index:literal)*) => {$(
             if let Some(value) = values.get_mut($index) {
-                (bytes, *value) = short_varint(bytes)?;
+                (used, *value) = short_varint(bytes, used)?;
             }
         )*};
     }
     // A loop is unrolled too late for the values to stay in registers.
     each!(0 1 2 3 4);
-    Some(5 * SHORT - bytes.len())
+    Some(used)
 }
 
 #[inline(always)]
-fn short_varint(bytes: &[u8]) -> Option<(&[u8], u64)> {
+fn short_varint(bytes: &[u8; 5 * SHORT], at: usize) -> Option<(usize, u64)> {
     let mut value = 0;
     macro_rules! groups {
         ($($group:literal)*) => {$(
-            value += u64::from(bytes[$group]) << (7 * $group);
-            if bytes[$group] < 0x80 {
-                return Some((&bytes[$group + 1..], value - CARRIES[$group]));
+            value += u64::from(bytes[at + $group]) << (7 * $group);
+            if bytes[at + $group] < 0x80 {
+                return Some((at + $group + 1, value - CARRIES[$group]));
             }
         )*};
     }

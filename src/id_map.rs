@@ -1,0 +1,103 @@
+//! A map from the IDs that Go's runtime hands out in turn, for goroutines and tasks.
+
+use foldhash::HashMap;
+
+const FEWEST_HOMES: usize = 1 << 12;
+
+/// An ID's home is its low bits. IDs that are alive together seldom share one, and neighbouring
+/// IDs stay neighbours in memory. Any other IDs work too, at the pace of a hash map.
+pub struct IdMap<T = u32> {
+    /// A power of two of them. One that is empty has an ID that is not at home there.
+    homes: Vec<(u64, T)>,
+    /// Those that a newer ID pushed out.
+    displaced: HashMap<u64, T>,
+    /// No ID above this has been displaced, which spares a new ID the hash map.
+    highest_displaced: u64,
+    len: usize,
+}
+
+impl<T: Copy + Default> Default for IdMap<T> {
+    fn default() -> Self {
+        Self::with_homes(FEWEST_HOMES)
+    }
+}
+
+impl<T: Copy + Default> IdMap<T> {
+    fn with_homes(count: usize) -> Self {
+        let homes = (0..count as u64).map(|home| (!home, T::default())).collect();
+        Self { homes, displaced: HashMap::default(), highest_displaced: 0, len: 0 }
+    }
+
+    #[inline(always)]
+    fn home(&self, id: u64) -> usize {
+        id as usize & self.homes.len().wrapping_sub(1)
+    }
+
+    /// As [`Self::get`], but `None` for one that is displaced.
+    #[inline(always)]
+    pub fn at_home(&self, id: u64) -> Option<T> {
+        self.homes.get(self.home(id)).filter(|resident| resident.0 == id).map(|resident| resident.1)
+    }
+
+    #[inline(always)]
+    pub fn get(&mut self, id: u64) -> Option<T> {
+        self.at_home(id)
+            .or_else(|| if id > self.highest_displaced { None } else { self.call_home(id) })
+    }
+
+    /// Finds a displaced ID, and moves it back if its home is empty.
+    #[inline(never)]
+    fn call_home(&mut self, id: u64) -> Option<T> {
+        let home = self.home(id);
+        if self.home(self.homes[home].0) == home {
+            return self.displaced.get(&id).copied();
+        }
+        self.homes[home] = self.displaced.remove_entry(&id)?;
+        Some(self.homes[home].1)
+    }
+
+    #[inline(never)]
+    fn displace(&mut self, (id, value): (u64, T)) {
+        self.highest_displaced = self.highest_displaced.max(id);
+        self.displaced.insert(id, value);
+    }
+
+    /// `id` must not be in the map.
+    #[inline(always)]
+    pub fn insert(&mut self, id: u64, value: T) {
+        if self.len > self.homes.len() / 4 * 3 {
+            self.widen();
+        }
+        let home = self.home(id);
+        let resident = std::mem::replace(&mut self.homes[home], (id, value));
+        if self.home(resident.0) == home {
+            self.displace(resident);
+        }
+        self.len += 1;
+    }
+
+    #[inline(always)]
+    pub fn remove(&mut self, id: u64) -> Option<T> {
+        let home = self.home(id);
+        let removed = match &mut self.homes[home] {
+            (resident, value) if *resident == id => {
+                *resident = !id;
+                Some(*value)
+            }
+            _ => self.displaced.remove(&id),
+        };
+        self.len -= usize::from(removed.is_some());
+        removed
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn widen(&mut self) {
+        let old = std::mem::replace(self, Self::with_homes(2 * self.homes.len()));
+        let homes = old.homes.iter().enumerate().filter(|&(home, &(id, _))| old.home(id) == home);
+        let displaced = old.displaced.iter().map(|(&id, &value)| (id, value));
+        for (id, value) in displaced.chain(homes.map(|(_, &resident)| resident)) {
+            self.insert(id, value);
+        }
+    }
+}
