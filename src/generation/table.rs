@@ -3,14 +3,12 @@
 use foldhash::HashMap;
 
 /// The runtime counts IDs up from 1, so an entry's index is just its ID plus a constant, and
-/// checking an ID is one comparison. Any other IDs work too, more slowly.
+/// checking an ID is one load. Any other IDs work too, more slowly.
 pub struct Table<T> {
     /// The index of ID zero, which stands for "none".
     base: u32,
-    /// Every ID below this has an entry.
-    unbroken: u64,
-    /// IDs below this have their place, with an entry or without.
-    dense: u64,
+    /// For each ID that has its place, whether it has an entry. Racing threads leave gaps.
+    present: Vec<bool>,
     sparse: HashMap<u64, u32>,
     entries: Vec<Option<T>>,
 }
@@ -36,23 +34,22 @@ impl<T: Clone + Default> Table<T> {
             }
         }
         entries[base] = Some(T::default());
-        let unbroken =
-            entries[base..][..dense as usize].iter().take_while(|entry| entry.is_some()).count();
-        Some(Self { base: base as u32, unbroken: unbroken as u64, dense, sparse, entries })
+        let present = entries[base..][..dense as usize].iter().map(Option::is_some).collect();
+        Some(Self { base: base as u32, present, sparse, entries })
     }
 
     #[inline(always)]
     pub fn index(&self, id: u64) -> Option<u32> {
-        if id < self.unbroken { Some(self.base + id as u32) } else { self.look_up(id) }
+        match usize::try_from(id).ok().and_then(|id| self.present.get(id)) {
+            Some(true) => Some(self.base + id as u32),
+            _ => self.look_up(id),
+        }
     }
 
     #[cold]
     #[inline(never)]
     fn look_up(&self, id: u64) -> Option<u32> {
-        if id >= self.dense {
-            return self.sparse.get(&id).copied();
-        }
-        Some(self.base + id as u32).filter(|&index| self.entries[index as usize].is_some())
+        self.sparse.get(&id).copied()
     }
 
     /// One more than the highest index.

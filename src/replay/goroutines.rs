@@ -1,5 +1,6 @@
 //! The goroutines of one replay, in dense slots, with the lanes parked on each.
 
+use super::assumed::Standing;
 use super::step::{Observer, RawStep, Slot};
 use crate::id_map::IdMap;
 use crate::limits;
@@ -45,14 +46,6 @@ impl<T: Default> Goroutine<T> {
     pub fn is_awaited(&self) -> bool {
         self.awaited_seq <= self.seq
     }
-}
-
-/// Where a goroutine stands at some point.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Standing {
-    pub id: u64,
-    pub seq: u64,
-    pub state: State,
 }
 
 /// A lane's node in a skew heap. Thousands of lanes may park on one goroutine, so neither
@@ -116,7 +109,9 @@ impl<T: Copy + Default> Goroutines<T> {
     }
 
     pub fn alive(&self) -> impl Iterator<Item = Standing> {
-        self.slots.iter().filter_map(|g| Some(Standing { id: g.id, seq: g.seq, state: g.state? }))
+        self.slots
+            .iter()
+            .filter_map(|g| Some(Standing { id: g.id, seq: Some(g.seq), state: g.state? }))
     }
 
     pub fn leave_off(&mut self, observer: &mut impl Observer<Track = T>) {

@@ -1,6 +1,6 @@
 //! One thread's events, and how far they have been read.
 
-use super::goroutines::Standing;
+use super::assumed::Standing;
 use super::step::{NOBODY, Slot};
 use crate::generation::Generation;
 

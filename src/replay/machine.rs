@@ -25,7 +25,7 @@ pub struct Machine<'a, T> {
 pub struct Need {
     pub ticks: u64,
     pub slot: Slot,
-    pub seq: u64,
+    pub seq: Option<u64>,
     pub state: State,
 }
 
@@ -36,6 +36,8 @@ pub enum Halt {
     Later,
     /// Its goroutine has not come so far.
     NotDue,
+    /// It has no number, and its goroutine has not appeared.
+    Unseen,
     /// From here on, only timestamps tell the order.
     NeedsTimeOrder,
     WrongState,
@@ -65,14 +67,16 @@ impl<T> Machine<'_, T> {
     #[cold]
     fn defer(&mut self, slot: Slot, seq: Option<u64>, state: State) -> Halt {
         let goroutine = &self.goroutines[slot];
-        let Some(seq) = seq else { return Halt::WrongState };
+        self.need = Need { ticks: 0, slot, seq, state };
+        let Some(seq) = seq else {
+            return if goroutine.state.is_none() { Halt::Unseen } else { Halt::WrongState };
+        };
         // Only a goroutine that is on a thread changes state with no new number.
         let off_thread = matches!(goroutine.state, Some(State::Runnable | State::Blocked));
         let due = goroutine.seq.wrapping_add(1);
         if goroutine.state.is_some() && (seq < due || (seq == due && off_thread)) {
             return Halt::OutOfSequence;
         }
-        self.need = Need { ticks: 0, slot, seq, state };
         Halt::NotDue
     }
 }
@@ -205,7 +209,7 @@ impl<O: Observer, const LEGACY: bool> Visitor for Turn<'_, '_, O, LEGACY> {
 
     #[inline(always)]
     fn legacy_handoff(&mut self) -> Visit {
-        self.leave(State::Running, State::Blocked, None)
+        self.leave(State::Running, State::Syscall, None)
     }
 
     #[inline(always)]
@@ -215,14 +219,14 @@ impl<O: Observer, const LEGACY: bool> Visitor for Turn<'_, '_, O, LEGACY> {
             clock.nanos(if ticks == 0 { self.ticks } else { clock.elapsed(ticks).min(self.ticks) });
         let wake = Change::Wake { by: NOBODY, stack: 0 };
         let slot = self.slot(g)?;
-        self.advance(slot, seq, State::Blocked, State::Runnable, time, wake)
+        self.advance(slot, seq, State::Syscall, State::Runnable, time, wake)
     }
 
     #[inline(always)]
     fn legacy_status(&mut self, g: u64, state: State) -> Visit {
         let change = Change::Stop { state, reason: 0, stack: 0 };
         let slot = self.slot(g)?;
-        self.advance(slot, None, State::Runnable, State::Blocked, self.now(), change)
+        self.advance(slot, None, State::Runnable, state, self.now(), change)
     }
 }
 

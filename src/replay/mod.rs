@@ -11,6 +11,7 @@
 //!
 //! What comes out is a stream of [`Step`]s, to an [`Observer`]. No event is stored.
 
+mod assumed;
 mod goroutines;
 mod lane;
 mod machine;

@@ -17,11 +17,12 @@ struct Prologue<'p, 'a, T> {
     starter: Slot,
 }
 
+/// Returns whether it saw the prologue's end.
 pub fn replay<O: Observer>(
     lane: &mut Lane<'_>,
     machine: &mut Machine<'_, O::Track>,
     observer: &mut O,
-) -> Result<(), Halt> {
+) -> Result<bool, Halt> {
     let mut prologue = Prologue { machine, ticks: 0, found: Vec::new(), starter: NOBODY };
     while prologue.starter == NOBODY {
         if lane.run.bytes.is_empty()
@@ -46,7 +47,7 @@ pub fn replay<O: Observer>(
         goroutines[slot]
             .show(observer, Step { time, slot, change: Change::Entry { stack: start } });
     }
-    Ok(())
+    Ok(prologue.starter != NOBODY)
 }
 
 impl<T: Copy + Default> Prologue<'_, '_, T> {
@@ -57,9 +58,7 @@ impl<T: Copy + Default> Prologue<'_, '_, T> {
             return Err(Halt::WrongState);
         };
         (found.0, found.2) = (state, self.ticks);
-        // A blocked syscall ends by a numbered event, as any other wait does.
-        let kept = if state == State::Syscall { State::Blocked } else { state };
-        (goroutines[slot].seq, goroutines[slot].state) = (1, Some(kept));
+        (goroutines[slot].seq, goroutines[slot].state) = (1, Some(state));
         Ok(slot)
     }
 }

@@ -3,11 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::goroutines::{Goroutines, LaneId, Standing};
+use super::assumed::{Edges, Standing};
+use super::goroutines::{Goroutines, LaneId};
 use super::lane::Lane;
 use super::machine::{Halt, Machine, Need, Turn};
 use super::prologue;
-use super::step::{Change, Observer, Slot, Step};
+use super::step::{Change, NOBODY, Observer, Slot, Step};
 use crate::generation::{Flaw, Generation, RESIDENT_BYTES, Tables};
 use crate::wire::{Malformed, event, legacy};
 
@@ -19,6 +20,14 @@ pub enum Order {
     /// Each [`Replay::advance`] covers every lane up to one time, so that what a goroutine sees
     /// of the others, such as the end of its task, is known by then.
     Windowed,
+}
+
+/// How much of a generation a replay has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Part {
+    Whole,
+    FirstSlice,
+    LaterSlice,
 }
 
 const WINDOW_NANOS: u64 = 1_000_000;
@@ -35,13 +44,13 @@ pub struct Replay<'a, O: Observer> {
     started: bool,
     last_ticks: u64,
     unreleased_bytes: u64,
-    /// For a replay that begins within a generation: where it took goroutines to stand.
-    assumed: Option<Vec<Standing>>,
+    part: Part,
+    edges: Edges,
 }
 
 impl<'a, O: Observer> Replay<'a, O> {
     pub fn new(generation: &'a Generation<'a>, tables: &'a Tables<'a>, order: Order) -> Self {
-        Self::of(generation, tables, order, Lane::all(generation), false)
+        Self::of(generation, tables, order, Lane::all(generation), Part::Whole)
     }
 
     pub(super) fn of(
@@ -49,7 +58,7 @@ impl<'a, O: Observer> Replay<'a, O> {
         tables: &'a Tables<'a>,
         order: Order,
         lanes: Vec<Lane<'a>>,
-        midway: bool,
+        part: Part,
     ) -> Self {
         let clock = generation.clock;
         let goroutines = Goroutines::new(lanes.len());
@@ -68,7 +77,8 @@ impl<'a, O: Observer> Replay<'a, O> {
             started: false,
             last_ticks: 0,
             unreleased_bytes: 0,
-            assumed: midway.then(Vec::new),
+            part,
+            edges: Edges::default(),
         }
     }
 
@@ -111,9 +121,10 @@ impl<'a, O: Observer> Replay<'a, O> {
         self.machine.clock.nanos(self.last_ticks)
     }
 
-    /// Where goroutines were assumed to stand at the start, and where they stand now.
-    pub(super) fn edges(self) -> (Vec<Standing>, Vec<Standing>) {
-        (self.assumed.unwrap_or_default(), self.machine.goroutines.alive().collect())
+    pub(super) fn edges(mut self) -> Edges {
+        self.edges.alive = self.machine.goroutines.alive().collect();
+        self.edges.bound.1 = self.lanes.iter().filter(|lane| lane.current != NOBODY).count();
+        self.edges
     }
 
     fn start(&mut self, observer: &mut O) -> Result<(), Flaw> {
@@ -124,44 +135,57 @@ impl<'a, O: Observer> Replay<'a, O> {
                 let slot =
                     slot.ok_or_else(|| self.halt_flaw(id as LaneId, Halt::TooManyGoroutines))?;
                 self.lanes[id].current = slot;
+                self.edges.bound.0 += 1;
                 self.find(slot, bound, self.lanes[id].run.ticks, observer);
             }
         }
-        match self.later.peek() {
-            Some(&Reverse((_, first))) if self.generation.version.is_legacy() => {
-                prologue::replay(&mut self.lanes[first as usize], &mut self.machine, observer)
-                    .map_err(|halt| self.halt_flaw(first, halt))
-            }
-            _ => Ok(()),
+        let has_prologue = self.generation.version.is_legacy() && self.part != Part::LaterSlice;
+        let Some(&Reverse((_, first))) = self.later.peek().filter(|_| has_prologue) else {
+            return Ok(());
+        };
+        match prologue::replay(&mut self.lanes[first as usize], &mut self.machine, observer) {
+            Ok(false) if self.part == Part::FirstSlice => Err(self.flaw(first, "a cut prologue")),
+            outcome => outcome.map(drop).map_err(|halt| self.halt_flaw(first, halt)),
         }
     }
 
     fn find(&mut self, slot: Slot, standing: Standing, ticks: u64, observer: &mut O) {
         let Machine { goroutines, ready, clock, .. } = &mut self.machine;
         let Standing { id, seq, state } = standing;
-        (goroutines[slot].seq, goroutines[slot].state) = (seq, Some(state));
+        (goroutines[slot].seq, goroutines[slot].state) = (seq.unwrap_or(0), Some(state));
         goroutines.unpark(slot, ready);
-        self.assumed.get_or_insert_default().push(standing);
+        self.edges.assumed.insert(id, standing);
         let time = clock.nanos(ticks.min(clock.last_ticks()));
         goroutines[slot]
             .show(observer, Step { time, slot, change: Change::Found { id, state, stack: 0 } });
     }
 
     /// Within a generation, a goroutine's status may lie behind. When no lane can run, the
-    /// earliest event that waits for an unseen goroutine must be that goroutine's next.
+    /// earliest event that waits for one whose number is unknown must be that goroutine's next.
     fn assume(&mut self, observer: &mut O) -> bool {
-        if self.assumed.is_none() || !self.later.is_empty() {
+        if self.part != Part::LaterSlice || !self.later.is_empty() {
             return false;
         }
-        let goroutines = &self.machine.goroutines;
-        let first = self.first_parked(|need| goroutines[need.slot].state.is_none());
-        let lowest = first.and_then(|(_, need)| goroutines.first_parked(need.slot));
-        let Some(need) = lowest.and_then(|(lane, _)| self.parked[lane as usize]) else {
+        let (goroutines, assumed) = (&self.machine.goroutines, &self.edges.assumed);
+        let is_unknown = |need: &Need| {
+            let goroutine = &goroutines[need.slot];
+            assumed.get(&goroutine.id).map_or(goroutine.state.is_none(), |at| at.seq.is_none())
+        };
+        let lowest =
+            self.first_parked(is_unknown).and_then(|(_, need)| goroutines.first_parked(need.slot));
+        let Some((Some(need), seq)) = lowest.map(|(lane, seq)| (self.parked[lane as usize], seq))
+        else {
             return false;
         };
-        let id = goroutines[need.slot].id;
-        let standing = Standing { id, seq: need.seq.wrapping_sub(1), state: need.state };
-        self.find(need.slot, standing, need.ticks, observer);
+        let (Machine { goroutines, ready, .. }, last) = (&mut self.machine, seq.wrapping_sub(1));
+        let goroutine = &mut goroutines[need.slot];
+        if let Some(start) = self.edges.assumed.get_mut(&goroutine.id) {
+            start.seq = Some(last.wrapping_sub(std::mem::replace(&mut goroutine.seq, last)));
+            goroutines.unpark(need.slot, ready);
+        } else {
+            let standing = Standing { id: goroutine.id, seq: Some(last), state: need.state };
+            self.find(need.slot, standing, need.ticks, observer);
+        }
         true
     }
 
@@ -228,10 +252,17 @@ impl<'a, O: Observer> Replay<'a, O> {
             Err(cause) => return Err(self.flaw(id, cause)),
             Ok(Halt::Later) => self.later.push(Reverse((need.ticks, id))),
             Ok(Halt::NotDue) => {
-                self.machine.goroutines.park(id, need.slot, need.seq);
+                self.machine.goroutines.park(id, need.slot, need.seq.unwrap_or(0));
                 self.parked[id as usize] = Some(need);
             }
-            Ok(Halt::NeedsTimeOrder) if self.assumed.is_none() => {
+            // With no number, it follows on from this lane's own last event for the goroutine.
+            Ok(Halt::Unseen) if self.part == Part::LaterSlice => {
+                let goroutine = self.machine.goroutines[need.slot].id;
+                let standing = Standing { id: goroutine, seq: None, state: need.state };
+                self.find(need.slot, standing, need.ticks, observer);
+                self.machine.ready.push(id);
+            }
+            Ok(Halt::NeedsTimeOrder) if self.part != Part::LaterSlice => {
                 (self.machine.by_time, self.machine.horizon) = (true, 0);
                 self.later.push(Reverse((need.ticks, id)));
             }
@@ -258,7 +289,7 @@ impl<'a, O: Observer> Replay<'a, O> {
         let cause = match halt {
             Halt::NoSuchStack => return Flaw::missing_entry(self.offset(lane), "stack"),
             Halt::NoSuchString => return Flaw::missing_entry(self.offset(lane), "string"),
-            Halt::WrongState => "an event that its goroutine's state does not allow",
+            Halt::WrongState | Halt::Unseen => "an event that its goroutine's state does not allow",
             Halt::Exists => "a goroutine that appears twice",
             Halt::TooManyGoroutines => "over the limit of 10 million live goroutines",
             Halt::OutOfSequence | Halt::Later | Halt::NotDue | Halt::NeedsTimeOrder => {

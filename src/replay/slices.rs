@@ -4,16 +4,15 @@
 //! needs it to. Those assumptions are then checked against the ends of the slices before.
 //! If one fails, as clock skew across a cut can make it, the caller replays the whole.
 
-use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::goroutines::Standing;
+use super::assumed::{self, Standing};
 use super::lane::{self, Lane, Run};
-use super::scheduler::{Order, Replay};
+use super::scheduler::{Order, Part, Replay};
 use super::step::Observer;
 use crate::generation::{Generation, Tables};
-use crate::wire::Version;
 use crate::wire::event::{State, Visit, Visitor, event};
+use crate::wire::{Version, legacy};
 
 const SLICE_BYTES: usize = 8 << 20;
 /// A cut costs about half a batch of parsing in each lane.
@@ -43,7 +42,7 @@ pub fn replay<'a, O: Observer + Send>(
 ) -> Option<(Vec<O>, u64)> {
     let threads: Vec<_> = lane::threads(generation).collect();
     let times = cut_times(&threads, tables.stack_count());
-    if times.is_empty() || generation.version.is_legacy() || tables.has_callbacks() {
+    if times.is_empty() || tables.has_callbacks() {
         return None;
     }
     let cuts: Vec<Vec<Cut>> = times
@@ -61,7 +60,8 @@ pub fn replay<'a, O: Observer + Send>(
                 between(*id, runs, from.map(|cuts| cuts[i]), to.map(|cuts| cuts[i]))
             });
             let lanes = lanes.collect::<Option<_>>()?;
-            let mut replay = Replay::of(generation, tables, Order::Causal, lanes, index > 0);
+            let part = if index == 0 { Part::FirstSlice } else { Part::LaterSlice };
+            let mut replay = Replay::of(generation, tables, Order::Causal, lanes, part);
             let mut observer = observer(cuts.len() + 1);
             let outcome = replay.finish(&mut observer);
             generation.chunk.release();
@@ -70,17 +70,9 @@ pub fn replay<'a, O: Observer + Send>(
         })
         .collect::<Option<_>>()?;
 
-    let mut standings = HashMap::default();
-    let (mut observers, mut last) = (Vec::new(), 0);
-    for (observer, end, (assumed, alive)) in slices {
-        let held = assumed.iter().all(|assumed| standings.remove(&assumed.id) == Some(*assumed));
-        if !held || alive.into_iter().any(|alive| standings.insert(alive.id, alive).is_some()) {
-            return None;
-        }
-        observers.push(observer);
-        last = last.max(end);
-    }
-    Some((observers, last))
+    let end = slices.iter().map(|&(_, end, _)| end).max()?;
+    assumed::agree(slices.iter().map(|(.., edges)| edges))
+        .then(|| (slices.into_iter().map(|(observer, ..)| observer).collect(), end))
 }
 
 /// Times that share the bytes evenly. They depend on the trace alone, not on the thread count.
@@ -108,21 +100,24 @@ fn cut_times(threads: &[(u64, Vec<Run<'_>>)], stacks: usize) -> Vec<u64> {
 /// The place of a thread's first event after `ticks`.
 fn cut<'a>(thread: u64, runs: &[Run<'a>], ticks: u64, version: Version) -> Option<Cut<'a>> {
     let batch = runs.partition_point(|run| run.ticks <= ticks).saturating_sub(1);
-    // Which goroutine is on the thread usually shows in the same batch.
-    [0, 1, 8].into_iter().find_map(|back| {
+    let skim_from = |back: usize| {
         let first = batch.saturating_sub(back);
-        let mut skim = Skim { thread, ticks: 0, until: 0, bound: (first == 0).then_some(None) };
-        let mut rest = Run::default();
-        for (index, &run) in runs.iter().enumerate().take(batch + 1).skip(first) {
-            (rest, skim.ticks, skim.until) =
-                (run, run.ticks, if index == batch { ticks } else { u64::MAX });
-            while !rest.bytes.is_empty()
-                && let (bytes, Ok(())) = event(rest.bytes, version, &mut skim).ok()?
-            {
-                rest = Run { ticks: skim.ticks, bytes };
-            }
-        }
-        Some(Cut { batch, rest, bound: skim.bound? })
+        let mut skim =
+            Skim { thread, ticks: 0, until: u64::MAX, bound: (first == 0).then_some(None) };
+        runs[first..batch].iter().try_for_each(|&run| skim.read(run, version).map(drop))?;
+        skim.until = ticks;
+        Some((skim.read(runs[batch], version)?, skim.bound))
+    };
+    // Which goroutine is on the thread usually shows in the same batch. If it shows in none,
+    // there is likely to be none.
+    let mut skims = [0, 1, 8].into_iter().map(|back| (back, skim_from(back)));
+    let (rest, bound) =
+        skims.find(|(back, skim)| *back == 8 || skim.is_none_or(|(_, bound)| bound.is_some()))?.1?;
+    let next = rest.bytes.first().or_else(|| runs.get(batch + 1)?.bytes.first());
+    (!version.is_legacy() || next != Some(&legacy::HANDOFF)).then_some(Cut {
+        batch,
+        rest,
+        bound: bound.flatten(),
     })
 }
 
@@ -136,6 +131,24 @@ struct Skim {
 }
 
 impl Skim {
+    /// Returns what is left of the run.
+    fn read<'a>(&mut self, mut run: Run<'a>, version: Version) -> Option<Run<'a>> {
+        let until = self.until;
+        while let Some(&first) = run.bytes.first() {
+            self.ticks = run.ticks;
+            let parsed = if version.is_legacy() {
+                // A handoff stays with its syscall.
+                self.until = if first == legacy::HANDOFF { u64::MAX } else { until };
+                legacy::event(run.bytes, self)
+            } else {
+                event(run.bytes, version, self)
+            };
+            let (bytes, Ok(())) = parsed.ok()? else { break };
+            run = Run { ticks: self.ticks, bytes };
+        }
+        Some(run)
+    }
+
     fn bind(&mut self, goroutine: Option<Standing>) -> Visit<Self> {
         self.bound = Some(goroutine);
         Ok(())
@@ -157,11 +170,11 @@ impl Visitor for Skim {
 
     fn status(&mut self, id: u64, thread: u64, state: State, _: u64) -> Visit<Self> {
         let is_here = state == State::Running || (state == State::Syscall && thread == self.thread);
-        if is_here { self.bind(Some(Standing { id, seq: 0, state })) } else { Ok(()) }
+        if is_here { self.bind(Some(Standing { id, seq: Some(0), state })) } else { Ok(()) }
     }
 
     fn start(&mut self, id: u64, seq: Option<u64>) -> Visit<Self> {
-        self.bind(seq.map(|seq| Standing { id, seq, state: State::Running }))
+        self.bind(Some(Standing { id, seq, state: State::Running }))
     }
 
     fn switch(&mut self, id: u64, seq: u64, _: bool) -> Visit<Self> {
@@ -182,6 +195,10 @@ impl Visitor for Skim {
 
     fn syscall_end(&mut self, to: State) -> Visit<Self> {
         if to == State::Running { self.change(to) } else { self.bind(None) }
+    }
+
+    fn legacy_handoff(&mut self) -> Visit<Self> {
+        self.bind(None)
     }
 }
 
