@@ -9,7 +9,7 @@ use crate::replay::{Order, Replay, Step, slices};
 use crate::symbols::Symbols;
 
 /// Past this many steps to pass on, the ledger had better take the generation as a stream.
-const MOST_PASSED: usize = 4 << 20;
+const MOST_PASSED: usize = 2 << 20;
 
 /// What is left of a tallied generation for the ledger.
 pub struct Edges {

@@ -4,6 +4,7 @@ use foldhash::HashMap;
 
 use super::blame::Piece;
 use super::books::{Books, Ending};
+use super::carried::Carried;
 use super::infer::infer;
 use super::life::Life;
 use super::opener::{Opener, Opening};
@@ -21,10 +22,7 @@ pub struct Ledger<'a, S> {
     opener: Opener<'a>,
     /// Goroutines of the replay in hand, by slot.
     live: Vec<Life>,
-    /// Goroutines between replays, by ID.
-    carried: HashMap<u64, Life>,
-    /// How those taken from `carried` stood, in case this generation proves flawed.
-    undo: Vec<Life>,
+    carried: Carried,
     /// The last owner under each ID that a cgo callback has had.
     callbacks: HashMap<u64, Owner>,
     /// By state, then by status stack.
@@ -43,8 +41,7 @@ impl<'a, S: Sink> Ledger<'a, S> {
             symbols,
             opener: Opener::new(symbols),
             live: Vec::new(),
-            carried: HashMap::default(),
-            undo: Vec::new(),
+            carried: Carried::default(),
             callbacks: HashMap::default(),
             inferred: Default::default(),
             generation_start: 0,
@@ -82,15 +79,13 @@ impl<'a, S: Sink> Ledger<'a, S> {
         self.opener.tasks.sweep();
     }
 
-    /// Slots mean nothing after their replay, so its goroutines are put away by ID.
+    /// The replay in hand is whole.
     pub fn end_replay(&mut self) {
-        self.carried
-            .extend(self.live.drain(..).filter(|life| life.alive).map(|life| (life.id, life)));
+        self.carried.take_back(self.live.drain(..).filter(|life| life.alive));
     }
 
     /// Returns whether the generation agreed with the one before it.
     pub fn end_generation(&mut self, end: u64) -> bool {
-        self.undo.clear();
         self.previous_end = self.previous_end.max(Some(end));
         self.books.commit();
         !std::mem::take(&mut self.contradicted)
@@ -99,10 +94,7 @@ impl<'a, S: Sink> Ledger<'a, S> {
     /// Ends all lives as of the last whole generation: the trace ends, or has a gap.
     pub fn break_off(&mut self) {
         self.books.roll_back();
-        let mut lives: Vec<_> =
-            self.carried.drain().map(|(_, life)| life).chain(self.undo.drain(..)).collect();
-        lives.sort_unstable_by_key(|life| life.id);
-        for life in lives {
+        for life in std::mem::take(&mut self.carried).into_lives() {
             self.abandon(life);
         }
         self.books.commit();
@@ -182,9 +174,7 @@ impl<'a, S: Sink> Ledger<'a, S> {
 
     #[inline(never)]
     fn found(&mut self, time: u64, slot: Slot, id: u64, state: State, stack: StackId) {
-        let carried = self.carried.remove(&id);
-        self.undo.extend(carried.as_ref().map(Life::snapshot));
-        match carried {
+        match self.carried.lend(id) {
             Some(life) if life.site.kind.state() == state => self.seat(slot, life),
             stale => {
                 self.contradicted |= stale.is_some() || self.previous_end.is_some();

@@ -2,6 +2,7 @@
 
 mod blame;
 mod books;
+mod carried;
 mod infer;
 mod ledger;
 mod life;
