@@ -62,9 +62,9 @@ impl<T: Copy + Default> IdMap<T> {
         self.displaced.insert(id, value);
     }
 
-    /// `id` must not be in the map.
     #[inline(always)]
     pub fn insert(&mut self, id: u64, value: T) {
+        self.remove(id);
         if self.len > self.homes.len() / 4 * 3 {
             self.widen();
         }
@@ -84,6 +84,7 @@ impl<T: Copy + Default> IdMap<T> {
                 *resident = !id;
                 Some(*value)
             }
+            _ if id > self.highest_displaced => None,
             _ => self.displaced.remove(&id),
         };
         self.len -= usize::from(removed.is_some());
@@ -98,6 +99,29 @@ impl<T: Copy + Default> IdMap<T> {
         let displaced = old.displaced.iter().map(|(&id, &value)| (id, value));
         for (id, value) in displaced.chain(homes.map(|(_, &resident)| resident)) {
             self.insert(id, value);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn agrees_with_a_hash_map_however_ids_collide() {
+        for stride in [1, 3, FEWEST_HOMES as u64 / 4, 1 << 50, u64::MAX] {
+            let (mut ours, mut truth) = (IdMap::default(), HashMap::default());
+            for turn in 0..60_000u64 {
+                let id = (turn * turn % 10_007).wrapping_mul(stride);
+                assert_eq!(ours.get(id), truth.get(&id).copied());
+                if turn % 7 < 2 {
+                    assert_eq!(ours.remove(id), truth.remove(&id));
+                } else {
+                    ours.insert(id, turn);
+                    truth.insert(id, turn);
+                }
+            }
+            assert!(ours.homes.len() > FEWEST_HOMES);
         }
     }
 }

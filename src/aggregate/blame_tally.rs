@@ -4,6 +4,8 @@
 //! waker's time goes to the ledger, after the pieces of history that the ledger lacks. The part
 //! from that time on is still traced here, so that the waits of a queue come back to the tally.
 
+use std::ops::ControlFlow;
+
 use foldhash::HashMap;
 
 use super::shards::Shards;
@@ -26,6 +28,13 @@ struct Goroutine {
     known_from: u64,
     /// The ledger has its history up to here.
     told_until: u64,
+}
+
+impl Goroutine {
+    fn start_over(&mut self, known_from: u64, told_until: u64) {
+        self.history.clear();
+        (self.known_from, self.told_until) = (known_from, told_until);
+    }
 }
 
 pub struct BlameTally<'a> {
@@ -84,7 +93,7 @@ impl Observer for BlameTally<'_> {
         match change {
             Change::Found { .. } => self.seat(slot, id, time),
             Change::Created { .. } => self.seat(slot, id, 0),
-            Change::Wake { by, stack } if self.wake(slot, time, by, stack) == Wake::Passed => {
+            Change::Wake { by, stack } if self.end_block(slot, time, by, stack).is_break() => {
                 return;
             }
             Change::Run if self.counted.has(Kind::Syscall) => self.end_syscall(slot, time),
@@ -103,78 +112,70 @@ impl Observer for BlameTally<'_> {
     }
 }
 
-#[derive(PartialEq, Eq)]
-enum Wake {
-    Counted,
-    Passed,
-}
-
 impl BlameTally<'_> {
     #[inline(always)]
     fn seat(&mut self, slot: Slot, id: u64, known_from: u64) {
         if self.goroutines.len() <= slot as usize {
             self.goroutines.resize_with(slot as usize + 1, Goroutine::default);
         }
-        let goroutine = &mut self.goroutines[slot as usize];
-        (goroutine.id, goroutine.known_from, goroutine.told_until) = (id, known_from, 0);
-        goroutine.history.clear();
+        self.goroutines[slot as usize].id = id;
+        self.goroutines[slot as usize].start_over(known_from, 0);
     }
 
     #[inline(never)]
     fn end_syscall(&mut self, slot: Slot, time: u64) {
         let track = self.goroutines[slot as usize].track;
-        if track.state == State::Syscall && !track.is_passing() {
+        if track.state == State::Syscall && !track.is_passing() && self.counted.has(Kind::Syscall) {
             self.count(&track, time.max(track.since), NOBODY, self.causes.kernel);
         }
     }
 
+    /// Breaks if the wake has gone to the ledger.
     #[inline(never)]
-    fn wake(&mut self, slot: Slot, time: u64, by: Slot, stack: u32) -> Wake {
+    fn end_block(&mut self, slot: Slot, time: u64, by: Slot, stack: u32) -> ControlFlow<()> {
         let (linker, track) = (self.tracker.linker, self.goroutines[slot as usize].track);
         let (start, end) = (track.since, time.max(track.since));
-        let kind = match track.state {
-            _ if track.is_passing() => None,
-            State::Syscall => Some(Kind::Syscall),
-            _ => Some(
-                self.kinds
-                    .get(track.reason, || Kind::of_reason(&linker.tables.string(track.reason))),
-            ),
-        };
-        if kind.is_some_and(|kind| kind != Kind::Sync && !self.counted.has(kind)) {
-            return Wake::Counted;
+        if track.is_passing() {
+            self.pass(slot, time, by, linker.stack(stack));
+            self.goroutines[slot as usize].start_over(end, end);
+            return ControlFlow::Break(());
         }
+        if track.state == State::Syscall {
+            self.end_syscall(slot, time);
+            return ControlFlow::Continue(());
+        }
+        let kind =
+            self.kinds.get(track.reason, || Kind::of_reason(&linker.tables.string(track.reason)));
+        let (is_sync, is_counted) = (kind == Kind::Sync, self.counted.has(kind));
+        if !is_sync && !is_counted {
+            return ControlFlow::Continue(());
+        }
+
         let entry = self.goroutines[by as usize].track.entry;
         let runs_timers =
             || linker.tables.root(entry).is_some_and(|root| runtime::runs_timers(&root));
-        let (waker, direct) = match kind {
-            Some(Kind::Syscall) => (NOBODY, self.causes.kernel),
-            _ if by == NOBODY || self.timers.get(entry, runs_timers) => (NOBODY, self.causes.timer),
-            _ => (by, linker.stack(stack)),
+        let (waker, direct) = match by == NOBODY || self.timers.get(entry, runs_timers) {
+            true => (NOBODY, self.causes.timer),
+            false => (by, linker.stack(stack)),
         };
         let known_from = self.goroutines[waker as usize].known_from;
-        if kind.is_none() || start < known_from {
-            self.pass(slot, time, waker, linker.stack(stack));
-            let goroutine = &mut self.goroutines[slot as usize];
-            if kind.is_none_or(|kind| kind == Kind::Sync) {
-                goroutine.history.clear();
-                goroutine.known_from = if kind.is_none() { end } else { known_from.min(end) };
-                goroutine.told_until = end;
-                let known = (goroutine.known_from, end);
-                self.remember(slot, waker, direct, known);
+        if start < known_from {
+            self.pass(slot, time, waker, direct);
+            if is_sync {
+                self.goroutines[slot as usize].start_over(known_from, end);
+                self.remember(slot, waker, direct, (known_from.min(end), end));
             }
-            return Wake::Passed;
+            return ControlFlow::Break(());
         }
-        if kind == Some(Kind::Sync) {
+        if is_sync {
             self.remember(slot, waker, direct, (start, end));
-            if self.clip.is_none() && self.counted.has(Kind::Sync) {
-                self.charge(&track, start);
-                return Wake::Counted;
-            }
         }
-        if kind.is_some_and(|kind| self.counted.has(kind)) {
-            self.count(&track, end, waker, direct);
+        match is_counted {
+            true if is_sync && self.clip.is_none() => self.charge(&track, start),
+            true => self.count(&track, end, waker, direct),
+            false => {}
         }
-        Wake::Counted
+        ControlFlow::Continue(())
     }
 
     /// Divides a stretch of a sync wait, and adds it to its goroutine's history.

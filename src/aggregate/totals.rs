@@ -182,6 +182,7 @@ impl Sink for Totals<'_> {
     }
 
     fn commit(&mut self) {
+        let (places, charged) = (self.places.len(), self.charges.len());
         let charges = self
             .charges
             .drain()
@@ -195,7 +196,10 @@ impl Sink for Totals<'_> {
             };
             add(sums, key, stat);
         }
+        // Emptying a table takes as long as it has room.
         self.places.clear();
+        self.places.shrink_to(2 * places);
+        self.charges.shrink_to(2 * charged);
         for (key, stat) in
             self.superseded.drain(..).filter_map(|owner| self.held.remove(&owner)).flatten()
         {

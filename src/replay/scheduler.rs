@@ -8,7 +8,7 @@ use super::goroutines::{Goroutines, LaneId};
 use super::lane::Lane;
 use super::machine::{Halt, Machine, Need, Turn};
 use super::prologue;
-use super::step::{Change, NOBODY, Observer, Slot, Step};
+use super::step::Observer;
 use crate::generation::{Flaw, Generation, RESIDENT_BYTES, Tables};
 use crate::wire::{Malformed, event, legacy};
 
@@ -34,18 +34,18 @@ const WINDOW_NANOS: u64 = 1_000_000;
 
 pub struct Replay<'a, O: Observer> {
     generation: &'a Generation<'a>,
-    machine: Machine<'a, O::Track>,
-    lanes: Vec<Lane<'a>>,
+    pub(super) machine: Machine<'a, O::Track>,
+    pub(super) lanes: Vec<Lane<'a>>,
     /// What each lane that is parked waits for.
-    parked: Vec<Option<Need>>,
+    pub(super) parked: Vec<Option<Need>>,
     /// Lanes whose next event is past the horizon, by its time.
-    later: BinaryHeap<Reverse<(u64, LaneId)>>,
+    pub(super) later: BinaryHeap<Reverse<(u64, LaneId)>>,
     window_ticks: u64,
     started: bool,
     last_ticks: u64,
     unreleased_bytes: u64,
-    part: Part,
-    edges: Edges,
+    pub(super) part: Part,
+    pub(super) edges: Edges,
 }
 
 impl<'a, O: Observer> Replay<'a, O> {
@@ -121,12 +121,6 @@ impl<'a, O: Observer> Replay<'a, O> {
         self.machine.clock.nanos(self.last_ticks)
     }
 
-    pub(super) fn edges(mut self) -> Edges {
-        self.edges.alive = self.machine.goroutines.alive().collect();
-        self.edges.bound.1 = self.lanes.iter().filter(|lane| lane.current != NOBODY).count();
-        self.edges
-    }
-
     fn start(&mut self, observer: &mut O) -> Result<(), Flaw> {
         for id in 0..self.lanes.len() {
             self.lanes[id].warm();
@@ -149,47 +143,7 @@ impl<'a, O: Observer> Replay<'a, O> {
         }
     }
 
-    fn find(&mut self, slot: Slot, standing: Standing, ticks: u64, observer: &mut O) {
-        let Machine { goroutines, ready, clock, .. } = &mut self.machine;
-        let Standing { id, seq, state } = standing;
-        (goroutines[slot].seq, goroutines[slot].state) = (seq.unwrap_or(0), Some(state));
-        goroutines.unpark(slot, ready);
-        self.edges.assumed.insert(id, standing);
-        let time = clock.nanos(ticks.min(clock.last_ticks()));
-        goroutines[slot]
-            .show(observer, Step { time, slot, change: Change::Found { id, state, stack: 0 } });
-    }
-
-    /// Within a generation, a goroutine's status may lie behind. When no lane can run, the
-    /// earliest event that waits for one whose number is unknown must be that goroutine's next.
-    fn assume(&mut self, observer: &mut O) -> bool {
-        if self.part != Part::LaterSlice || !self.later.is_empty() {
-            return false;
-        }
-        let (goroutines, assumed) = (&self.machine.goroutines, &self.edges.assumed);
-        let is_unknown = |need: &Need| {
-            let goroutine = &goroutines[need.slot];
-            assumed.get(&goroutine.id).map_or(goroutine.state.is_none(), |at| at.seq.is_none())
-        };
-        let lowest =
-            self.first_parked(is_unknown).and_then(|(_, need)| goroutines.first_parked(need.slot));
-        let Some((Some(need), seq)) = lowest.map(|(lane, seq)| (self.parked[lane as usize], seq))
-        else {
-            return false;
-        };
-        let (Machine { goroutines, ready, .. }, last) = (&mut self.machine, seq.wrapping_sub(1));
-        let goroutine = &mut goroutines[need.slot];
-        if let Some(start) = self.edges.assumed.get_mut(&goroutine.id) {
-            start.seq = Some(last.wrapping_sub(std::mem::replace(&mut goroutine.seq, last)));
-            goroutines.unpark(need.slot, ready);
-        } else {
-            let standing = Standing { id: goroutine.id, seq: Some(last), state: need.state };
-            self.find(need.slot, standing, need.ticks, observer);
-        }
-        true
-    }
-
-    fn first_parked(&self, test: impl Fn(&Need) -> bool) -> Option<(LaneId, Need)> {
+    pub(super) fn first_parked(&self, test: impl Fn(&Need) -> bool) -> Option<(LaneId, Need)> {
         let parked = (0..).zip(&self.parked).filter_map(|(lane, need)| Some((lane, (*need)?)));
         parked.filter(|(_, need)| test(need)).min_by_key(|(_, need)| need.ticks)
     }

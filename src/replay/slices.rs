@@ -6,13 +6,12 @@
 
 use rayon::prelude::*;
 
-use super::assumed::{self, Standing};
-use super::lane::{self, Lane, Run};
+use super::assumed;
+use super::cut::{Cut, between, cut};
+use super::lane::{self, Run};
 use super::scheduler::{Order, Part, Replay};
 use super::step::Observer;
 use crate::generation::{Generation, Tables};
-use crate::wire::event::{State, Visit, Visitor, event};
-use crate::wire::{Version, legacy};
 
 const SLICE_BYTES: usize = 8 << 20;
 /// A cut costs about half a batch of parsing in each lane.
@@ -24,14 +23,6 @@ const MOST_SLICES: usize = 32;
 /// Each assumption looks at every lane.
 const MOST_LANES: usize = 512;
 
-/// A place in a thread's batches, and the goroutine on the thread there.
-#[derive(Clone, Copy)]
-struct Cut<'a> {
-    batch: usize,
-    rest: Run<'a>,
-    bound: Option<Standing>,
-}
-
 /// Each slice's observer, in order, and the time of the last event. `None` if the generation
 /// is not worth cutting, cannot be cut, or is flawed, or if an observer fills up. `observer` is
 /// told how many there will be.
@@ -41,7 +32,16 @@ pub fn replay<'a, O: Observer + Send>(
     observer: impl Fn(usize) -> O + Sync,
 ) -> Option<(Vec<O>, u64)> {
     let threads: Vec<_> = lane::threads(generation).collect();
-    let times = cut_times(&threads, tables.stack_count());
+    replay_cut(generation, tables, &threads, &cut_times(&threads, tables.stack_count()), observer)
+}
+
+fn replay_cut<'a, O: Observer + Send>(
+    generation: &'a Generation<'a>,
+    tables: &'a Tables<'a>,
+    threads: &[(u64, Vec<Run<'a>>)],
+    times: &[u64],
+    observer: impl Fn(usize) -> O + Sync,
+) -> Option<(Vec<O>, u64)> {
     if times.is_empty() || tables.has_callbacks() {
         return None;
     }
@@ -97,122 +97,61 @@ fn cut_times(threads: &[(u64, Vec<Run<'_>>)], stacks: usize) -> Vec<u64> {
     times
 }
 
-/// The place of a thread's first event after `ticks`.
-fn cut<'a>(thread: u64, runs: &[Run<'a>], ticks: u64, version: Version) -> Option<Cut<'a>> {
-    let batch = runs.partition_point(|run| run.ticks <= ticks).saturating_sub(1);
-    let skim_from = |back: usize| {
-        let first = batch.saturating_sub(back);
-        let mut skim =
-            Skim { thread, ticks: 0, until: u64::MAX, bound: (first == 0).then_some(None) };
-        runs[first..batch].iter().try_for_each(|&run| skim.read(run, version).map(drop))?;
-        skim.until = ticks;
-        Some((skim.read(runs[batch], version)?, skim.bound))
-    };
-    // Which goroutine is on the thread usually shows in the same batch. If it shows in none,
-    // there is likely to be none.
-    let mut skims = [0, 1, 8].into_iter().map(|back| (back, skim_from(back)));
-    let (rest, bound) =
-        skims.find(|(back, skim)| *back == 8 || skim.is_none_or(|(_, bound)| bound.is_some()))?.1?;
-    let next = rest.bytes.first().or_else(|| runs.get(batch + 1)?.bytes.first());
-    (!version.is_legacy() || next != Some(&legacy::HANDOFF)).then_some(Cut {
-        batch,
-        rest,
-        bound: bound.flatten(),
-    })
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::generation::{Framer, Piece};
+    use crate::replay::{Change, RawStep};
+    use crate::source::Input;
+    use crate::wire::Version;
 
-/// Reads up to a time, and tracks only which goroutine is on the thread.
-struct Skim {
-    thread: u64,
-    ticks: u64,
-    until: u64,
-    /// The outer `None` means that it is not known yet.
-    bound: Option<Option<Standing>>,
-}
+    /// Each step as text, with IDs in place of slots.
+    #[derive(Default)]
+    struct Log {
+        ids: foldhash::HashMap<u32, u64>,
+        steps: Vec<String>,
+    }
 
-impl Skim {
-    /// Returns what is left of the run.
-    fn read<'a>(&mut self, mut run: Run<'a>, version: Version) -> Option<Run<'a>> {
-        let until = self.until;
-        while let Some(&first) = run.bytes.first() {
-            self.ticks = run.ticks;
-            let parsed = if version.is_legacy() {
-                // A handoff stays with its syscall.
-                self.until = if first == legacy::HANDOFF { u64::MAX } else { until };
-                legacy::event(run.bytes, self)
-            } else {
-                event(run.bytes, version, self)
+    impl Observer for Log {
+        type Track = ();
+
+        fn observe(&mut self, (): &mut (), id: u64, step: RawStep) {
+            self.ids.insert(step.slot, id);
+            let change = match step.change {
+                Change::Found { .. } => return,
+                Change::Created { by, stack, .. } | Change::Wake { by, stack } => {
+                    format!("{:?} at {stack}", self.ids.get(&by))
+                }
+                change => format!("{change:?}"),
             };
-            let (bytes, Ok(())) = parsed.ok()? else { break };
-            run = Run { ticks: self.ticks, bytes };
+            self.steps.push(format!("{id} {} {change}", step.time));
         }
-        Some(run)
     }
 
-    fn bind(&mut self, goroutine: Option<Standing>) -> Visit<Self> {
-        self.bound = Some(goroutine);
-        Ok(())
+    #[test]
+    fn slices_of_real_traces_give_the_steps_of_the_whole() {
+        for (name, minor) in [("go1.21", 21), ("go1.26", 26)] {
+            let mut feed = Input::path(format!("corpora/{name}/mixed.trace")).open().unwrap();
+            let mut framer = Framer::new(&mut feed, Version::from_minor(minor).unwrap(), 16);
+            let Ok(Some(Piece::Generation(generation))) = framer.next() else { panic!("{name}") };
+            let tables = Tables::read(&generation).unwrap();
+            let (mut whole, mut log) =
+                (Replay::new(&generation, &tables, Order::Causal), Log::default());
+            whole.finish(&mut log).unwrap();
+            log.steps.sort();
+
+            // At the times of steps, cuts fall where the trace is busy.
+            let time = |step: &String| step.split(' ').nth(1).unwrap().parse().unwrap();
+            let mut times: Vec<_> =
+                log.steps.iter().map(|step| generation.clock.ticks_in(time(step))).collect();
+            times.sort_unstable();
+            let times: Vec<_> = times.iter().copied().step_by(times.len() / 50).skip(1).collect();
+            let threads: Vec<_> = lane::threads(&generation).collect();
+            let (slices, end) =
+                replay_cut(&generation, &tables, &threads, &times, |_| Log::default()).unwrap();
+            let mut steps: Vec<_> = slices.into_iter().flat_map(|log| log.steps).collect();
+            steps.sort();
+            assert!(steps == log.steps && end == whole.end(), "{name}");
+        }
     }
-
-    fn change(&mut self, state: State) -> Visit<Self> {
-        self.bound.iter_mut().flatten().for_each(|goroutine| goroutine.state = state);
-        Ok(())
-    }
-}
-
-impl Visitor for Skim {
-    type Halt = ();
-
-    fn tick(&mut self, delta: u64) -> Visit<Self> {
-        self.ticks = self.ticks.saturating_add(delta);
-        if self.ticks > self.until { Err(()) } else { Ok(()) }
-    }
-
-    fn status(&mut self, id: u64, thread: u64, state: State, _: u64) -> Visit<Self> {
-        let is_here = state == State::Running || (state == State::Syscall && thread == self.thread);
-        if is_here { self.bind(Some(Standing { id, seq: Some(0), state })) } else { Ok(()) }
-    }
-
-    fn start(&mut self, id: u64, seq: Option<u64>) -> Visit<Self> {
-        self.bind(Some(Standing { id, seq, state: State::Running }))
-    }
-
-    fn switch(&mut self, id: u64, seq: u64, _: bool) -> Visit<Self> {
-        self.start(id, Some(seq))
-    }
-
-    fn exit(&mut self, _: State) -> Visit<Self> {
-        self.bind(None)
-    }
-
-    fn stop(&mut self, _: State, _: u64, _: u64) -> Visit<Self> {
-        self.bind(None)
-    }
-
-    fn syscall_begin(&mut self, _: u64) -> Visit<Self> {
-        self.change(State::Syscall)
-    }
-
-    fn syscall_end(&mut self, to: State) -> Visit<Self> {
-        if to == State::Running { self.change(to) } else { self.bind(None) }
-    }
-
-    fn legacy_handoff(&mut self) -> Visit<Self> {
-        self.bind(None)
-    }
-}
-
-fn between<'a>(
-    thread: u64,
-    runs: &[Run<'a>],
-    from: Option<Cut<'a>>,
-    to: Option<Cut<'a>>,
-) -> Option<Lane<'a>> {
-    let from = from.unwrap_or(Cut { batch: 0, rest: runs[0], bound: None });
-    let (last, after) = to.map_or((runs.len() - 1, 0), |to| (to.batch, to.rest.bytes.len()));
-    let mut part = runs.get(from.batch..=last)?.to_vec();
-    *part.first_mut()? = from.rest;
-    let end = part.last_mut()?;
-    end.bytes = &end.bytes[..end.bytes.len().checked_sub(after)?];
-    Some(Lane::new(thread, part, from.bound))
 }

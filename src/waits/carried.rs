@@ -36,7 +36,6 @@ impl Carried {
             let Some(place) = ended else { continue };
             self.places.remove(self.lives.swap_remove(place as usize).id);
             if let Some(moved) = self.lives.get(place as usize) {
-                self.places.remove(moved.id);
                 self.places.insert(moved.id, place);
             }
         }

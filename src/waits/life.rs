@@ -65,7 +65,7 @@ impl Life {
 
     /// Works out the task and region as of the open stretch's start.
     #[inline(always)]
-    pub fn relabel(&mut self, tasks: &Tasks, known_until: u64, selector: &Selector<'_>) {
+    pub fn relabel(&mut self, tasks: &mut Tasks, known_until: u64, selector: &Selector<'_>) {
         let ((task, first_end), region) = match &mut self.extras {
             Some(extras) => (extras.scope.task(tasks, self.since), extras.scope.region()),
             None => ((Named::default(), None), Named::default()),

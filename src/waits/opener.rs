@@ -61,8 +61,8 @@ impl<'a> Opener<'a> {
     }
 
     #[inline(never)]
-    fn relabel(&self, life: &mut Life, books: &mut Books<'_, impl Sink>) {
-        life.relabel(&self.tasks, self.tasks_known_until, &books.selector);
+    fn relabel(&mut self, life: &mut Life, books: &mut Books<'_, impl Sink>) {
+        life.relabel(&mut self.tasks, self.tasks_known_until, &books.selector);
         books.enrol(life);
     }
 }

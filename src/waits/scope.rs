@@ -1,7 +1,6 @@
 //! Which task and region a goroutine is in.
 
-use foldhash::HashMap;
-
+use crate::id_map::IdMap;
 use crate::symbols::NameId;
 
 /// A goroutine that makes tasks and never ends them stays in the newest ones only.
@@ -17,7 +16,8 @@ pub struct Named {
 /// The tasks under way. Any goroutine may end one.
 #[derive(Default)]
 pub struct Tasks {
-    live: HashMap<u64, (Named, u64)>,
+    /// Each one's name, and its end if that is known.
+    live: IdMap<(Named, u64)>,
     ended: Vec<u64>,
 }
 
@@ -27,8 +27,8 @@ impl Tasks {
     }
 
     pub fn end(&mut self, task: u64, time: u64) {
-        if let Some((_, end)) = self.live.get_mut(&task) {
-            *end = time;
+        if let Some((named, _)) = self.live.get(task) {
+            self.live.insert(task, (named, time));
             self.ended.push(task);
         }
     }
@@ -36,7 +36,7 @@ impl Tasks {
     /// Forgets the tasks that have ended, once every step before their ends has been seen.
     pub fn sweep(&mut self) {
         for task in self.ended.drain(..) {
-            self.live.remove(&task);
+            self.live.remove(task);
         }
     }
 }
@@ -88,10 +88,11 @@ impl Scope {
 
     /// The innermost task at `time`. It is `matched` if any of the goroutine's tasks is.
     /// With it comes the first end among those tasks.
-    pub fn task(&mut self, tasks: &Tasks, time: u64) -> (Named, Option<u64>) {
+    #[inline(always)]
+    pub fn task(&mut self, tasks: &mut Tasks, time: u64) -> (Named, Option<u64>) {
         let (mut innermost, mut first_end) = (Named::default(), None);
-        self.tasks.retain(|(task, _)| match tasks.live.get(task) {
-            Some(&(named, end)) if time < end => {
+        self.tasks.retain(|&(task, _)| match tasks.live.get(task) {
+            Some((named, end)) if time < end => {
                 innermost = Named { name: named.name, matched: named.matched || innermost.matched };
                 first_end = Some(first_end.map_or(end, |first| end.min(first)));
                 true

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use trace2pprof::{Filter, Input, Options, ProfileType};
+use trace2pprof::{Filter, Format, Input, Options, Output, ProfileType};
 
 use crate::support::builder::*;
 use crate::support::simulation::{Shape, Simulation, Stretch};
@@ -11,6 +11,11 @@ use crate::support::{assert_near, convert, rows, table, time_in};
 
 fn blame() -> Options {
     Options::new().blame(true)
+}
+
+/// The same waits, by way of the ledger alone.
+fn with_history(options: Options) -> Options {
+    options.filter(Filter::Goroutine, |_| true)
 }
 
 /// The holder wakes goroutine 3, which wakes goroutine 4 a generation later.
@@ -74,36 +79,69 @@ fn charge(
     *sums.entry(simulation.stacks[stack].clone()).or_default() += left as f64;
 }
 
+fn truth(simulation: &Simulation) -> BTreeMap<String, f64> {
+    let is_sync = |stretch: &&Stretch| stretch.counted && stretch.kind == ProfileType::Sync;
+    let waits: Vec<_> = simulation.stretches.iter().filter(is_sync).collect();
+    let mut truth = BTreeMap::new();
+    for (index, wait) in waits.iter().enumerate() {
+        charge(simulation, &waits, index, (wait.start, wait.end), &mut truth);
+    }
+    truth
+}
+
 #[test]
 fn random_programs_are_blamed_by_the_rule_and_keep_their_total() {
     for seed in 0..12 {
-        let shape = Shape {
+        let goroutines = 6 + 4 * seed as usize;
+        let simulation = Simulation::run(Shape {
             seed,
-            goroutines: 6 + 4 * seed as usize,
+            goroutines,
             steps: 3000,
             pause: 100_000,
             ..Shape::SMALL
-        };
-        let simulation = Simulation::run(shape);
-        let waits: Vec<_> = simulation
-            .stretches
-            .iter()
-            .filter(|s| s.counted && s.kind == ProfileType::Sync)
-            .collect();
-        let mut truth = BTreeMap::new();
-        for (index, wait) in waits.iter().enumerate() {
-            charge(&simulation, &waits, index, (wait.start, wait.end), &mut truth);
-        }
-        let options = Options::new().types(ProfileType::GO.into_iter().chain([ProfileType::Wall]));
-        let [plain, blamed] = [false, true].map(|on| {
-            options.clone().blame(on).convert_all(Input::bytes(&simulation.builder.bytes)).unwrap()
         });
-        for (plain, blamed) in plain.iter().zip(&blamed) {
-            assert_eq!(plain.total(), blamed.total());
-        }
-        let measured = table(&blamed[0]);
+        let truth = truth(&simulation);
         assert!(truth.len() > 2);
-        truth.iter().for_each(|(stack, &nanos)| assert_near(measured[stack].1 as f64, nanos));
+        let types = [ProfileType::GO, [ProfileType::Wall; 4]].concat();
+        for types in [&types[..3], &types] {
+            let [plain, blamed] = [false, true].map(|on| {
+                let options = Options::new().types(types.iter().copied()).blame(on);
+                options.convert_all(Input::bytes(&simulation.builder.bytes)).unwrap()
+            });
+            for (plain, blamed) in plain.iter().zip(&blamed) {
+                assert_eq!(plain.total(), blamed.total());
+            }
+            let measured = table(&blamed[0]);
+            truth.iter().for_each(|(stack, &nanos)| assert_near(measured[stack].1 as f64, nanos));
+        }
+    }
+}
+
+#[test]
+fn short_histories_are_exact_across_many_generations_by_both_paths() {
+    let json = |options: &Options, bytes: &[u8]| {
+        let mut json = Vec::new();
+        for profile in options.convert_all(Input::bytes(bytes)).unwrap() {
+            Output::new(Format::Json).write(&profile, &mut json).unwrap();
+            Output::new(Format::Text).write(&profile, &mut json).unwrap();
+        }
+        String::from_utf8(json).unwrap()
+    };
+    for seed in 0..60 {
+        let simulation =
+            Simulation::run(Shape { seed, generations: 10, steps: 40, ..Shape::SMALL });
+        let bytes = &simulation.builder.bytes;
+        let measured = table(&convert(blame(), bytes));
+        for (stack, nanos) in truth(&simulation) {
+            assert_eq!(measured.get(&stack).map_or(0.0, |sum| sum.1 as f64), nanos, "seed {seed}");
+        }
+        let options = blame().types(ProfileType::GO[..3].iter().copied()).statistics(true);
+        let options = options.all_waits(seed % 2 == 0).from(Duration::from_nanos(seed % 3 * 2000));
+        assert_eq!(
+            json(&options, bytes),
+            json(&with_history(options.clone()), bytes),
+            "seed {seed}"
+        );
     }
 }
 
@@ -130,7 +168,10 @@ fn ten_thousand_waiters_on_one_lock_split_as_its_holders_do() {
             .unblock(next, ["slow", "quick"][which])
             .block("sync", "lock");
     }
-    let profile = convert(blame(), &trace.finish());
-    assert_near(time_in(&profile, "slow"), truth[0]);
-    assert_near(time_in(&profile, "quick"), truth[1]);
+    let bytes = trace.finish();
+    for options in [blame(), with_history(blame())] {
+        let profile = convert(options, &bytes);
+        assert_near(time_in(&profile, "slow"), truth[0]);
+        assert_near(time_in(&profile, "quick"), truth[1]);
+    }
 }

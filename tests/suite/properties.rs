@@ -2,10 +2,10 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use trace2pprof::{Input, Label, Options, ProfileType};
+use trace2pprof::{Input, Label, Options, ProfileRecord, ProfileType};
 
 use crate::support::simulation::{Shape, Simulation};
-use crate::support::{Table, add, convert, pprof, stack_of, table_by};
+use crate::support::{Table, add, assert_near, convert, pprof, stack_of, table_by};
 
 fn check_go_types(simulation: &Simulation, options: Options, all_waits: bool) {
     let options = options.types(ProfileType::GO).all_waits(all_waits);
@@ -85,6 +85,38 @@ fn a_generation_large_enough_to_be_sliced_gives_the_true_profiles() {
     assert!(simulation.builder.bytes.len() > 9 << 20);
     check_go_types(&simulation, Options::new(), false);
     check_go_types(&simulation, Options::new(), true);
+
+    let blamed = [Options::new(), Options::new().labels([Label::Task])].map(|options| {
+        table_by(&convert(options.blame(true), &simulation.builder.bytes), stack_of)
+    });
+    let total = |table: &Table| table.values().map(|&(_, nanos)| nanos).sum::<u64>();
+    assert_eq!(total(&blamed[0]), total(&simulation.truth(ProfileType::Sync, false)));
+    blamed[1].iter().for_each(|(stack, sum)| assert_near(blamed[0][stack].1 as f64, sum.1 as f64));
+}
+
+#[test]
+fn thousands_of_stacks_give_the_true_profiles_and_longest_waits() {
+    let simulation =
+        Simulation::run(Shape { stacks: 8000, generations: 2, steps: 40_000, ..Shape::SMALL });
+    check_go_types(&simulation, Options::new(), false);
+    check_go_types(&simulation, Options::new().labels([Label::Task]), false);
+
+    let mut longest = std::collections::BTreeMap::new();
+    for wait in simulation.stretches.iter().filter(|s| s.counted && s.kind == ProfileType::Sync) {
+        let known = longest.entry(simulation.stacks[wait.stack].clone()).or_default();
+        *known = u128::from(wait.end - wait.start).max(*known);
+    }
+    let profile = convert(Options::new().statistics(true), &simulation.builder.bytes);
+    let max = |record: &ProfileRecord| (stack_of(record), record.max().unwrap().as_nanos());
+    assert_eq!(longest, profile.records().iter().map(max).collect());
+    assert!(longest.len() > 3000);
+    let mut written = Table::new();
+    for (frames, (count, nanos)) in pprof::decode(&pprof::encode(&profile)).table() {
+        let functions: Vec<_> =
+            frames.lines().filter_map(|frame| frame.split(' ').next()).collect();
+        add(&mut written, &functions.join("<"), count, nanos);
+    }
+    assert_eq!(written, simulation.truth(ProfileType::Sync, false));
 }
 
 #[test]
