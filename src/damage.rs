@@ -32,11 +32,18 @@ pub struct Damage {
     cause: String,
     offset: u64,
     lost: Range<u64>,
+    /// The decompressor could not go on, so how much lies behind is unknown.
+    undecodable: bool,
 }
 
 impl Damage {
-    pub(crate) fn new(kind: DamageKind, cause: impl Into<String>, offset: u64) -> Self {
-        Self { kind, cause: cause.into(), offset, lost: offset..offset }
+    fn new(kind: DamageKind, cause: impl Into<String>, offset: u64) -> Self {
+        Self { kind, cause: cause.into(), offset, lost: offset..offset, undecodable: false }
+    }
+
+    /// A fault in compressed data, which ends the input.
+    pub(crate) fn of_compression(kind: DamageKind, cause: String, offset: u64) -> Self {
+        Self { undecodable: kind == DamageKind::Corrupt, ..Self::new(kind, cause, offset) }
     }
 
     pub(crate) fn truncated(cause: impl Into<String>, offset: u64) -> Self {
@@ -55,7 +62,9 @@ impl Damage {
     pub(crate) fn absorb(&mut self, next: &Self) -> bool {
         let touches = next.lost.start <= self.lost.end;
         if touches {
-            self.lost.end = self.lost.end.max(next.lost.end);
+            let lost = self.lost.start..self.lost.end.max(next.lost.end);
+            // To the framer, bad compressed data looked like a cut or like junk.
+            *self = if next.undecodable { next } else { &*self }.clone().losing(lost);
         }
         touches
     }
@@ -75,7 +84,8 @@ impl Damage {
         self.offset
     }
 
-    /// How many bytes of the input were left out because of it.
+    /// How many bytes of the input were left out because of it. What follows a fault in
+    /// compressed data is lost too, and cannot be counted.
     pub fn bytes_lost(&self) -> u64 {
         self.lost.end - self.lost.start
     }
@@ -85,10 +95,13 @@ impl fmt::Display for Damage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (kind, lost) = (self.kind.name(), self.bytes_lost());
         write!(f, "the trace is {kind} at byte offset {} ({}); ", self.offset, self.cause)?;
-        write!(f, "{lost} bytes lost")?;
-        if lost > 0 {
-            write!(f, " from offset {}", self.lost.start)?;
+        match (lost, self.undecodable) {
+            (0, true) => write!(f, "anything after it is lost"),
+            (0, false) => write!(f, "0 bytes lost"),
+            (_, true) => {
+                write!(f, "{lost} bytes lost from offset {}, and all after them", self.lost.start)
+            }
+            (_, false) => write!(f, "{lost} bytes lost from offset {}", self.lost.start),
         }
-        Ok(())
     }
 }

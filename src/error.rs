@@ -37,13 +37,19 @@ pub enum Error {
         cause: String,
     },
     /// The trace comes from a Go release that is too old or too new.
-    #[error("{}: the trace format of Go 1.{minor} is {}", Printable(input), unsupported(*minor))]
+    #[error(
+        "{}: the trace format of Go 1.{minor}, in the header at byte offset {offset}, is {}",
+        Printable(input),
+        unsupported(*minor)
+    )]
     #[non_exhaustive]
     UnsupportedVersion {
         /// The input's name.
         input: String,
         /// The `N` of the header's `go 1.N trace`.
         minor: u32,
+        /// Where that header is, which is not at zero for a later one of joined traces.
+        offset: u64,
     },
     /// Damage leaves nothing to convert.
     #[error("{}: nothing is usable: {damage}. {}", Printable(input), remedy(damage))]
@@ -97,6 +103,8 @@ pub enum Error {
     Inputs {
         /// Each one's error, in the order of the inputs.
         errors: Vec<Error>,
+        /// Whether any trace among the inputs could be converted.
+        any_usable: bool,
     },
 }
 
@@ -123,7 +131,7 @@ fn remedy(damage: &Damage) -> &'static str {
 pub(crate) enum Failure {
     Read(io::Error),
     NotATrace(String),
-    UnsupportedVersion(u32),
+    UnsupportedVersion(u32, u64),
     Unusable(Damage),
     Damaged(Damage),
     Limit(String),
@@ -141,7 +149,9 @@ impl Failure {
         match self {
             Self::Read(source) => Error::Read { input, source },
             Self::NotATrace(cause) => Error::NotATrace { input, cause },
-            Self::UnsupportedVersion(minor) => Error::UnsupportedVersion { input, minor },
+            Self::UnsupportedVersion(minor, offset) => {
+                Error::UnsupportedVersion { input, minor, offset }
+            }
             Self::Unusable(damage) => Error::Unusable { input, damage },
             Self::Damaged(damage) => Error::Damaged { input, damage },
             Self::Limit(cause) => Error::Limit { input, cause },

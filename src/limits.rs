@@ -25,4 +25,4 @@ pub const SPAN_NANOS: u64 = 1 << 55;
 /// Real traces compress 3 to 10 times.
 pub const COMPRESSION_RATIO: u64 = 250;
 /// Below this much output, any compression ratio is let through.
-pub const COMPRESSION_GRACE_BYTES: u64 = 1 << 30;
+pub const COMPRESSION_GRACE_BYTES: u64 = 256 << 20;

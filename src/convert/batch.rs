@@ -112,16 +112,27 @@ impl Batch {
     /// # Errors
     /// [`Error::Inputs`] if any input fails. All are tried, so it names every bad one.
     pub fn merge(self, options: &Options) -> Result<Vec<Profile>> {
-        let (mut merger, mut errors) = (Merger::default(), Vec::new());
-        self.run(
-            |_, input, budget| vec![options.merge_traces(input, budget)],
-            |result| match result {
-                Ok(profiles) => merger.add(profiles),
-                Err(error) => errors.push(error),
-            },
-        );
+        let sum_up = |_, input: Input<'_>, budget| {
+            let (name, mut merger, mut results) =
+                (input.name().to_owned(), Merger::default(), Vec::new());
+            let outcome = options.each_trace(input, budget, |profiles| {
+                results.extend(profiles.map(|profiles| merger.add(profiles)).err().map(Err));
+                Ok(())
+            });
+            results.extend(outcome.err().map(Err));
+            results.push(merger.finish().map_err(|failure| failure.of(&name)));
+            results
+        };
+        let (mut merger, mut errors, mut any_usable) = (Merger::default(), Vec::new(), false);
+        self.run(sum_up, |result| match result {
+            Ok(profiles) => {
+                any_usable |= !profiles.is_empty();
+                merger.add(profiles)
+            }
+            Err(error) => errors.push(error),
+        });
         if !errors.is_empty() {
-            return Err(Error::Inputs { errors });
+            return Err(Error::Inputs { errors, any_usable });
         }
         merger.finish().map_err(|failure| failure.of("the merged traces"))
     }

@@ -75,13 +75,11 @@ impl Options {
     /// # Errors
     /// As for [`convert`](Self::convert).
     pub fn convert_all(&self, input: Input<'_>) -> Result<Vec<Profile>> {
-        self.merge_traces(input, BUDGET_BYTES)
-    }
-
-    fn merge_traces(&self, input: Input<'_>, budget: u64) -> Result<Vec<Profile>> {
         let name = input.name().to_owned();
         let mut merger = Merger::default();
-        self.each_trace(input, budget, |profiles| profiles.map(|profiles| merger.add(profiles)))?;
+        self.each_trace(input, BUDGET_BYTES, |profiles| {
+            profiles.map(|profiles| merger.add(profiles))
+        })?;
         merger.finish().map_err(|failure| failure.of(&name))
     }
 
@@ -185,7 +183,7 @@ fn version_at(feed: &mut Feed<'_>, at: u64) -> Result<Option<Version>, Failure> 
         [] if at > 0 => Ok(None),
         bytes => match header(bytes) {
             Some(minor) => {
-                Version::from_minor(minor).map(Some).ok_or(Failure::UnsupportedVersion(minor))
+                Version::from_minor(minor).map(Some).ok_or(Failure::UnsupportedVersion(minor, at))
             }
             None => {
                 let sample = feed.window(at, SAMPLE_BYTES)?.to_vec();

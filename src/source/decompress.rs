@@ -98,10 +98,7 @@ impl<'a> Decoded<'a> {
                 return Err(Failure::Limit(cause.into()));
             }
             Err(error) => {
-                self.fault = Some((
-                    DamageKind::Corrupt,
-                    format!("bad compressed data, and all after it is lost: {error}"),
-                ));
+                self.fault = Some((DamageKind::Corrupt, format!("bad compressed data: {error}")));
             }
         }
         let plausible = self.consumed().saturating_mul(limits::COMPRESSION_RATIO);

@@ -13,8 +13,8 @@ const HOW_TO_RECORD: &str = "record one with `go test -trace` or from /debug/ppr
 pub fn diagnose(start: &[u8]) -> Failure {
     let cut_header = b"go 1.".starts_with(start) || start.starts_with(b"go 1.");
     let cause = match start {
-        [] => "the file is empty; check that the program called trace.Start and trace.Stop, \
-               or that the download succeeded"
+        [] => "the file is empty (no trace header at byte offset 0); check that the program \
+               called trace.Start and trace.Stop, or that the download succeeded"
             .to_owned(),
         _ if cut_header && start.len() < HEADER_BYTES => {
             let length = start.len() as u64;
@@ -22,8 +22,9 @@ pub fn diagnose(start: &[u8]) -> Failure {
             return Failure::Unusable(damage.losing(0..length));
         }
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'g', 0, b'o', 0, ..] | [0, b'g', 0, b'o', ..] => {
-            "the file is UTF-16 text. PowerShell's `>` ruins binary data, beyond repair: \
-             fetch the trace again with `curl.exe -o FILE` or `Invoke-WebRequest -OutFile FILE`"
+            "the file is UTF-16 text (no trace header at byte offset 0). PowerShell's `>` ruins \
+             binary data, beyond repair: fetch the trace again with `curl.exe -o FILE` or \
+             `Invoke-WebRequest -OutFile FILE`"
                 .to_owned()
         }
         _ if header::signature(start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(start)).is_ok() => {
@@ -33,7 +34,8 @@ pub fn diagnose(start: &[u8]) -> Failure {
         }
         _ if is_pprof(start) => {
             format!(
-                "this is a pprof profile, not a trace; open it with `go tool pprof`, or {HOW_TO_RECORD}"
+                "this is a pprof profile, not a trace (no trace header at byte offset 0); \
+                 open it with `go tool pprof`, or {HOW_TO_RECORD}"
             )
         }
         _ => match (first_line(start), container(start)) {

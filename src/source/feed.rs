@@ -139,7 +139,7 @@ impl<'a> Feed<'a> {
         let Self::Stream(stream) = self else { return None };
         let at_end = stream.index(end) >= stream.buffer.len();
         let (kind, cause) = stream.decoded.fault.take_if(|_| at_end)?;
-        Some(Damage::new(kind, cause, end))
+        Some(Damage::of_compression(kind, cause, end))
     }
 }
 

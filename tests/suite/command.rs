@@ -90,7 +90,7 @@ fn flags_reach_the_library() {
         .from(ms(500))
         .to(ms(900))
         .min_wait(ms(10));
-    let arguments = "t.out --blame --all-waits --label task,reason --task ^/ch --from 0.5s --to 900ms --min-wait 10ms";
+    let arguments = "t.out --blame --all-waits --label task,reason --task ^/ch --from .5s --to 900ms --min-wait 10ms";
     assert_eq!(run(folder(), arguments).stdout, expected(options));
     assert!(run(folder(), "t.out -q --from 1h").stderr.contains("the trace ends at 1.0"));
     let stderr = run(folder(), "t.out -q --task nope").stderr;
@@ -153,6 +153,29 @@ fn failures_exit_1_and_write_nothing() {
     );
     assert_eq!(run(&folder, "bad.out t.out --out-dir d").code, 1);
     assert_eq!(outputs(folder.path().join("d")), ["t.sync.pb.gz"]);
+}
+
+#[test]
+fn a_failed_merge_points_to_out_dir_only_if_that_would_give_something() {
+    let folder = folder();
+    let joined = [read("planted/tasks.trace"), crate::support::builder::header(26)].concat();
+    fs::write(folder.path().join("joined.out"), joined).unwrap();
+    for (inputs, helps) in
+        [("t.out bad.out", true), ("joined.out", true), ("bad.out bad.out", false)]
+    {
+        let Run { code, stderr, .. } = run(&folder, &format!("{inputs} -o x.pb.gz"));
+        assert_eq!((code, stderr.contains("--out-dir")), (1, helps), "{stderr}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn stdout_is_not_appended_to_an_input() {
+    let folder = folder();
+    let path = folder.path().join("t.out");
+    let appending = fs::OpenOptions::new().append(true).open(&path).unwrap();
+    let status = command(folder.path(), "t.out").stdout(appending).output().unwrap().status;
+    assert_eq!((status.code(), fs::read(path).unwrap()), (Some(1), read("planted/tasks.trace")));
 }
 
 #[test]

@@ -209,6 +209,19 @@ fn cut_or_corrupt_compressed_data_is_damage() {
 }
 
 #[test]
+fn compressed_data_that_breaks_inside_a_batch_is_not_called_a_cut_trace() {
+    let bytes = simulate(26).bytes;
+    let broken = [gzip(&bytes[..bytes.len() * 5 / 8]), b"no second member".to_vec()].concat();
+    let profile = convert(Options::new(), &broken);
+    assert_eq!(only_damage(&profile).0, DamageKind::Corrupt);
+    let warning = profile.warnings().next().unwrap();
+    assert!(
+        warning.contains("bad compressed data") && warning.contains("and all after them"),
+        "{warning}"
+    );
+}
+
+#[test]
 fn seeded_cuts_and_flips_of_real_traces_never_panic_or_lose_a_generation_silently() {
     let mut random = Random(3);
     for path in traces_in(&corpus("")) {

@@ -93,7 +93,8 @@ fn endless_streams_are_refused() {
     let zeros = zstd::encode_all(&vec![0; 1 << 22][..], 1).unwrap();
     let empty_batches = record(1, &[1, 1, 0, 0]).repeat(1000);
     let cases = [
-        (zstd::encode_all(&header(26)[..], 1).unwrap(), zeros, "no batch follows"),
+        (zstd::encode_all(&header(26)[..], 1).unwrap(), zeros, "expands over"),
+        (header(26), vec![0; 1 << 20], "no batch follows"),
         (header(26), empty_batches, "batches"),
     ];
     for (start, unit, cause) in cases {
@@ -118,4 +119,11 @@ fn thousands_of_threads_parked_on_one_goroutine_take_their_turns() {
         table(&convert(Options::new(), &trace.finish())),
         rows(&[("lock", 100_000, 100_000)])
     );
+}
+
+#[test]
+fn a_huge_zstd_window_is_refused() {
+    // A frame that asks for 1 GiB, and an empty last block.
+    let message = refusal(&[0x28, 0xb5, 0x2f, 0xfd, 0, 20 << 3, 1, 0, 0]);
+    assert!(message.contains("zstd window is over the limit"), "{message}");
 }

@@ -105,8 +105,8 @@ fn wrong_files_are_named_for_what_they_are() {
         (&profile, "a pprof profile, not a trace"),
         (&unzipped, "a pprof profile, not a trace"),
         (&pprof::encode(&convert(Options::new(), &trace)), "a pprof profile, not a trace"),
-        (&header(10), "Go 1.10 is too old"),
-        (&header(99), "Go 1.99 is too new"),
+        (&header(10), "Go 1.10, in the header at byte offset 0, is too old"),
+        (&header(99), "Go 1.99, in the header at byte offset 0, is too new"),
         (&header(26), "truncated"),
         (b"go 1.26 tr", "truncated"),
         (&[0, 0x9c, 3, 0xfe], "not a Go execution trace"),
@@ -115,5 +115,6 @@ fn wrong_files_are_named_for_what_they_are() {
         let message =
             Options::new().convert(Input::bytes(bytes).named("in.out")).unwrap_err().to_string();
         assert!(message.starts_with("in.out: ") && message.contains(cause), "{message}");
+        assert!(message.contains("byte offset"), "{message}");
     }
 }

@@ -110,15 +110,15 @@ pub struct Args {
     pub ignore: Option<Regex>,
 
     /// Clip waits to this time from the trace's start and later, as in 1.5s
-    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration, help_heading = "Filters")]
+    #[arg(long, value_name = "TIME", value_parser = duration, help_heading = "Filters")]
     pub from: Option<Duration>,
 
     /// Clip waits to before this time from the trace's start
-    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration, help_heading = "Filters")]
+    #[arg(long, value_name = "TIME", value_parser = duration, help_heading = "Filters")]
     pub to: Option<Duration>,
 
     /// Drop waits shorter than this, as in 10ms
-    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration, help_heading = "Filters")]
+    #[arg(long, value_name = "TIME", value_parser = duration, help_heading = "Filters")]
     pub min_wait: Option<Duration>,
 
     /// How many places to list
@@ -169,6 +169,11 @@ pub enum SortArg {
     Count,
     Max,
     P99,
+}
+
+/// humantime wants a digit before the point.
+fn duration(text: &str) -> Result<Duration, humantime::DurationError> {
+    humantime::parse_duration(&format!("{}{text}", if text.starts_with('.') { "0" } else { "" }))
 }
 
 impl Args {

@@ -44,14 +44,13 @@ fn main() -> ExitCode {
         if input.as_os_str() == "-" { batch.stdin() } else { batch.path(input) }
     };
     let batch = args.inputs.iter().fold(Batch::new(), add);
-    let several = args.inputs.len() > 1 || args.inputs.iter().any(|input| input.is_dir());
     let mut messages = Messages::new(args.quiet, batch.size());
     messages.skipped(batch.skipped());
     plan.options = plan.options.progress(messages.advance());
 
     let threads = args.jobs.map_or(0, |jobs| jobs.get().min(MOST_THREADS));
     let outcome = match rayon::ThreadPoolBuilder::new().num_threads(threads).build() {
-        Ok(pool) => pool.install(|| run(&plan, batch, several, &mut messages)),
+        Ok(pool) => pool.install(|| run(&plan, batch, &mut messages)),
         Err(error) => Err(format!("cannot start threads: {error}; try a lower -j").into()),
     };
     messages.end_progress();
@@ -61,7 +60,7 @@ fn main() -> ExitCode {
     ExitCode::from(u8::from(messages.failed()))
 }
 
-fn run(plan: &Plan, batch: Batch, several: bool, messages: &mut Messages) -> Outcome {
+fn run(plan: &Plan, batch: Batch, messages: &mut Messages) -> Outcome {
     let files =
         match &plan.destination {
             Destination::Folder(folder) => {
@@ -73,14 +72,18 @@ fn run(plan: &Plan, batch: Batch, several: bool, messages: &mut Messages) -> Out
                 })?);
             }
             Destination::Files(files) => &files[..],
-            Destination::Stdout => &[],
+            Destination::Stdout => {
+                // As in `trace2pprof t.out >> t.out`.
+                batch.check_output("/dev/stdout")?;
+                &[]
+            }
         };
     files.iter().try_for_each(|file| batch.check_output(file))?;
-    let profiles = batch.merge(&plan.options).map_err(|error| match error.to_string() {
-        errors if several || errors.contains(" (trace ") => {
-            format!("{errors}\nnothing was merged; --out-dir converts each good trace apart")
+    let profiles = batch.merge(&plan.options).map_err(|error| match error {
+        trace2pprof::Error::Inputs { any_usable: true, .. } => {
+            format!("{error}\nnothing was merged; --out-dir converts each good trace apart")
         }
-        error => error,
+        _ => error.to_string(),
     })?;
     messages.end_progress();
     let saves =
