@@ -102,7 +102,7 @@ impl<'a> Totals<'a> {
         let blamed = self.blame && site.kind != Kind::Running;
         let Self { symbols, victims, .. } = self;
         let landmark = || {
-            let index = runtime::landmark(&symbols.functions(site.stack));
+            let index = runtime::landmark(symbols.functions(site.stack));
             symbols.stack(site.stack).get(index).copied().unwrap_or_default()
         };
         Key {
