@@ -17,8 +17,13 @@ use crate::options::{Clip, Options};
 use crate::replay::{Change, NOBODY, Observer, RawStep, Slot, Step};
 use crate::runtime;
 use crate::symbols::{Memo, StackId};
-use crate::waits::{Blamer, Causes, History, Kind, Kinds, Site};
+use crate::waits::{Blamer, Causes, History, Kind, Kinds, Site, Starts};
 use crate::wire::event::State;
+
+/// Histories with no more pieces than this in all are passed on as they are.
+const FEW_PIECES: usize = 1 << 14;
+/// The next generation's events can be about this much earlier than this one's last.
+const OVERLAP_NANOS: u64 = 25_000_000;
 
 #[derive(Default)]
 struct Goroutine {
@@ -28,13 +33,6 @@ struct Goroutine {
     known_from: u64,
     /// The ledger has its history up to here.
     told_until: u64,
-}
-
-impl Goroutine {
-    fn start_over(&mut self, known_from: u64, told_until: u64) {
-        self.history.clear();
-        (self.known_from, self.told_until) = (known_from, told_until);
-    }
 }
 
 pub struct BlameTally<'a> {
@@ -53,15 +51,21 @@ pub struct BlameTally<'a> {
     victims: Memo<StackId>,
     /// By tag, victim and culprit.
     sums: HashMap<(Tag, StackId, StackId), Stat>,
+    /// Once the replay has ended, the times at which later waits can begin.
+    starts: Option<Starts>,
     sites: Sites<'a>,
     most_passed: usize,
 }
 
 impl<'a> Tally<'a> for BlameTally<'a> {
+    /// Each passes on every goroutine's history.
+    const MOST_SLICES: usize = 8;
+
     fn new(linker: &'a Linker<'a>, options: &Options, most_passed: usize) -> Self {
         Self {
             tracker: Tracker::new(linker),
             goroutines: vec![Goroutine::default()],
+            starts: None,
             blamer: Blamer::default(),
             causes: Causes::new(linker.symbols),
             counted: Kinds::counted(options),
@@ -103,13 +107,27 @@ impl Observer for BlameTally<'_> {
     }
 
     fn leave_off(&mut self, (): &mut (), slot: Slot, id: u64) {
+        let starts = self.starts.get_or_insert_with(|| later_starts(&self.goroutines, self.clip));
+        let Goroutine { history, told_until, .. } = &mut self.goroutines[slot as usize];
+        self.blamer.sum_up(history, *told_until, starts);
         self.tell(slot);
+        self.goroutines[slot as usize].history = History::default();
         self.tracker.hand_over(&mut self.goroutines[slot as usize].track, slot, id);
     }
 
     fn is_full(&self) -> bool {
         self.tracker.passed.len() > self.most_passed
     }
+}
+
+fn later_starts(goroutines: &[Goroutine], clip: Option<Clip>) -> Starts {
+    let tracks = goroutines.iter().map(|goroutine| &goroutine.track);
+    let open = tracks.clone().filter(|track| track.state == State::Blocked || track.is_passing());
+    let window = clip.into_iter().flat_map(|clip| [clip.from, clip.to]);
+    let end = tracks.map(|track| track.since).max().unwrap_or(0);
+    let pieces: usize = goroutines.iter().map(|goroutine| goroutine.history.len()).sum();
+    let any_from = if pieces > FEW_PIECES { end.saturating_sub(OVERLAP_NANOS) } else { 0 };
+    Starts::new(open.map(|track| track.since).chain(window), any_from)
 }
 
 impl BlameTally<'_> {
@@ -119,7 +137,14 @@ impl BlameTally<'_> {
             self.goroutines.resize_with(slot as usize + 1, Goroutine::default);
         }
         self.goroutines[slot as usize].id = id;
-        self.goroutines[slot as usize].start_over(known_from, 0);
+        self.start_over(slot, known_from, 0);
+    }
+
+    #[inline(always)]
+    fn start_over(&mut self, slot: Slot, known_from: u64, told_until: u64) {
+        let goroutine = &mut self.goroutines[slot as usize];
+        goroutine.history.clear();
+        (goroutine.known_from, goroutine.told_until) = (known_from, told_until);
     }
 
     #[inline(never)]
@@ -137,7 +162,7 @@ impl BlameTally<'_> {
         let (start, end) = (track.since, time.max(track.since));
         if track.is_passing() {
             self.pass(slot, time, by, linker.stack(stack));
-            self.goroutines[slot as usize].start_over(end, end);
+            self.start_over(slot, end, end);
             return ControlFlow::Break(());
         }
         if track.state == State::Syscall {
@@ -162,7 +187,7 @@ impl BlameTally<'_> {
         if start < known_from {
             self.pass(slot, time, waker, direct);
             if is_sync {
-                self.goroutines[slot as usize].start_over(known_from, end);
+                self.start_over(slot, known_from, end);
                 self.remember(slot, waker, direct, (known_from.min(end), end));
             }
             return ControlFlow::Break(());

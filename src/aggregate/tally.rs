@@ -9,6 +9,9 @@ use crate::replay::{Observer, RawStep, Slot, Step};
 use crate::waits::{Kinds, Reasons, Site};
 
 pub trait Tally<'a>: Observer + Send + Sized {
+    /// A generation's slices are all held until the last is checked.
+    const MOST_SLICES: usize = 32;
+
     /// It is full once it has more than `most_passed` steps to pass on.
     fn new(linker: &'a Linker<'a>, options: &Options, most_passed: usize) -> Self;
 

@@ -19,6 +19,12 @@ pub struct Edges {
     pub end: u64,
 }
 
+impl Edges {
+    pub fn bytes(&self) -> u64 {
+        self.steps.iter().map(|steps| size_of_val(&steps[..]) as u64).sum()
+    }
+}
+
 /// A piece after its turn on a worker.
 pub enum Digest<'a> {
     Tallied(Generation<'a>, Edges),
@@ -58,13 +64,12 @@ fn tally<'a, T: Tally<'a>>(
     shards: &Shards,
 ) -> Result<Option<Edges>, Flaw> {
     let one_of = |count| T::new(linker, options, MOST_PASSED / count);
-    let (tallies, end) = match slices::replay(generation, linker.tables, one_of) {
+    let (tallies, end) = match slices::replay(generation, linker.tables, T::MOST_SLICES, one_of) {
         Some(sliced) => sliced,
         None => {
             let (mut replay, mut tally) =
                 (Replay::new(generation, linker.tables, Order::Causal), one_of(1));
-            replay.finish(&mut tally)?;
-            if tally.is_full() {
+            if !replay.finish(&mut tally)? {
                 return Ok(None);
             }
             (vec![tally], replay.end())

@@ -1,5 +1,7 @@
 //! Converts one trace: replays its generations, joins them in order, and notes its damage.
 
+use std::cell::Cell;
+
 use super::digest::{Digest, Edges, digest};
 use super::ordered::ordered;
 use super::recorder::{Annotations, Buffer, record};
@@ -158,13 +160,18 @@ impl Trace<'_, Totals<'_>> {
             return Ok(());
         }
         let shards = Shards::new();
+        // A generation is likely to leave as much for the ledger as the last one did.
+        let edge_bytes = Cell::new(0);
         ordered(
             budget,
             || next(framer, options),
-            Piece::weight,
+            |piece| piece.weight() + edge_bytes.get(),
             |piece| digest(piece, options, symbols, &shards),
             |digest| match digest {
-                Digest::Tallied(generation, edges) => self.join(&generation, edges),
+                Digest::Tallied(generation, edges) => {
+                    edge_bytes.set(edges.bytes());
+                    self.join(&generation, edges)
+                }
                 Digest::Untouched(piece) => self.record(piece, annotations, false),
             },
         )?;

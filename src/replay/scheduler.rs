@@ -110,10 +110,14 @@ impl<'a, O: Observer> Replay<'a, O> {
         Ok(true)
     }
 
-    /// Replays to the end, or until the observer is full.
-    pub fn finish(&mut self, observer: &mut O) -> Result<(), Flaw> {
-        while !observer.is_full() && self.advance(observer)? {}
-        Ok(())
+    /// Replays until the observer is full, and says whether that reached the end.
+    pub fn finish(&mut self, observer: &mut O) -> Result<bool, Flaw> {
+        while self.advance(observer)? {
+            if observer.is_full() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// The time of the last event so far.

@@ -18,8 +18,6 @@ const SLICE_BYTES: usize = 8 << 20;
 const CUT_BYTES_PER_LANE: usize = 32 << 10;
 /// Each slice has sums of its own, which cost about as much as parsing this.
 const CUT_BYTES_PER_STACK: usize = 64;
-/// All are held until the last is checked.
-const MOST_SLICES: usize = 32;
 /// Each assumption looks at every lane.
 const MOST_LANES: usize = 512;
 
@@ -29,10 +27,12 @@ const MOST_LANES: usize = 512;
 pub fn replay<'a, O: Observer + Send>(
     generation: &'a Generation<'a>,
     tables: &'a Tables<'a>,
+    most_slices: usize,
     observer: impl Fn(usize) -> O + Sync,
 ) -> Option<(Vec<O>, u64)> {
     let threads: Vec<_> = lane::threads(generation).collect();
-    replay_cut(generation, tables, &threads, &cut_times(&threads, tables.stack_count()), observer)
+    let times = cut_times(&threads, tables.stack_count(), most_slices);
+    replay_cut(generation, tables, &threads, &times, observer)
 }
 
 fn replay_cut<'a, O: Observer + Send>(
@@ -65,8 +65,7 @@ fn replay_cut<'a, O: Observer + Send>(
             let mut observer = observer(cuts.len() + 1);
             let outcome = replay.finish(&mut observer);
             generation.chunk.release();
-            (outcome.is_ok() && !observer.is_full())
-                .then(|| (observer, replay.end(), replay.edges()))
+            matches!(outcome, Ok(true)).then(|| (observer, replay.end(), replay.edges()))
         })
         .collect::<Option<_>>()?;
 
@@ -76,12 +75,12 @@ fn replay_cut<'a, O: Observer + Send>(
 }
 
 /// Times that share the bytes evenly. They depend on the trace alone, not on the thread count.
-fn cut_times(threads: &[(u64, Vec<Run<'_>>)], stacks: usize) -> Vec<u64> {
+fn cut_times(threads: &[(u64, Vec<Run<'_>>)], stacks: usize, most_slices: usize) -> Vec<u64> {
     let size = |runs: &[Run<'_>]| runs.iter().map(|run| run.bytes.len()).sum::<usize>();
     let total: usize = threads.iter().map(|(_, runs)| size(runs)).sum();
     let cost: usize = threads.iter().map(|(_, runs)| size(runs).min(CUT_BYTES_PER_LANE)).sum();
     let cost = cost + stacks * CUT_BYTES_PER_STACK;
-    let count = total.div_ceil(SLICE_BYTES.max(16 * cost)).next_power_of_two().min(MOST_SLICES);
+    let count = total.div_ceil(SLICE_BYTES.max(16 * cost)).next_power_of_two().min(most_slices);
     if count == 1 || threads.len() > MOST_LANES {
         return Vec::new();
     }

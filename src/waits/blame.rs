@@ -70,6 +70,10 @@ pub struct History {
 impl History {
     pub const EMPTY: &Self = &Self { pieces: Vec::new(), pooled: 0, repooled: 0 };
 
+    pub fn len(&self) -> usize {
+        self.pieces.len()
+    }
+
     pub fn clear(&mut self) {
         self.pieces.clear();
         (self.pooled, self.repooled) = (0, 0);
@@ -170,6 +174,33 @@ impl Sums {
     }
 }
 
+/// The times at which waits that have yet to be divided can begin. Between two of them, the
+/// order of a history's pieces no longer matters.
+pub struct Starts {
+    sorted: Vec<u64>,
+    /// From here on, any time can be one.
+    any_from: u64,
+}
+
+impl Starts {
+    pub fn new(times: impl Iterator<Item = u64>, any_from: u64) -> Self {
+        let mut sorted: Vec<_> = times.filter(|&time| time < any_from).collect();
+        sorted.sort_unstable();
+        Self { sorted, any_from }
+    }
+
+    fn next_after(&self, time: u64) -> u64 {
+        let next = self.sorted.get(self.sorted.partition_point(|&start| start <= time));
+        next.copied().unwrap_or(self.any_from)
+    }
+}
+
+/// Where a bucket that begins at `start` may end, for its age.
+#[inline(always)]
+fn widest(start: u64, now: u64) -> u64 {
+    start + FINEST_BUCKET.max(now.saturating_sub(start) / (AGE_PER_WIDTH + 1))
+}
+
 #[derive(Default)]
 pub struct Blamer {
     sums: Sums,
@@ -224,18 +255,36 @@ impl Blamer {
         history.push(piece);
     }
 
+    /// Makes a history as short as it can be for waits that begin at `starts`, or at `also`.
+    pub fn sum_up(&mut self, history: &mut History, also: u64, starts: &Starts) {
+        let now = history.pieces.last().map_or(0, |last| last.end);
+        let is_exact = history.pooled == 0;
+        self.pool_from(history, 0, now, |start| {
+            let end = starts.next_after(start).max(if is_exact { 0 } else { widest(start, now) });
+            if start < also { end.min(also) } else { end }
+        });
+    }
+
     #[inline(never)]
     fn pool(&mut self, history: &mut History, now: u64) {
-        self.pooled.clear();
         // Old buckets widen slowly, so they are left alone until their number has doubled.
         let kept = if history.pooled > 2 * history.repooled { 0 } else { history.pooled };
+        self.pool_from(history, kept, now, |start| widest(start, now));
+    }
+
+    /// Pools all but the first `kept` pieces. `limit` is where a bucket may end, by its start.
+    fn pool_from(
+        &mut self,
+        history: &mut History,
+        kept: usize,
+        now: u64,
+        limit: impl Fn(u64) -> u64,
+    ) {
+        self.pooled.clear();
         let mut rest = &history.pieces[kept..];
         while let [first, ..] = rest {
-            let fits = |piece: &Piece| {
-                piece.start == first.start
-                    || piece.end - first.start
-                        <= FINEST_BUCKET.max(now.saturating_sub(piece.end) / AGE_PER_WIDTH)
-            };
+            let limit = limit(first.start);
+            let fits = |piece: &Piece| piece.start == first.start || piece.end <= limit;
             let bucket;
             (bucket, rest) =
                 rest.split_at(rest.iter().position(|piece| !fits(piece)).unwrap_or(rest.len()));

@@ -12,7 +12,7 @@ mod scope;
 mod select;
 mod wait;
 
-pub use blame::{Blamer, Causes, History};
+pub use blame::{Blamer, Causes, History, Starts};
 pub use ledger::Ledger;
 pub use select::Unmatched;
 pub use wait::{Kind, Kinds, NOWHERE, Owner, Reasons, Route, Share, Sink, Site, Span, Wait};

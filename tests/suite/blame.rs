@@ -175,3 +175,36 @@ fn ten_thousand_waiters_on_one_lock_split_as_its_holders_do() {
         assert_near(time_in(&profile, "quick"), truth[1]);
     }
 }
+
+#[test]
+fn a_crowd_s_histories_are_summed_up_at_a_generation_s_end_with_nothing_lost() {
+    const MILLI: u64 = 1_000_000;
+    let (mut trace, crowd) = (Builder::new(26), 10..3010);
+    let sleepers = [(2, 0, "early"), (3, 250, "middle"), (4, 620, "late")];
+    trace.on(1, 0).status(1, RUNNING);
+    for g in crowd.clone().chain([2, 3, 4]) {
+        trace.on(1, 0).create(g, "main.worker", "");
+    }
+    for (g, at, stack) in sleepers {
+        trace.on(g + 1, at * MILLI).start(g).block("sync", stack);
+    }
+    // In each 100 ms, all of the crowd wait from 10 to 70 ms, for `even` or for `odd`.
+    for round in 0..10 {
+        for g in crowd.clone() {
+            trace.on(2, (100 * round + 10) * MILLI).start(g).block("sync", "crowd");
+        }
+        for g in crowd.clone() {
+            trace.on(1, (100 * round + 70) * MILLI).unblock(g, ["even", "odd"][round as usize % 2]);
+        }
+    }
+    trace.end_generation().on(2, 1000 * MILLI).status(10, RUNNABLE).start(10);
+    for (g, ..) in sleepers {
+        trace.status(g, WAITING).unblock(g, "waker");
+    }
+    let profile = convert(blame(), &trace.finish());
+    let millis = |name| table(&profile)[name].1 / MILLI;
+    let crowd = 3000 * 300;
+    assert_eq!(millis("even"), crowd + 300 + (20 + 180) + (50 + 60));
+    assert_eq!(millis("odd"), crowd + 300 + 240 + 120);
+    assert_eq!(millis("waker"), 400 + (750 - 440) + (380 - 230));
+}
