@@ -222,16 +222,18 @@ impl Options {
             || [Filter::Task, Filter::Region].into_iter().any(|f| self.matcher(f).is_some())
     }
 
-    /// Whether a wait's fate depends on its goroutine's past, which one generation cannot tell.
-    pub(crate) fn needs_history(&self) -> bool {
-        let by_stack =
-            [Filter::Focus, Filter::Ignore].into_iter().any(|f| self.matcher(f).is_some());
-        self.needs_scopes()
+    /// Whether every step has to go through the ledger, because a tally cannot sum such waits.
+    pub(crate) fn needs_ledger(&self) -> bool {
+        // A goroutine's entry function, tasks and regions may be from another generation.
+        let by_past = self.needs_scopes()
             || self.has_type(ProfileType::Wall)
             || self.has_label(Label::Goroutine)
-            || self.matcher(Filter::Goroutine).is_some()
-            || (by_stack && (self.blame || self.has_type(ProfileType::Sched)))
-            || (self.blame && self.has_type(ProfileType::Sched))
+            || self.matcher(Filter::Goroutine).is_some();
+        // A tally sums by one stack, and each of these needs a different one.
+        let by_stack =
+            [Filter::Focus, Filter::Ignore].into_iter().any(|f| self.matcher(f).is_some());
+        let stacks = [by_stack, self.blame, self.has_type(ProfileType::Sched)];
+        by_past || stacks.into_iter().filter(|&needed| needed).count() > 1
     }
 }
 

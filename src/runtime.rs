@@ -26,6 +26,11 @@ impl Role {
             _ => Self::Program,
         }
     }
+
+    /// Goroutine 1 is the program's, whatever is at the root of its stack.
+    pub fn is_system(self, goroutine: u64) -> bool {
+        self == Self::System && goroutine != 1
+    }
 }
 
 /// Up to Go 1.13, timers had goroutines of their own, with this entry function.

@@ -4,6 +4,7 @@
 //! waker's time goes to the ledger, after the pieces of history that the ledger lacks. The part
 //! from that time on is still traced here, so that the waits of a queue come back to the tally.
 
+use std::cell::OnceCell;
 use std::ops::ControlFlow;
 
 use foldhash::HashMap;
@@ -17,13 +18,8 @@ use crate::options::{Clip, Options};
 use crate::replay::{Change, NOBODY, Observer, RawStep, Slot, Step};
 use crate::runtime;
 use crate::symbols::{Memo, StackId};
-use crate::waits::{Blamer, Causes, History, Kind, Kinds, Site, Starts};
+use crate::waits::{Blamer, Causes, FEW_PIECES, History, Kind, Kinds, Site, Starts};
 use crate::wire::event::State;
-
-/// Histories with no more pieces than this in all are passed on as they are.
-const FEW_PIECES: usize = 1 << 14;
-/// The next generation's events can be about this much earlier than this one's last.
-const OVERLAP_NANOS: u64 = 25_000_000;
 
 #[derive(Default)]
 struct Goroutine {
@@ -52,20 +48,20 @@ pub struct BlameTally<'a> {
     /// By tag, victim and culprit.
     sums: HashMap<(Tag, StackId, StackId), Stat>,
     /// Once the replay has ended, the times at which later waits can begin.
-    starts: Option<Starts>,
+    starts: OnceCell<Option<Starts>>,
     sites: Sites<'a>,
     most_passed: usize,
 }
 
 impl<'a> Tally<'a> for BlameTally<'a> {
-    /// Each passes on every goroutine's history.
-    const MOST_SLICES: usize = 8;
+    /// Each cut passes on every history, and the waits that follow from those open at it.
+    const CUT_COST: usize = 4;
 
     fn new(linker: &'a Linker<'a>, options: &Options, most_passed: usize) -> Self {
         Self {
             tracker: Tracker::new(linker),
             goroutines: vec![Goroutine::default()],
-            starts: None,
+            starts: OnceCell::new(),
             blamer: Blamer::default(),
             causes: Causes::new(linker.symbols),
             counted: Kinds::counted(options),
@@ -97,7 +93,7 @@ impl Observer for BlameTally<'_> {
         match change {
             Change::Found { .. } => self.seat(slot, id, time),
             Change::Created { .. } => self.seat(slot, id, 0),
-            Change::Wake { by, stack } if self.end_block(slot, time, by, stack).is_break() => {
+            Change::Wake { by, stack } if self.wake(slot, time, by, stack).is_break() => {
                 return;
             }
             Change::Run if self.counted.has(Kind::Syscall) => self.end_syscall(slot, time),
@@ -107,9 +103,11 @@ impl Observer for BlameTally<'_> {
     }
 
     fn leave_off(&mut self, (): &mut (), slot: Slot, id: u64) {
-        let starts = self.starts.get_or_insert_with(|| later_starts(&self.goroutines, self.clip));
-        let Goroutine { history, told_until, .. } = &mut self.goroutines[slot as usize];
-        self.blamer.sum_up(history, *told_until, starts);
+        if let Some(starts) = self.starts.get_or_init(|| later_starts(&self.goroutines, self.clip))
+        {
+            let Goroutine { history, told_until, .. } = &mut self.goroutines[slot as usize];
+            self.blamer.sum_up(history, *told_until, starts);
+        }
         self.tell(slot);
         self.goroutines[slot as usize].history = History::default();
         self.tracker.hand_over(&mut self.goroutines[slot as usize].track, slot, id);
@@ -120,14 +118,12 @@ impl Observer for BlameTally<'_> {
     }
 }
 
-fn later_starts(goroutines: &[Goroutine], clip: Option<Clip>) -> Starts {
+fn later_starts(goroutines: &[Goroutine], clip: Option<Clip>) -> Option<Starts> {
     let tracks = goroutines.iter().map(|goroutine| &goroutine.track);
     let open = tracks.clone().filter(|track| track.state == State::Blocked || track.is_passing());
-    let window = clip.into_iter().flat_map(|clip| [clip.from, clip.to]);
-    let end = tracks.map(|track| track.since).max().unwrap_or(0);
+    let end = tracks.map(|track| track.since).max()?;
     let pieces: usize = goroutines.iter().map(|goroutine| goroutine.history.len()).sum();
-    let any_from = if pieces > FEW_PIECES { end.saturating_sub(OVERLAP_NANOS) } else { 0 };
-    Starts::new(open.map(|track| track.since).chain(window), any_from)
+    (pieces > FEW_PIECES).then(|| Starts::new(open.map(|track| track.since), clip, end))
 }
 
 impl BlameTally<'_> {
@@ -157,11 +153,12 @@ impl BlameTally<'_> {
 
     /// Breaks if the wake has gone to the ledger.
     #[inline(never)]
-    fn end_block(&mut self, slot: Slot, time: u64, by: Slot, stack: u32) -> ControlFlow<()> {
+    fn wake(&mut self, slot: Slot, time: u64, by: Slot, stack: u32) -> ControlFlow<()> {
         let (linker, track) = (self.tracker.linker, self.goroutines[slot as usize].track);
         let (start, end) = (track.since, time.max(track.since));
         if track.is_passing() {
             self.pass(slot, time, by, linker.stack(stack));
+            // Only the ledger knows whether this was a sync wait.
             self.start_over(slot, end, end);
             return ControlFlow::Break(());
         }
@@ -176,17 +173,12 @@ impl BlameTally<'_> {
             return ControlFlow::Continue(());
         }
 
-        let entry = self.goroutines[by as usize].track.entry;
-        let runs_timers =
-            || linker.tables.root(entry).is_some_and(|root| runtime::runs_timers(&root));
-        let (waker, direct) = match by == NOBODY || self.timers.get(entry, runs_timers) {
-            true => (NOBODY, self.causes.timer),
-            false => (by, linker.stack(stack)),
-        };
+        let (waker, direct) = self.cause(slot, by, stack);
         let known_from = self.goroutines[waker as usize].known_from;
         if start < known_from {
             self.pass(slot, time, waker, direct);
             if is_sync {
+                // The ledger traces all of this wait, and so is told none of it.
                 self.start_over(slot, known_from, end);
                 self.remember(slot, waker, direct, (known_from.min(end), end));
             }
@@ -201,6 +193,21 @@ impl BlameTally<'_> {
             false => {}
         }
         ControlFlow::Continue(())
+    }
+
+    /// The slot whose history a wait follows, and the stack that takes the rest.
+    #[inline(always)]
+    fn cause(&mut self, slot: Slot, by: Slot, stack: u32) -> (Slot, StackId) {
+        let linker = self.tracker.linker;
+        let own =
+            Some(self.goroutines[by as usize].track.entry).filter(|&own| own != 0).unwrap_or(stack);
+        let runs_timers =
+            || linker.tables.root(own).is_some_and(|root| runtime::runs_timers(&root));
+        // Only damage can make a goroutine wake itself.
+        match by == NOBODY || by == slot || self.timers.get(own, runs_timers) {
+            true => (NOBODY, self.causes.timer),
+            false => (by, linker.stack(stack)),
+        }
     }
 
     /// Divides a stretch of a sync wait, and adds it to its goroutine's history.

@@ -64,16 +64,14 @@ impl StackSums {
 
     #[inline(always)]
     pub fn count(&mut self, track: &Track, end: u64) {
-        if self.wanted[track.state as usize]
-            && let Some((start, end)) = Clip::apply(&self.clip, track.since, end)
-        {
+        if self.wanted[track.state as usize] {
             let part = if track.state == State::Runnable { self.runnable } else { 0 };
-            let wait = Wait {
-                place: part + track.stack as usize,
-                tag: track.tag(),
-                start,
-                nanos: end - start,
+            let (place, tag) = (part + track.stack as usize, track.tag());
+            let Some((start, end)) = Clip::apply(&self.clip, track.since, end) else {
+                // The filters still get to see its stack, and so do not seem to match nothing.
+                return self.claim(place, tag);
             };
+            let wait = Wait { place, tag, start, nanos: end - start };
             match &mut self.backlog {
                 None => self.add(wait),
                 Some(backlog) => {
@@ -103,13 +101,22 @@ impl StackSums {
     #[cold]
     #[inline(never)]
     fn add_rare(&mut self, place: usize, tag: Tag, start: u64, nanos: u64) {
-        if self.listed[place].tag != Tag::NONE {
-            let stat = self.others.entry((self.stack_at(place), tag));
-            return stat.or_insert_with(|| Stat::new(self.statistics)).add(start, nanos);
+        if self.listed[place].tag == Tag::NONE {
+            self.claim(place, tag);
+            return self.add(Wait { place, tag, start, nanos });
         }
-        self.listed[place] = Sum { tag, count: 1, nanos };
-        if let Some(spread) = self.spreads.get_mut(place) {
-            spread.insert(Box::default()).add(start, nanos);
+        let stat = self.others.entry((self.stack_at(place), tag));
+        stat.or_insert_with(|| Stat::new(self.statistics)).add(start, nanos);
+    }
+
+    /// Gives a place to this tag, if it is free.
+    #[inline(never)]
+    fn claim(&mut self, place: usize, tag: Tag) {
+        if self.listed[place].tag == Tag::NONE {
+            self.listed[place].tag = tag;
+            if let Some(spread) = self.spreads.get_mut(place) {
+                *spread = Some(Box::default());
+            }
         }
     }
 
@@ -129,7 +136,7 @@ impl StackSums {
         self.backlog = Some(backlog);
     }
 
-    /// Each sum with its stack and tag.
+    /// Each sum with its stack and tag. One whose waits were all clipped away is empty.
     pub fn finish(mut self) -> Vec<(u32, Tag, Stat)> {
         self.catch_up();
         let mut spreads = std::mem::take(&mut self.spreads).into_iter();

@@ -9,8 +9,8 @@ use crate::replay::{Observer, RawStep, Slot, Step};
 use crate::waits::{Kinds, Reasons, Site};
 
 pub trait Tally<'a>: Observer + Send + Sized {
-    /// A generation's slices are all held until the last is checked.
-    const MOST_SLICES: usize = 32;
+    /// A generation is cut into this many times fewer slices than usual.
+    const CUT_COST: usize = 1;
 
     /// It is full once it has more than `most_passed` steps to pass on.
     fn new(linker: &'a Linker<'a>, options: &Options, most_passed: usize) -> Self;

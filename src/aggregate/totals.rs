@@ -81,7 +81,7 @@ impl<'a> Totals<'a> {
     }
 
     /// Adds waits that a tally summed, which are of a whole generation. Under blame they are
-    /// shares, and the waker's stack is their culprit.
+    /// shares: the waker's stack is their culprit, and their own is only its landmark.
     pub fn add_sum(&mut self, site: &Site, stat: Stat) {
         let key = self.key(site, false);
         let stack = if self.blame { site.waker_stack } else { key.stack };

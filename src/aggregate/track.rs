@@ -2,7 +2,8 @@
 //!
 //! Once a goroutine has run in a replay, its waits there count whatever came before. Its steps
 //! up to that run, and the last one, are passed on, and the ledger joins them to the neighbouring
-//! generations.
+//! generations. The ledger hears of a goroutine that was created in the replay by
+//! [`Change::Adopted`], and only if it outlives the replay or has a wait that needs the past.
 
 use crate::generation::{COROUTINE_REASON, Linker};
 use crate::replay::{Change, NOBODY, RawStep, Slot, Step};
@@ -85,7 +86,7 @@ impl Track {
 /// A step's time and slot.
 type At = (u64, Slot);
 /// The state, reason and stack with which a stretch opens.
-type Opening = (State, u32, u32);
+type RawOpening = (State, u32, u32);
 
 pub struct Tracker<'a> {
     pub linker: &'a Linker<'a>,
@@ -129,14 +130,18 @@ impl<'a> Tracker<'a> {
                 self.pass(step);
             }
             Change::Created { state, start, stack, .. } => {
-                let flags =
-                    NOT_RUN | if self.role(start) == Some(Role::System) { SYSTEM } else { 0 };
+                let flags = NOT_RUN
+                    | if self.role(start).is_some_and(|role| role.is_system(id)) {
+                        SYSTEM
+                    } else {
+                        0
+                    };
                 let (reason, stack) =
                     if state == State::Blocked { (COROUTINE_REASON, start) } else { (0, stack) };
                 *track = Track { since: step.time, stack, reason, entry: start, state, flags };
             }
             Change::Entry { stack } => self.identify(track, at, id, stack),
-            Change::Exit if track.flags & KNOWN != 0 => {
+            Change::Exit if track.flags & KNOWN != 0 || track.state == State::Syscall => {
                 if track.state == State::Syscall {
                     self.hand_over(track, step.slot, id);
                 }
@@ -190,7 +195,7 @@ impl<'a> Tracker<'a> {
         track.entry = stack;
         track.flags &= !UNNAMED;
         track.flags |= match role {
-            Role::System if id != 1 => SYSTEM,
+            _ if role.is_system(id) => SYSTEM,
             Role::Callback => ALWAYS,
             _ => 0,
         };
@@ -200,7 +205,13 @@ impl<'a> Tracker<'a> {
     /// A stop by a goroutine that has some flag to attend to.
     #[cold]
     #[inline(never)]
-    fn rare_stop(&mut self, track: &mut Track, at: At, id: u64, (state, reason, stack): Opening) {
+    fn rare_stop(
+        &mut self,
+        track: &mut Track,
+        at: At,
+        id: u64,
+        (state, reason, stack): RawOpening,
+    ) {
         if track.flags & UNNAMED != 0 {
             self.identify(track, at, id, stack);
         }
@@ -219,7 +230,7 @@ impl<'a> Tracker<'a> {
         &mut self,
         track: &mut Track,
         at: At,
-        opening: Opening,
+        opening: RawOpening,
         count: impl FnOnce(&Track, u64),
     ) {
         let (state, reason, stack) = opening;
@@ -255,7 +266,7 @@ impl<'a> Tracker<'a> {
 }
 
 /// The change that opens a stretch. It names no waker, of whom the ledger may not have heard.
-fn change_to((state, reason, stack): Opening) -> Change<u32, u32> {
+fn change_to((state, reason, stack): RawOpening) -> Change<u32, u32> {
     match state {
         State::Running => Change::Run,
         State::Runnable if reason == 0 => Change::Wake { by: NOBODY, stack },

@@ -12,14 +12,14 @@ use crate::symbols::Symbols;
 const MOST_PASSED: usize = 2 << 20;
 
 /// What is left of a tallied generation for the ledger.
-pub struct Edges {
+pub struct Handover {
     /// For each slice.
     pub steps: Vec<Vec<Step>>,
     /// The time of the last event.
     pub end: u64,
 }
 
-impl Edges {
+impl Handover {
     pub fn bytes(&self) -> u64 {
         self.steps.iter().map(|steps| size_of_val(&steps[..]) as u64).sum()
     }
@@ -27,7 +27,7 @@ impl Edges {
 
 /// A piece after its turn on a worker.
 pub enum Digest<'a> {
-    Tallied(Generation<'a>, Edges),
+    Tallied(Generation<'a>, Handover),
     Untouched(Piece<'a>),
 }
 
@@ -42,6 +42,7 @@ pub fn digest<'a>(
         let linker = Linker::new(&tables, symbols);
         match options.blame {
             true => {
+                // Any stack can turn out to be a culprit.
                 linker.link_stacks(|_| true);
                 tally::<BlameTally>(&generation, &linker, options, shards)
             }
@@ -50,7 +51,7 @@ pub fn digest<'a>(
     });
     generation.chunk.release();
     match outcome {
-        Ok(Some(edges)) => Digest::Tallied(generation, edges),
+        Ok(Some(handover)) => Digest::Tallied(generation, handover),
         Ok(None) => Digest::Untouched(Piece::Generation(generation)),
         Err(flaw) => Digest::Untouched(Piece::Damage(generation.lost_to(flaw))),
     }
@@ -62,9 +63,9 @@ fn tally<'a, T: Tally<'a>>(
     linker: &'a Linker<'a>,
     options: &Options,
     shards: &Shards,
-) -> Result<Option<Edges>, Flaw> {
+) -> Result<Option<Handover>, Flaw> {
     let one_of = |count| T::new(linker, options, MOST_PASSED / count);
-    let (tallies, end) = match slices::replay(generation, linker.tables, T::MOST_SLICES, one_of) {
+    let (tallies, end) = match slices::replay(generation, linker.tables, T::CUT_COST, one_of) {
         Some(sliced) => sliced,
         None => {
             let (mut replay, mut tally) =
@@ -76,5 +77,5 @@ fn tally<'a, T: Tally<'a>>(
         }
     };
     let steps = tallies.into_par_iter().map(|tally| tally.finish(shards)).collect();
-    Ok(Some(Edges { steps, end }))
+    Ok(Some(Handover { steps, end }))
 }

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::digest::{Digest, Edges, digest};
+use super::digest::{Digest, Handover, digest};
 use super::ordered::ordered;
 use super::recorder::{Annotations, Buffer, record};
 use crate::aggregate::{Shards, Totals};
@@ -153,7 +153,7 @@ impl Trace<'_, Totals<'_>> {
             true => Annotations::Edges,
             false => Annotations::None,
         };
-        if options.needs_history() {
+        if options.needs_ledger() {
             while let Some(piece) = next(framer, options)? {
                 self.record(piece, annotations, false)?;
             }
@@ -161,22 +161,25 @@ impl Trace<'_, Totals<'_>> {
         }
         let shards = Shards::new();
         // A generation is likely to leave as much for the ledger as the last one did.
-        let edge_bytes = Cell::new(0);
+        // Under blame that can be much, so only a few set out before one is back.
+        let handover_bytes = Cell::new(if options.blame { budget / 4 } else { 0 });
         ordered(
             budget,
             || next(framer, options),
-            |piece| piece.weight() + edge_bytes.get(),
+            |piece| piece.weight() + handover_bytes.get(),
             |piece| digest(piece, options, symbols, &shards),
             |digest| match digest {
-                Digest::Tallied(generation, edges) => {
-                    edge_bytes.set(edges.bytes());
-                    self.join(&generation, edges)
+                Digest::Tallied(generation, handover) => {
+                    handover_bytes.set(handover.bytes());
+                    self.join(&generation, handover)
                 }
                 Digest::Untouched(piece) => self.record(piece, annotations, false),
             },
         )?;
         let (selector, totals) = self.ledger.outlets();
-        for (site, stat) in shards.into_sums().filter(|(site, _)| selector.admits(site)) {
+        for (site, stat) in
+            shards.into_sums().filter(|(site, stat)| selector.admits(site) && stat.count > 0)
+        {
             totals.add_sum(&site, stat);
         }
         Ok(())
@@ -185,7 +188,7 @@ impl Trace<'_, Totals<'_>> {
     fn join(
         &mut self,
         generation: &Generation<'_>,
-        Edges { steps, end }: Edges,
+        Handover { steps, end }: Handover,
     ) -> Result<(), Failure> {
         self.ledger.begin_generation(generation.clock.start());
         for slice in steps {

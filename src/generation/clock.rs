@@ -38,6 +38,7 @@ impl Clock {
         if fraction == 0 {
             return nanos;
         }
+        // Or the compiler would work out both and choose.
         std::hint::black_box(());
         nanos + ((u128::from(ticks) * u128::from(fraction)) >> 64) as u64
     }

@@ -1,4 +1,4 @@
-//! Gives a generation's strings and stacks their trace-wide IDs, as they come to be used.
+//! Gives a generation's strings and stacks their trace-wide IDs, each when first asked for.
 
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;

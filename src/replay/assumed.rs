@@ -22,6 +22,7 @@ pub struct Edges {
     /// By ID, where goroutines were taken to stand at the start. One whose number is not known
     /// has its events counted from zero.
     pub assumed: HashMap<u64, Standing>,
+    pub assumed_twice: bool,
     pub alive: Vec<Standing>,
     /// How many lanes have a goroutine on them at the start, and at the end.
     pub bound: (usize, usize),
@@ -29,12 +30,18 @@ pub struct Edges {
 
 impl<O: Observer> Replay<'_, O> {
     /// Takes a goroutine to have stood so since the slice began.
-    pub(super) fn find(&mut self, slot: Slot, standing: Standing, ticks: u64, observer: &mut O) {
+    pub(super) fn take_on_trust(
+        &mut self,
+        slot: Slot,
+        standing: Standing,
+        ticks: u64,
+        observer: &mut O,
+    ) {
         let Machine { goroutines, ready, clock, .. } = &mut self.machine;
         let Standing { id, seq, state } = standing;
         (goroutines[slot].seq, goroutines[slot].state) = (seq.unwrap_or(0), Some(state));
         goroutines.unpark(slot, ready);
-        self.edges.assumed.insert(id, standing);
+        self.edges.assumed_twice |= self.edges.assumed.insert(id, standing).is_some();
         let time = clock.nanos(ticks.min(clock.last_ticks()));
         goroutines[slot]
             .show(observer, Step { time, slot, change: Change::Found { id, state, stack: 0 } });
@@ -64,7 +71,7 @@ impl<O: Observer> Replay<'_, O> {
             goroutines.unpark(need.slot, ready);
         } else {
             let standing = Standing { id: goroutine.id, seq: Some(last), state: need.state };
-            self.find(need.slot, standing, need.ticks, observer);
+            self.take_on_trust(need.slot, standing, need.ticks, observer);
         }
         true
     }
@@ -93,7 +100,8 @@ pub fn agree<'e>(slices: impl IntoIterator<Item = &'e Edges>) -> bool {
                 alive.seq.map(|seq| seq.wrapping_add(*uncounted.get(&alive.id).unwrap_or(&0)));
             standings.insert(alive.id, Standing { seq, ..*alive }).is_none()
         };
-        held && edges.alive.iter().all(is_new)
+        held && !edges.assumed_twice
+            && edges.alive.iter().all(is_new)
             && std::mem::replace(&mut bound, edges.bound.1) == edges.bound.0
     })
 }

@@ -5,6 +5,10 @@ use super::lane::{Lane, Run};
 use crate::wire::event::{State, Visit, Visitor, event};
 use crate::wire::{Version, legacy};
 
+/// Which goroutine is on a thread usually shows in the batch that is cut. If not, it is looked
+/// for from this much further back.
+const BATCHES_BACK: [usize; 2] = [1, 8];
+
 /// A place in a thread's batches, and the goroutine on the thread there.
 #[derive(Clone, Copy)]
 pub struct Cut<'a> {
@@ -24,11 +28,14 @@ pub fn cut<'a>(thread: u64, runs: &[Run<'a>], ticks: u64, version: Version) -> O
         skim.until = ticks;
         Some((skim.read(runs[batch], version)?, skim.bound))
     };
-    // Which goroutine is on the thread usually shows in the same batch. If it shows in none,
-    // there is likely to be none.
-    let mut skims = [0, 1, 8].into_iter().map(|back| (back, skim_from(back)));
-    let (rest, bound) =
-        skims.find(|(back, skim)| *back == 8 || skim.is_none_or(|(_, bound)| bound.is_some()))?.1?;
+    let mut skim = skim_from(0)?;
+    for back in BATCHES_BACK {
+        if skim.1.is_none() {
+            skim = skim_from(back)?;
+        }
+    }
+    // If no goroutine has shown, there is likely to be none.
+    let (rest, bound) = skim;
     let next = rest.bytes.first().or_else(|| runs.get(batch + 1)?.bytes.first());
     (!version.is_legacy() || next != Some(&legacy::HANDOFF)).then_some(Cut {
         batch,

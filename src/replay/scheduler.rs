@@ -134,7 +134,7 @@ impl<'a, O: Observer> Replay<'a, O> {
                     slot.ok_or_else(|| self.halt_flaw(id as LaneId, Halt::TooManyGoroutines))?;
                 self.lanes[id].current = slot;
                 self.edges.bound.0 += 1;
-                self.find(slot, bound, self.lanes[id].run.ticks, observer);
+                self.take_on_trust(slot, bound, self.lanes[id].run.ticks, observer);
             }
         }
         let has_prologue = self.generation.version.is_legacy() && self.part != Part::LaterSlice;
@@ -217,7 +217,7 @@ impl<'a, O: Observer> Replay<'a, O> {
             Ok(Halt::Unseen) if self.part == Part::LaterSlice => {
                 let goroutine = self.machine.goroutines[need.slot].id;
                 let standing = Standing { id: goroutine, seq: None, state: need.state };
-                self.find(need.slot, standing, need.ticks, observer);
+                self.take_on_trust(need.slot, standing, need.ticks, observer);
                 self.machine.ready.push(id);
             }
             Ok(Halt::NeedsTimeOrder) if self.part != Part::LaterSlice => {

@@ -18,6 +18,8 @@ const SLICE_BYTES: usize = 8 << 20;
 const CUT_BYTES_PER_LANE: usize = 32 << 10;
 /// Each slice has sums of its own, which cost about as much as parsing this.
 const CUT_BYTES_PER_STACK: usize = 64;
+/// All are held until the last is checked.
+const MOST_SLICES: usize = 32;
 /// Each assumption looks at every lane.
 const MOST_LANES: usize = 512;
 
@@ -27,11 +29,11 @@ const MOST_LANES: usize = 512;
 pub fn replay<'a, O: Observer + Send>(
     generation: &'a Generation<'a>,
     tables: &'a Tables<'a>,
-    most_slices: usize,
+    cut_cost: usize,
     observer: impl Fn(usize) -> O + Sync,
 ) -> Option<(Vec<O>, u64)> {
     let threads: Vec<_> = lane::threads(generation).collect();
-    let times = cut_times(&threads, tables.stack_count(), most_slices);
+    let times = cut_times(&threads, tables.stack_count(), cut_cost);
     replay_cut(generation, tables, &threads, &times, observer)
 }
 
@@ -75,12 +77,13 @@ fn replay_cut<'a, O: Observer + Send>(
 }
 
 /// Times that share the bytes evenly. They depend on the trace alone, not on the thread count.
-fn cut_times(threads: &[(u64, Vec<Run<'_>>)], stacks: usize, most_slices: usize) -> Vec<u64> {
+fn cut_times(threads: &[(u64, Vec<Run<'_>>)], stacks: usize, cut_cost: usize) -> Vec<u64> {
     let size = |runs: &[Run<'_>]| runs.iter().map(|run| run.bytes.len()).sum::<usize>();
     let total: usize = threads.iter().map(|(_, runs)| size(runs)).sum();
     let cost: usize = threads.iter().map(|(_, runs)| size(runs).min(CUT_BYTES_PER_LANE)).sum();
     let cost = cost + stacks * CUT_BYTES_PER_STACK;
-    let count = total.div_ceil(SLICE_BYTES.max(16 * cost)).next_power_of_two().min(most_slices);
+    let count = total.div_ceil(SLICE_BYTES.max(16 * cost)).next_power_of_two().min(MOST_SLICES);
+    let count = count.div_ceil(cut_cost);
     if count == 1 || threads.len() > MOST_LANES {
         return Vec::new();
     }

@@ -40,12 +40,12 @@ pub enum Change<Stack = StackId, Name = NameId> {
         by: Slot,
         stack: Stack,
     },
-    /// The goroutine's life so far is accounted for; its state comes in a later step.
+    /// From a tally, not a replay: the goroutine's life so far is accounted for.
     Adopted {
         id: u64,
         ran: bool,
     },
-    /// A piece of the goroutine's history for blame, which ends at the step's time.
+    /// From a tally too: a piece of its history for blame, which ends at the step's time.
     Blamed {
         start: u64,
         nanos: u64,

@@ -15,6 +15,7 @@
 //! buckets that widen with age. A bucket keeps each culprit's exact time and forgets only the
 //! order, which matters just to a wait that begins inside it.
 
+use super::starts::Starts;
 use super::wait::Share;
 use crate::symbols::{StackId, Symbols};
 
@@ -26,6 +27,7 @@ const AGE_PER_WIDTH: u64 = 8;
 const FINEST_BUCKET: u64 = 20_000;
 /// Culprits in one bucket. Beyond that, the least ones stand in for each other.
 const BUCKET_CULPRITS: usize = 16;
+const PLACES: usize = 1 << 10;
 
 /// Stacks of one frame that stands for a cause that is no goroutine.
 pub struct Causes {
@@ -150,48 +152,37 @@ impl History {
 }
 
 /// Sums by culprit, in order of first appearance.
-#[derive(Default)]
-struct Sums {
-    shares: Vec<Share>,
-    /// By stack ID: where in `shares` it would be.
-    places: Vec<u32>,
+struct Shares {
+    list: Vec<Share>,
+    /// By a culprit's low bits, where in `list` the first with those bits is, if it is there.
+    places: Box<[u32; PLACES]>,
 }
 
-impl Sums {
+impl Default for Shares {
+    fn default() -> Self {
+        Self { list: Vec::new(), places: Box::new([0; PLACES]) }
+    }
+}
+
+impl Shares {
     #[inline(always)]
     fn add(&mut self, culprit: StackId, nanos: u64) {
-        let id = culprit.0 as usize;
-        if self.places.len() <= id {
-            self.places.resize(id + 1, 0);
-        }
-        match self.shares.get_mut(self.places[id] as usize) {
-            Some(share) if share.culprit == culprit => share.nanos += nanos,
-            _ => {
-                self.places[id] = self.shares.len() as u32;
-                self.shares.push(Share { culprit, nanos });
+        let low_bits = |culprit: StackId| culprit.0 as usize % PLACES;
+        let place = &mut self.places[low_bits(culprit)];
+        let known = match self.list.get_mut(*place as usize) {
+            Some(share) if share.culprit == culprit => Some(share),
+            Some(share) if low_bits(share.culprit) == low_bits(culprit) => {
+                self.list.iter_mut().find(|share| share.culprit == culprit)
             }
+            _ => {
+                *place = self.list.len() as u32;
+                None
+            }
+        };
+        match known {
+            Some(share) => share.nanos += nanos,
+            None => self.list.push(Share { culprit, nanos }),
         }
-    }
-}
-
-/// The times at which waits that have yet to be divided can begin. Between two of them, the
-/// order of a history's pieces no longer matters.
-pub struct Starts {
-    sorted: Vec<u64>,
-    /// From here on, any time can be one.
-    any_from: u64,
-}
-
-impl Starts {
-    pub fn new(times: impl Iterator<Item = u64>, any_from: u64) -> Self {
-        let mut sorted: Vec<_> = times.filter(|&time| time < any_from).collect();
-        sorted.sort_unstable();
-        Self { sorted, any_from }
-    }
-
-    fn next_after(&self, time: u64) -> u64 {
-        let next = self.sorted.get(self.sorted.partition_point(|&start| start <= time));
-        next.copied().unwrap_or(self.any_from)
     }
 }
 
@@ -203,8 +194,8 @@ fn widest(start: u64, now: u64) -> u64 {
 
 #[derive(Default)]
 pub struct Blamer {
-    sums: Sums,
-    bucket: Sums,
+    wait: Shares,
+    bucket: Shares,
     pooled: Vec<Piece>,
 }
 
@@ -218,14 +209,14 @@ impl Blamer {
         (start, end): (u64, u64),
         mut history: Option<&mut History>,
     ) -> &[Share] {
-        self.sums.shares.clear();
+        self.wait.list.clear();
         waker.trace(
             start,
             end,
             direct,
             #[inline(always)]
             |piece| {
-                self.sums.add(piece.culprit, piece.nanos);
+                self.wait.add(piece.culprit, piece.nanos);
                 history.iter_mut().for_each(|history| history.push(piece));
             },
         );
@@ -233,14 +224,14 @@ impl Blamer {
             self.pool(history, end);
         }
         if start == end {
-            self.sums.add(direct, 0);
+            self.wait.add(direct, 0);
         }
-        &self.sums.shares
+        &self.wait.list
     }
 
     /// The shares of the wait that was last divided.
     pub fn shares(&self) -> &[Share] {
-        &self.sums.shares
+        &self.wait.list
     }
 
     /// Adds a piece that is no earlier than the rest, and may be of the last one's bucket.
@@ -258,11 +249,12 @@ impl Blamer {
     /// Makes a history as short as it can be for waits that begin at `starts`, or at `also`.
     pub fn sum_up(&mut self, history: &mut History, also: u64, starts: &Starts) {
         let now = history.pieces.last().map_or(0, |last| last.end);
-        let is_exact = history.pooled == 0;
+        let is_exact = history.pieces.len() <= EXACT_PIECES;
         self.pool_from(history, 0, now, |start| {
             let end = starts.next_after(start).max(if is_exact { 0 } else { widest(start, now) });
             if start < also { end.min(also) } else { end }
         });
+        history.pieces.shrink_to(2 * history.pooled);
     }
 
     #[inline(never)]
@@ -288,13 +280,13 @@ impl Blamer {
             let bucket;
             (bucket, rest) =
                 rest.split_at(rest.iter().position(|piece| !fits(piece)).unwrap_or(rest.len()));
-            self.bucket.shares.clear();
+            self.bucket.list.clear();
             for piece in bucket {
                 self.bucket.add(piece.culprit, piece.nanos);
             }
             let (start, end) = (first.start, bucket[bucket.len() - 1].end);
-            thin(&mut self.bucket.shares, start ^ now.rotate_left(32));
-            let pieces = self.bucket.shares.iter().map(|&Share { culprit, nanos }| Piece {
+            thin(&mut self.bucket.list, start ^ now.rotate_left(32));
+            let pieces = self.bucket.list.iter().map(|&Share { culprit, nanos }| Piece {
                 start,
                 end,
                 nanos,

@@ -5,10 +5,12 @@ use super::infer;
 use super::life::Life;
 use super::routes::{Context, Routes};
 use super::select::Selector;
+use super::starts::{FEW_PIECES, Starts};
 use super::wait::{Kind, Kinds, NOWHERE, Owner, Route, Share, Sink, Site, Span, Wait};
 use crate::options::{Clip, Options, ProfileType};
 use crate::runtime::{self, Role};
 use crate::symbols::{FrameId, FrameKey, Memo, StackId, Symbols};
+use crate::wire::event::State;
 
 /// Coroutines switch with no stack, so their waits could pile up unnamed for ever.
 const MOST_UNNAMED: usize = 16;
@@ -92,7 +94,7 @@ impl<'a, S: Sink> Books<'a, S> {
     pub fn identify(&mut self, life: &mut Life, stack: StackId) {
         if life.site.entry == FrameId::NONE && stack != StackId::NONE {
             let (entry, role) = self.entries.get(stack.0, || entry_of(self.symbols, stack));
-            (life.site.entry, life.site.system) = (entry, role == Role::System && life.id != 1);
+            (life.site.entry, life.site.system) = (entry, role.is_system(life.id));
             self.selector.goroutine(entry);
             if role == Role::Callback {
                 self.mark_callback(life);
@@ -145,6 +147,17 @@ impl<'a, S: Sink> Books<'a, S> {
         }
     }
 
+    /// Shortens the histories of all that are alive at a generation's end.
+    pub fn sum_up(&mut self, lives: &mut [Life], end: u64) {
+        let pieces = || lives.iter().map(|life| life.history().len()).sum::<usize>();
+        let Some(blamer) = self.blamer.as_mut().filter(|_| pieces() > FEW_PIECES) else { return };
+        let open = lives.iter().filter(|life| life.site.kind.state() == State::Blocked);
+        let starts = Starts::new(open.map(|life| life.since), self.clip, end);
+        for extras in lives.iter_mut().filter_map(|life| life.extras.as_mut()) {
+            blamer.sum_up(&mut extras.history, 0, &starts);
+        }
+    }
+
     pub fn commit(&mut self) {
         self.sink.commit();
         self.routes.forget();
@@ -165,7 +178,7 @@ impl<'a, S: Sink> Books<'a, S> {
             _ if life.context == Context::NONE || !(life.ran || kind == Kind::Sched) => None,
             _ => {
                 let key = self.routes.key(life.context, &life.site, life.ran);
-                Some(self.routes.get(key).unwrap_or_else(|_| self.first_route(life)))
+                Some(self.routes.get(key).unwrap_or_else(|| self.first_route(life)))
             }
         };
         if kind == Kind::Running {
@@ -277,12 +290,12 @@ impl<'a, S: Sink> Books<'a, S> {
     }
 
     fn submit(&mut self, life: &mut Life, mut wait: Wait, ending: Ending<'_>) {
-        let Some(clipped) = Clip::apply(&self.clip, wait.start, wait.end) else { return };
-        (wait.start, wait.end) = clipped;
         let named = wait.site.entry != FrameId::NONE || wait.site.span == Span::Tentative;
         if named && !self.admit(&mut wait.site) {
             return;
         }
+        let Some(clipped) = Clip::apply(&self.clip, wait.start, wait.end) else { return };
+        (wait.start, wait.end) = clipped;
         let cause = (self.blamer.is_some() && wait.site.kind != Kind::Running)
             .then(|| self.cause(life, ending));
         let shares = match (&mut self.blamer, cause) {

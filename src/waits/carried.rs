@@ -41,6 +41,10 @@ impl Carried {
         }
     }
 
+    pub fn lives(&mut self) -> &mut [Life] {
+        &mut self.lives
+    }
+
     /// All as of the last whole replay, by ID.
     pub fn into_lives(mut self) -> Vec<Life> {
         self.lives.sort_unstable_by_key(|life| life.id);

@@ -27,6 +27,8 @@ pub struct Ledger<'a, S> {
     callbacks: HashMap<u64, Owner>,
     /// By state, then by status stack.
     inferred: [Memo<(NameId, StackId)>; 4],
+    /// How many have been taken since histories were last summed up.
+    steps: usize,
     generation_start: u64,
     /// When the generation before ended, unless a gap or the trace's start lies between.
     previous_end: Option<u64>,
@@ -44,6 +46,7 @@ impl<'a, S: Sink> Ledger<'a, S> {
             carried: Carried::default(),
             callbacks: HashMap::default(),
             inferred: Default::default(),
+            steps: 0,
             generation_start: 0,
             previous_end: None,
             contradicted: false,
@@ -73,6 +76,7 @@ impl<'a, S: Sink> Ledger<'a, S> {
             }
         }
         self.opener.tasks_known_until = steps.last().map_or(0, |step| step.time);
+        self.steps += steps.len();
         for step in steps {
             self.step(step);
         }
@@ -88,6 +92,11 @@ impl<'a, S: Sink> Ledger<'a, S> {
     pub fn end_generation(&mut self, end: u64) -> bool {
         self.previous_end = self.previous_end.max(Some(end));
         self.books.commit();
+        // Looking at every life each time would be quadratic over many tiny generations.
+        if self.steps > self.carried.lives().len() {
+            self.steps = 0;
+            self.books.sum_up(self.carried.lives(), end);
+        }
         !std::mem::take(&mut self.contradicted)
     }
 

@@ -10,9 +10,11 @@ mod opener;
 mod routes;
 mod scope;
 mod select;
+mod starts;
 mod wait;
 
-pub use blame::{Blamer, Causes, History, Starts};
+pub use blame::{Blamer, Causes, History};
 pub use ledger::Ledger;
 pub use select::Unmatched;
+pub use starts::{FEW_PIECES, Starts};
 pub use wait::{Kind, Kinds, NOWHERE, Owner, Reasons, Route, Share, Sink, Site, Span, Wait};

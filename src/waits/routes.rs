@@ -21,10 +21,11 @@ impl Context {
     pub const NONE: Self = Self(0);
 }
 
-/// A site that is inside the trace and has no owner. With a context in it, it is never zero.
+/// A site that begins and ends in the trace, and has no owner. With a context in it, it is never zero.
 type Key = [u64; 2];
 
-/// An open-addressed table, at most half full. A general map costs three times as much to ask.
+/// An open-addressed cache, which starts afresh and larger when it is half full. A general map
+/// costs twice as much to ask.
 pub struct Routes {
     contexts: HashMap<(FrameId, NameId, NameId, bool, bool), Context>,
     /// A power of two of them.
@@ -62,9 +63,14 @@ impl Routes {
         ]
     }
 
+    #[inline(always)]
+    pub fn get(&self, key: Key) -> Option<Route> {
+        self.probe(key).ok()
+    }
+
     /// The key's route, or else the place where it would go.
     #[inline(always)]
-    pub fn get(&self, key: Key) -> Result<Route, usize> {
+    fn probe(&self, key: Key) -> Result<Route, usize> {
         let product = u128::from(key[0] ^ self.seeds[0]) * u128::from(key[1] ^ self.seeds[1]);
         let mut place = (product ^ product >> 64) as usize;
         loop {
@@ -82,7 +88,7 @@ impl Routes {
             let size = (4 * self.places.len()).clamp(FEWEST_PLACES, MOST_PLACES);
             (self.places, self.used) = (vec![Default::default(); size], 0);
         }
-        if let Err(place) = self.get(key) {
+        if let Err(place) = self.probe(key) {
             self.places[place] = (key, route);
             self.used += 1;
         }

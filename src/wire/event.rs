@@ -3,14 +3,14 @@
 use super::varint::{kind, varints};
 use super::{Malformed, Parsed, Version, reject};
 
-/// What a goroutine is doing.
+/// What a goroutine is doing. Tables by state go by these numbers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum State {
     #[default]
-    Running,
-    Runnable,
-    Syscall,
-    Blocked,
+    Running = 0,
+    Runnable = 1,
+    Syscall = 2,
+    Blocked = 3,
 }
 
 /// Takes the events of either format, less all that no wait depends on.

@@ -201,10 +201,24 @@ fn a_crowd_s_histories_are_summed_up_at_a_generation_s_end_with_nothing_lost() {
     for (g, ..) in sleepers {
         trace.status(g, WAITING).unblock(g, "waker");
     }
-    let profile = convert(blame(), &trace.finish());
-    let millis = |name| table(&profile)[name].1 / MILLI;
-    let crowd = 3000 * 300;
-    assert_eq!(millis("even"), crowd + 300 + (20 + 180) + (50 + 60));
-    assert_eq!(millis("odd"), crowd + 300 + 240 + 120);
-    assert_eq!(millis("waker"), 400 + (750 - 440) + (380 - 230));
+    let bytes = trace.finish();
+    for options in [blame(), with_history(blame())] {
+        let profile = convert(options, &bytes);
+        let millis = |name| table(&profile)[name].1 / MILLI;
+        let crowd = 3000 * 300;
+        assert_eq!(millis("even"), crowd + 300 + (20 + 180) + (50 + 60));
+        assert_eq!(millis("odd"), crowd + 300 + 240 + 120);
+        assert_eq!(millis("waker"), 400 + (750 - 440) + (380 - 230));
+    }
+}
+
+#[test]
+fn a_timer_goroutine_is_no_culprit_even_before_it_has_stopped() {
+    let mut trace = Builder::new(26);
+    trace.on(2, 0).status(2, RUNNING).on(1, 5).status(3, RUNNING).block("select", "waiter");
+    trace.on(2, 45).unblock(3, "time.sendTime<runtime.timerproc");
+    let bytes = trace.finish();
+    for options in [blame(), with_history(blame())] {
+        assert_eq!(table(&convert(options, &bytes)), rows(&[("[timer or poller]", 1, 40)]));
+    }
 }

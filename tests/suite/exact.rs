@@ -244,3 +244,23 @@ fn records_that_a_caller_built_can_be_written() {
     let label = file.sample[0].label[0];
     assert_eq!((file.string(label.key), file.string(label.str)), ("k", "v"));
 }
+
+#[test]
+fn a_syscall_that_ends_in_an_exit_counts() {
+    let mut trace = Builder::new(26);
+    trace.on(1, 0).status(2, RUNNING).create(3, "main.worker", "");
+    trace.on(2, 10).start(3).at(20).syscall("leave<main.worker").at(90).exit_in_syscall();
+    let table = by_both_paths(of_type(ProfileType::Syscall), &trace.finish());
+    assert_eq!(table, rows(&[("leave<main.worker", 1, 70)]));
+}
+
+#[test]
+fn a_goroutine_that_wakes_itself_is_blamed_for_no_more_than_it_waited() {
+    let mut trace = Builder::new(26);
+    trace.on(2, 0).status(3, RUNNING).on(3, 0).status(2, RUNNING);
+    trace.on(1, 0).status(2, RUNNING).at(10).block("sync", "lock").on(2, 500).unblock(2, "holder");
+    trace.on(1, 600).start(2).status(8, WAITING).on(2, 601).unblock(8, "holder");
+    trace.on(1, 610).block("sync", "lock").on(3, 620).unblock(2, "itself");
+    let expected = rows(&[("holder", 1, 490), ("[timer or poller]", 1, 10)]);
+    assert_eq!(by_both_paths(Options::new().blame(true), &trace.finish()), expected);
+}

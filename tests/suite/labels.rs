@@ -72,6 +72,15 @@ fn each_filter_keeps_its_own_waits() {
 }
 
 #[test]
+fn a_filter_is_not_said_to_match_nothing_when_it_is_the_window_that_does() {
+    for labels in [vec![], vec![Label::Goroutine]] {
+        let options = Options::new().labels(labels).filter(Filter::Focus, |name| name == "helps");
+        let profile = convert(options.min_wait(std::time::Duration::from_secs(9)), &requests());
+        assert_eq!((profile.records().len(), profile.unmatched().len()), (0, 0));
+    }
+}
+
+#[test]
 fn a_filter_that_matches_nothing_lists_what_there_is() {
     let options = Options::new().filter(Filter::Region, |_| false).filter(Filter::Task, |_| true);
     let profile = convert(options, &requests());
