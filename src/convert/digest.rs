@@ -1,9 +1,10 @@
-//! A worker's part of a conversion: tallies one generation.
+//! A worker's part of a conversion: tallies one generation, or gets it ready for the ledger.
 
 use rayon::prelude::*;
 
 use crate::aggregate::{BlameTally, Shards, StackTally, Tally};
-use crate::generation::{Flaw, Generation, Linker, Piece, Tables};
+use crate::damage::Damage;
+use crate::generation::{Flaw, Generation, Linker, Piece};
 use crate::options::Options;
 use crate::replay::{Order, Replay, Step, slices};
 use crate::symbols::Symbols;
@@ -28,32 +29,41 @@ impl Handover {
 /// A piece after its turn on a worker.
 pub enum Digest<'a> {
     Tallied(Generation<'a>, Handover),
-    Untouched(Piece<'a>),
+    /// The ledger is to take all its steps.
+    Linked(Generation<'a>, Box<Linker<'a>>),
+    Damage(Damage),
 }
 
+/// With no `shards` to add to, it makes no tally.
 pub fn digest<'a>(
     piece: Piece<'a>,
     options: &Options,
-    symbols: &Symbols,
-    shards: &Shards,
+    symbols: &'a Symbols,
+    shards: Option<&Shards>,
 ) -> Digest<'a> {
-    let Piece::Generation(generation) = piece else { return Digest::Untouched(piece) };
-    let outcome = Tables::read(&generation).and_then(|tables| {
-        let linker = Linker::new(&tables, symbols);
-        match options.blame {
-            true => {
-                // Any stack can turn out to be a culprit.
-                linker.link_stacks(|_| true);
-                tally::<BlameTally>(&generation, &linker, options, shards)
-            }
-            false => tally::<StackTally>(&generation, &linker, options, shards),
+    let generation = match piece {
+        Piece::Generation(generation) => generation,
+        Piece::Damage(damage) => return Digest::Damage(damage),
+    };
+    let outcome = Linker::read(&generation, symbols).and_then(|linker| {
+        // Under blame any stack can turn out to be a culprit, and the ledger takes them all.
+        if options.blame || shards.is_none() {
+            linker.link_stacks(|_| true);
         }
+        let handover = match shards {
+            Some(shards) if options.blame => {
+                tally::<BlameTally>(&generation, &linker, options, shards)?
+            }
+            Some(shards) => tally::<StackTally>(&generation, &linker, options, shards)?,
+            None => None,
+        };
+        Ok(handover.ok_or_else(|| Box::new(linker)))
     });
     generation.chunk.release();
     match outcome {
-        Ok(Some(handover)) => Digest::Tallied(generation, handover),
-        Ok(None) => Digest::Untouched(Piece::Generation(generation)),
-        Err(flaw) => Digest::Untouched(Piece::Damage(generation.lost_to(flaw))),
+        Ok(Ok(handover)) => Digest::Tallied(generation, handover),
+        Ok(Err(linker)) => Digest::Linked(generation, linker),
+        Err(flaw) => Digest::Damage(generation.lost_to(flaw)),
     }
 }
 
@@ -65,11 +75,11 @@ fn tally<'a, T: Tally<'a>>(
     shards: &Shards,
 ) -> Result<Option<Handover>, Flaw> {
     let one_of = |count| T::new(linker, options, MOST_PASSED / count);
-    let (tallies, end) = match slices::replay(generation, linker.tables, T::CUT_COST, one_of) {
+    let (tallies, end) = match slices::replay(generation, &linker.tables, T::CUT_COST, one_of) {
         Some(sliced) => sliced,
         None => {
             let (mut replay, mut tally) =
-                (Replay::new(generation, linker.tables, Order::Causal), one_of(1));
+                (Replay::new(generation, &linker.tables, Order::Causal), one_of(1));
             if !replay.finish(&mut tally)? {
                 return Ok(None);
             }

@@ -1,9 +1,8 @@
 //! The path for options that need each goroutine's past: one thread replays a generation into
 //! buffers of steps, while another takes the buffer before through the ledger.
 
-use crate::generation::{Flaw, Generation, Linker, Tables};
+use crate::generation::{Flaw, Generation, Linker};
 use crate::replay::{Change, Observer, Order, RawStep, Replay, Step};
-use crate::symbols::Symbols;
 use crate::waits::{Ledger, Sink};
 use crate::wire::event::Annotation;
 
@@ -28,7 +27,7 @@ pub enum Annotations {
 }
 
 struct Recorder<'a> {
-    linker: Linker<'a>,
+    linker: &'a Linker<'a>,
     buffer: Buffer,
     annotations: Annotations,
     most_steps: usize,
@@ -60,12 +59,12 @@ impl Observer for Recorder<'_> {
                 Annotations::None => return,
                 Annotations::Edges => step.change = Change::Run,
                 Annotations::Scopes if is_task => {
-                    self.buffer.task_steps.push(step.link(&self.linker))
+                    self.buffer.task_steps.push(step.link(self.linker))
                 }
                 Annotations::Scopes => {}
             }
         }
-        self.buffer.steps.push(step.link(&self.linker));
+        self.buffer.steps.push(step.link(self.linker));
     }
 
     #[inline(always)]
@@ -77,8 +76,7 @@ impl Observer for Recorder<'_> {
 /// Takes a generation through the ledger, and returns the time of its last event.
 pub fn record<S: Sink>(
     generation: &Generation<'_>,
-    tables: &Tables<'_>,
-    symbols: &Symbols,
+    linker: &Linker<'_>,
     annotations: Annotations,
     ledger: &mut Ledger<'_, S>,
     [spare, full]: &mut [Buffer; 2],
@@ -87,9 +85,7 @@ pub fn record<S: Sink>(
         Annotations::Scopes => (Order::Windowed, WINDOW_STEPS),
         Annotations::None | Annotations::Edges => (Order::Causal, BUFFER_STEPS),
     };
-    let mut replay = Replay::new(generation, tables, order);
-    let linker = Linker::new(tables, symbols);
-    linker.link_stacks(|_| true);
+    let mut replay = Replay::new(generation, &linker.tables, order);
     let mut recorder = Recorder { linker, buffer: std::mem::take(spare), annotations, most_steps };
     let mut more = recorder.fill(&mut replay);
     while matches!(more, Ok(true)) {

@@ -8,7 +8,7 @@ use super::recorder::{Annotations, Buffer, record};
 use crate::aggregate::{Shards, Totals};
 use crate::damage::Damage;
 use crate::error::Failure;
-use crate::generation::{Framer, Generation, Piece, Tables};
+use crate::generation::{Framer, Generation, Piece};
 use crate::limits;
 use crate::options::{Options, ProfileType};
 use crate::profile::TraceInfo;
@@ -52,7 +52,17 @@ impl<'a, S: Sink> Trace<'a, S> {
     /// For a sink that cannot take anything back: each generation is checked before it is read.
     pub fn stream(&mut self, framer: &mut Framer<'_, '_>) -> Result<(), Failure> {
         while let Some(piece) = next(framer, self.options)? {
-            self.record(piece, Annotations::Scopes, true)?;
+            let digest = match digest(piece, self.options, self.symbols, None) {
+                Digest::Linked(generation, linker) => {
+                    match Replay::new(&generation, &linker.tables, Order::Windowed).finish(&mut ())
+                    {
+                        Ok(_) => Digest::Linked(generation, linker),
+                        Err(flaw) => Digest::Damage(generation.lost_to(flaw)),
+                    }
+                }
+                other => other,
+            };
+            self.take(digest, Annotations::Scopes)?;
             if self.options.strict && !self.info.damage.is_empty() {
                 break;
             }
@@ -74,34 +84,27 @@ impl<'a, S: Sink> Trace<'a, S> {
         Ok((self.info, selector.unmatched(), sink))
     }
 
-    fn record(
-        &mut self,
-        piece: Piece<'_>,
-        annotations: Annotations,
-        check_first: bool,
-    ) -> Result<(), Failure> {
-        let generation = match piece {
-            Piece::Generation(generation) => generation,
-            Piece::Damage(damage) => return self.lose(damage),
-        };
-        self.ledger.begin_generation(generation.clock.start());
-        let outcome = Tables::read(&generation).and_then(|tables| {
-            if check_first {
-                Replay::new(&generation, &tables, Order::Windowed).finish(&mut ())?;
+    fn take(&mut self, digest: Digest<'_>, annotations: Annotations) -> Result<(), Failure> {
+        let Self { ledger, buffers, .. } = self;
+        match digest {
+            Digest::Tallied(generation, Handover { steps, end }) => {
+                ledger.begin_generation(generation.clock.start());
+                for slice in steps {
+                    ledger.take(&slice, &[]);
+                    ledger.end_replay();
+                }
+                self.keep(&generation, end)
             }
-            record(
-                &generation,
-                &tables,
-                self.symbols,
-                annotations,
-                &mut self.ledger,
-                &mut self.buffers,
-            )
-        });
-        generation.chunk.release();
-        match outcome {
-            Ok(end) => self.keep(&generation, end),
-            Err(flaw) => self.lose(generation.lost_to(flaw)),
+            Digest::Linked(generation, linker) => {
+                ledger.begin_generation(generation.clock.start());
+                let outcome = record(&generation, &linker, annotations, ledger, buffers);
+                generation.chunk.release();
+                match outcome {
+                    Ok(end) => self.keep(&generation, end),
+                    Err(flaw) => self.lose(generation.lost_to(flaw)),
+                }
+            }
+            Digest::Damage(damage) => self.lose(damage),
         }
     }
 
@@ -153,12 +156,6 @@ impl Trace<'_, Totals<'_>> {
             true => Annotations::Edges,
             false => Annotations::None,
         };
-        if options.needs_ledger() {
-            while let Some(piece) = next(framer, options)? {
-                self.record(piece, annotations, false)?;
-            }
-            return Ok(());
-        }
         let shards = Shards::new();
         // A generation is likely to leave as much for the ledger as the last one did.
         // Under blame that can be much, so only a few set out before one is back.
@@ -167,13 +164,12 @@ impl Trace<'_, Totals<'_>> {
             budget,
             || next(framer, options),
             |piece| piece.weight() + handover_bytes.get(),
-            |piece| digest(piece, options, symbols, &shards),
-            |digest| match digest {
-                Digest::Tallied(generation, handover) => {
+            |piece| digest(piece, options, symbols, (!options.needs_ledger()).then_some(&shards)),
+            |digest| {
+                if let Digest::Tallied(_, handover) = &digest {
                     handover_bytes.set(handover.bytes());
-                    self.join(&generation, handover)
                 }
-                Digest::Untouched(piece) => self.record(piece, annotations, false),
+                self.take(digest, annotations)
             },
         )?;
         let (selector, totals) = self.ledger.outlets();
@@ -183,19 +179,6 @@ impl Trace<'_, Totals<'_>> {
             totals.add_sum(&site, stat);
         }
         Ok(())
-    }
-
-    fn join(
-        &mut self,
-        generation: &Generation<'_>,
-        Handover { steps, end }: Handover,
-    ) -> Result<(), Failure> {
-        self.ledger.begin_generation(generation.clock.start());
-        for slice in steps {
-            self.ledger.take(&slice, &[]);
-            self.ledger.end_replay();
-        }
-        self.keep(generation, end)
     }
 }
 

@@ -3,13 +3,13 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::Tables;
+use super::{Flaw, Generation, Tables};
 use crate::runtime;
 use crate::symbols::{FrameId, FrameKey, NameId, StackId, Symbols};
 
 /// The slices of a generation share one.
 pub struct Linker<'a> {
-    pub tables: &'a Tables<'a>,
+    pub tables: Tables<'a>,
     pub symbols: &'a Symbols,
     names: Links,
     frames: Links,
@@ -42,10 +42,11 @@ impl Links {
 }
 
 impl<'a> Linker<'a> {
-    pub fn new(tables: &'a Tables<'a>, symbols: &'a Symbols) -> Self {
+    pub fn read(generation: &Generation<'a>, symbols: &'a Symbols) -> Result<Self, Flaw> {
+        let tables = Tables::read(generation)?;
         let [names, frames, stacks] =
             [tables.string_count(), tables.frame_count(), tables.stack_count()].map(Links::new);
-        Self { tables, symbols, names, frames, stacks }
+        Ok(Self { tables, symbols, names, frames, stacks })
     }
 
     #[inline(always)]

@@ -1,4 +1,4 @@
-//! A generation's strings and stacks, borrowed from its bytes.
+//! A generation's strings and stacks. The strings stay where they are in its bytes.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -8,6 +8,7 @@ use super::table::Table;
 use super::{Flaw, Generation};
 use crate::limits;
 use crate::runtime::{CALLBACK_ENTRY, Role};
+use crate::source::Chunk;
 use crate::wire::table::{self, Entry, RawFrame};
 use crate::wire::{Malformed, legacy};
 
@@ -16,7 +17,8 @@ pub const COROUTINE_REASON: u32 = legacy::REASONS.len() as u32 + 1;
 
 /// Index 0 is the empty string and the empty stack.
 pub struct Tables<'a> {
-    strings: Table<&'a [u8]>,
+    chunk: Chunk<'a>,
+    strings: Table<Text>,
     /// Ranges of `frames.lists`.
     stacks: Table<Range<usize>>,
     frames: Frames,
@@ -24,8 +26,20 @@ pub struct Tables<'a> {
     listing: Vec<u64>,
 }
 
+#[derive(Clone)]
+enum Text {
+    BuiltIn(&'static str),
+    At(Range<u64>),
+}
+
+impl Default for Text {
+    fn default() -> Self {
+        Self::BuiltIn("")
+    }
+}
+
 impl<'a> Tables<'a> {
-    pub fn read(generation: &'a Generation<'_>) -> Result<Self, Flaw> {
+    pub fn read(generation: &Generation<'a>) -> Result<Self, Flaw> {
         let (mut strings, mut stacks) = (Vec::new(), Vec::new());
         let mut frames = Frames::new(generation.table_bytes() as usize);
         let entry = if generation.version.is_legacy() { legacy::entry } else { table::entry };
@@ -36,7 +50,8 @@ impl<'a> Tables<'a> {
                 let flaw = |error| Flaw::new(offset, Malformed::from(error));
                 input = match entry(input).map_err(flaw)? {
                     (rest, Entry::String { id, bytes }) => {
-                        strings.push((id, bytes));
+                        let start = generation.chunk.offset_of(bytes);
+                        strings.push((id, Text::At(start..start + bytes.len() as u64)));
                         rest
                     }
                     (rest, Entry::Stack { id, depth }) => {
@@ -57,14 +72,20 @@ impl<'a> Tables<'a> {
         let twice = || Flaw::new(offset, "an ID that stands twice in a table");
         let built_in = [""].iter().chain(&legacy::REASONS).chain(&["coroutine"]);
         let strings =
-            Table::new(built_in.map(|name| name.as_bytes()), strings).ok_or_else(twice)?;
+            Table::new(built_in.map(|name| Text::BuiltIn(name)), strings).ok_or_else(twice)?;
         for id in
             frames.distinct.iter_mut().flat_map(|frame| [&mut frame.function, &mut frame.file])
         {
             *id = strings.index(*id).ok_or_else(|| Flaw::missing_entry(offset, "string"))?.into();
         }
         let listing = stacks.iter().map(|&(id, _)| id).collect();
-        Ok(Self { strings, stacks: Table::new([], stacks).ok_or_else(twice)?, frames, listing })
+        Ok(Self {
+            chunk: generation.chunk.clone(),
+            strings,
+            stacks: Table::new([], stacks).ok_or_else(twice)?,
+            frames,
+            listing,
+        })
     }
 
     #[inline(always)]
@@ -95,8 +116,15 @@ impl<'a> Tables<'a> {
         [0].iter().chain(&self.listing).filter_map(|&id| self.stack_index(id))
     }
 
-    pub fn string(&self, index: u32) -> Cow<'a, str> {
-        String::from_utf8_lossy(self.strings.get(index))
+    pub fn string(&self, index: u32) -> Cow<'_, str> {
+        String::from_utf8_lossy(self.bytes(index))
+    }
+
+    fn bytes(&self, index: u32) -> &[u8] {
+        match self.strings.get(index) {
+            Text::BuiltIn(text) => text.as_bytes(),
+            Text::At(range) => self.chunk.at(&range),
+        }
     }
 
     /// A frame whose `function` and `file` are string indexes.
@@ -108,12 +136,12 @@ impl<'a> Tables<'a> {
         &self.frames.lists[self.stacks.get(index)]
     }
 
-    pub fn function(&self, frame: u32) -> Cow<'a, str> {
+    pub fn function(&self, frame: u32) -> Cow<'_, str> {
         self.string(self.frame(frame).function as u32)
     }
 
     /// The entry function of a goroutine that has this stack, unless it is empty.
-    pub fn root(&self, stack: u32) -> Option<Cow<'a, str>> {
+    pub fn root(&self, stack: u32) -> Option<Cow<'_, str>> {
         Some(self.function(*self.stack(stack).last()?))
     }
 
@@ -124,7 +152,7 @@ impl<'a> Tables<'a> {
     /// Whether any goroutine ran on a C thread.
     pub fn has_callbacks(&self) -> bool {
         let is_entry =
-            |frame: &RawFrame| self.strings.get(frame.function as u32) == CALLBACK_ENTRY.as_bytes();
+            |frame: &RawFrame| self.bytes(frame.function as u32) == CALLBACK_ENTRY.as_bytes();
         self.frames.distinct.iter().any(is_entry)
             && (0..self.stack_count() as u32).any(|stack| self.role(stack) == Some(Role::Callback))
     }
