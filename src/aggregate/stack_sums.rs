@@ -17,6 +17,8 @@ pub struct StackSums {
     wanted: [bool; 4],
     clip: Option<Clip>,
     statistics: bool,
+    /// It has no clip, statistics or backlog.
+    is_plain: bool,
     /// By [place](Wait::place), the sum of the first tag seen there.
     listed: Vec<Sum>,
     /// With statistics, how each of those is spread.
@@ -54,6 +56,7 @@ impl StackSums {
             wanted,
             clip: options.clip.active(),
             statistics: options.statistics,
+            is_plain: options.clip == Clip::NONE && !options.statistics && stacks <= FEW_STACKS,
             listed: vec![Sum::default(); runnable + stacks],
             spreads: vec![None; if options.statistics { runnable + stacks } else { 0 }],
             runnable,
@@ -67,34 +70,47 @@ impl StackSums {
         if self.wanted[track.state as usize] {
             let part = if track.state == State::Runnable { self.runnable } else { 0 };
             let (place, tag) = (part + track.stack as usize, track.tag());
-            let Some((start, end)) = Clip::apply(&self.clip, track.since, end) else {
-                // The filters still get to see its stack, and so do not seem to match nothing.
-                return self.claim(place, tag);
-            };
-            let wait = Wait { place, tag, start, nanos: end - start };
-            match &mut self.backlog {
-                None => self.add(wait),
-                Some(backlog) => {
-                    backlog.push(wait);
-                    if backlog.len() == BACKLOG_WAITS {
-                        self.catch_up();
-                    }
+            if !(self.is_plain && self.add_to_listed(place, tag, end - track.since)) {
+                self.count_in_full(place, tag, track.since, end);
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn count_in_full(&mut self, place: usize, tag: Tag, start: u64, end: u64) {
+        let Some((start, end)) = Clip::apply(&self.clip, start, end) else {
+            // The filters still get to see its stack, and so do not seem to match nothing.
+            return self.claim(place, tag);
+        };
+        let wait = Wait { place, tag, start, nanos: end - start };
+        match &mut self.backlog {
+            None => self.add(wait),
+            Some(backlog) => {
+                backlog.push(wait);
+                if backlog.len() == BACKLOG_WAITS {
+                    self.catch_up();
                 }
             }
         }
     }
 
+    /// Says whether the place has this tag, and room.
     #[inline(always)]
-    fn add(&mut self, Wait { place, tag, start, nanos }: Wait) {
+    fn add_to_listed(&mut self, place: usize, tag: Tag, nanos: u64) -> bool {
         let sum = &mut self.listed[place];
         match (sum.count.checked_add(1), sum.nanos.checked_add(nanos)) {
-            (Some(count), Some(total)) if sum.tag == tag => {
-                (sum.count, sum.nanos) = (count, total);
-                if let Some(Some(spread)) = self.spreads.get_mut(place) {
-                    spread.add(start, nanos);
-                }
-            }
-            _ => self.add_rare(place, tag, start, nanos),
+            (Some(count), Some(nanos)) if sum.tag == tag => *sum = Sum { tag, count, nanos },
+            _ => return false,
+        }
+        true
+    }
+
+    #[inline(always)]
+    fn add(&mut self, Wait { place, tag, start, nanos }: Wait) {
+        if !self.add_to_listed(place, tag, nanos) {
+            self.add_rare(place, tag, start, nanos);
+        } else if let Some(Some(spread)) = self.spreads.get_mut(place) {
+            spread.add(start, nanos);
         }
     }
 

@@ -35,7 +35,7 @@ impl Spread {
         self.longest.0 ^ self.histogram.touch()
     }
 
-    #[inline(never)]
+    #[inline]
     pub fn add(&mut self, start: u64, nanos: u64) {
         // With no branch: over many stacks, a new longest is too common to predict.
         let longer = (nanos > self.longest.0)
