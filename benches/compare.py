@@ -17,6 +17,17 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 OURS = str(ROOT / "target/release/trace2pprof")
 SHAPES = ["locks", "http", "churn", "threads", "stacks"]
+# A shape, its megabytes and scale, what that makes of it, and the options.
+SCALES: list[tuple[str, int, int, str, list[str]]] = [
+    ("churn", 400, 1, "", []),
+    ("churn", 4000, 1, "", []),
+    ("threads", 400, 10, " with 3,000 in syscalls", []),
+    ("turns", 400, 100, " of 100,000 goroutines", []),
+    ("turns", 400, 1000, " of a million goroutines", []),
+    ("locks", 400, 40, " with 13,000 goroutines", []),
+    ("locks", 400, 40, " with 13,000 goroutines, `--blame`", ["--blame"]),
+]
+CORES = len(os.sched_getaffinity(0))
 GO_ENV = {**os.environ, "GOTOOLCHAIN": "local", "CGO_ENABLED": "0"}
 OPTIONS = {
     "`-t all`": ["-t", "all"],
@@ -68,15 +79,16 @@ class Bench:
     def __init__(self, go: str, old_go: str | None, work: Path, rounds: int) -> None:
         self.go, self.old_go, self.work, self.rounds = go, old_go, work, rounds
 
-    def trace(self, shape: str, megabytes: float) -> Path:
+    def trace(self, shape: str, megabytes: float, scale: int = 1) -> Path:
         """`old` is the http shape, recorded by the old toolchain."""
-        path = self.work / f"{shape}-{megabytes:g}.trace"
+        path = self.work / f"{shape}{scale if scale > 1 else ''}-{megabytes:g}.trace"
         if not path.exists():
             go, shape = (self.old_go or "", "http") if shape == "old" else (self.go, shape)
             program, part = self.work / "workloads", path.with_suffix(".part")
             source = ROOT / "benches/workloads/workloads.go"
             subprocess.run([go, "build", "-trimpath", "-o", program, source], check=True, env=GO_ENV)
-            subprocess.run([program, f"-shape={shape}", f"-mb={megabytes}", "-o", part], check=True)
+            flags = [f"-shape={shape}", f"-mb={megabytes}", f"-scale={scale}"]
+            subprocess.run([program, *flags, "-o", part], check=True)
             part.rename(path)
         return path
 
@@ -84,7 +96,7 @@ class Bench:
         return [OURS, "-q", str(trace), "-o", str(self.work / "out.pb.gz"), *options]
 
     def against_md5(self) -> None:
-        table("Trace", "MB", "Time", "Of `md5sum`", "Second core", "Peak MiB", "Piped MiB", *OPTIONS)
+        table("Trace", "MB", "Time", "Of `md5sum`", "Second core", "Serial", "Peak MiB", "Piped MiB", *OPTIONS)
         for shape, megabytes in [(shape, 400) for shape in SHAPES] + [("old", 200)] * bool(self.old_go):
             trace = self.trace(shape, megabytes)
             commands = {"md5": ["md5sum", str(trace)], "plain": self.ours(trace), "one": self.ours(trace, "-j1")}
@@ -97,6 +109,7 @@ class Bench:
                 f"{plain.wall:.2f} s",
                 f"{plain.wall / runs['md5'].wall:.2f}",
                 f"{runs['one'].wall / plain.wall:.2f}×",
+                f"{(CORES * plain.wall - plain.cpu) / (CORES - 1 or 1) / plain.cpu:.1%}",
                 f"{plain.peak_mib:.0f}",
                 f"{run(self.ours('-'), piped=trace).peak_mib:.0f}",
                 *(f"{runs[name].wall / plain.wall:.1f}×" for name in OPTIONS),
@@ -115,10 +128,10 @@ class Bench:
 
     def scale(self) -> None:
         table("Work", "Time", "Rate", "Cores busy", "Peak MiB")
-        for megabytes in (400, 4000):
-            trace = self.trace("churn", megabytes)
-            ours = best({"": self.ours(trace)}, self.rounds)[""]
-            self.scale_row(f"`churn`, {megabytes} MB", ours, f"{trace.stat().st_size / 1e6 / ours.wall:.0f} MB/s")
+        for shape, megabytes, scale, what, options in SCALES:
+            trace = self.trace(shape, megabytes, scale)
+            ours, size = best({"": self.ours(trace, *options)}, self.rounds)[""], trace.stat().st_size / 1e6
+            self.scale_row(f"`{shape}`{what}, {size:.0f} MB", ours, f"{size / ours.wall:.0f} MB/s")
         small, folder = self.trace("http", 0.3), self.work / "batch"
         folder.mkdir(exist_ok=True)
         for index in range(1000):
@@ -136,7 +149,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--go", required=True, help="Go 1.26")
     parser.add_argument("--old-go", help="Go 1.21, for the old format's row")
-    parser.add_argument("--work", required=True, type=Path, help="a folder with 8 GB free")
+    parser.add_argument("--work", required=True, type=Path, help="a folder with 10 GB free")
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)

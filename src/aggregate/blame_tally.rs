@@ -26,6 +26,7 @@ struct Goroutine {
     id: u64,
     track: Track,
     history: History,
+    /// Only the ledger has its history before this time.
     known_from: u64,
     /// The ledger has its history up to here.
     told_until: u64,
@@ -106,7 +107,7 @@ impl Observer for BlameTally<'_> {
         if let Some(starts) = self.starts.get_or_init(|| later_starts(&self.goroutines, self.clip))
         {
             let Goroutine { history, told_until, .. } = &mut self.goroutines[slot as usize];
-            self.blamer.sum_up(history, *told_until, starts);
+            self.blamer.pooler.sum_up(history, *told_until, starts);
         }
         self.tell(slot);
         self.goroutines[slot as usize].history = History::default();

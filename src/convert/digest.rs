@@ -57,12 +57,12 @@ pub fn digest<'a>(
             Some(shards) => tally::<StackTally>(&generation, &linker, options, shards)?,
             None => None,
         };
-        Ok(handover.ok_or_else(|| Box::new(linker)))
+        Ok((handover, Box::new(linker)))
     });
     generation.chunk.release();
     match outcome {
-        Ok(Ok(handover)) => Digest::Tallied(generation, handover),
-        Ok(Err(linker)) => Digest::Linked(generation, linker),
+        Ok((Some(handover), _)) => Digest::Tallied(generation, handover),
+        Ok((None, linker)) => Digest::Linked(generation, linker),
         Err(flaw) => Digest::Damage(generation.lost_to(flaw)),
     }
 }

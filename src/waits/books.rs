@@ -1,6 +1,7 @@
 //! Books a stretch of a goroutine's life that has ended: clips, filters and blames it.
 
-use super::blame::{Blamer, Causes, History, Piece};
+use super::blame::{Blamer, Causes};
+use super::history::{History, Piece};
 use super::infer;
 use super::life::Life;
 use super::routes::{Context, Routes};
@@ -143,7 +144,7 @@ impl<'a, S: Sink> Books<'a, S> {
     /// Adds a piece that a tally traced to the goroutine's history.
     pub fn recall(&mut self, life: &mut Life, piece: Piece) {
         if let Some(blamer) = &mut self.blamer {
-            blamer.append(&mut life.extras().history, piece);
+            blamer.pooler.append(&mut life.extras().history, piece);
         }
     }
 
@@ -154,7 +155,7 @@ impl<'a, S: Sink> Books<'a, S> {
         let open = lives.iter().filter(|life| life.site.kind.state() == State::Blocked);
         let starts = Starts::new(open.map(|life| life.since), self.clip, end);
         for extras in lives.iter_mut().filter_map(|life| life.extras.as_mut()) {
-            blamer.sum_up(&mut extras.history, 0, &starts);
+            blamer.pooler.sum_up(&mut extras.history, 0, &starts);
         }
     }
 

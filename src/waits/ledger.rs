@@ -2,9 +2,9 @@
 
 use foldhash::HashMap;
 
-use super::blame::Piece;
 use super::books::{Books, Ending};
 use super::carried::Carried;
+use super::history::Piece;
 use super::infer::infer;
 use super::life::Life;
 use super::opener::{Opener, Opening};

@@ -1,6 +1,6 @@
 //! What is remembered of a live goroutine, from step to step and across generations.
 
-use super::blame::History;
+use super::history::History;
 use super::routes::Context;
 use super::scope::{Named, Scope, Tasks};
 use super::select::Selector;

@@ -3,6 +3,7 @@
 mod blame;
 mod books;
 mod carried;
+mod history;
 mod infer;
 mod ledger;
 mod life;
@@ -10,10 +11,12 @@ mod opener;
 mod routes;
 mod scope;
 mod select;
+mod shares;
 mod starts;
 mod wait;
 
-pub use blame::{Blamer, Causes, History};
+pub use blame::{Blamer, Causes};
+pub use history::History;
 pub use ledger::Ledger;
 pub use select::Unmatched;
 pub use starts::{FEW_PIECES, Starts};
