@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::merge::Records;
 use super::record::{Labels, Part};
 use super::{Amount, Profile, Resolver, TraceInfo};
-use crate::aggregate::{Key, Sums};
+use crate::aggregate::{Key, Stat, Sums};
 use crate::options::{Label, Options, ProfileType};
 use crate::symbols::{FrameId, Symbols};
 use crate::waits::{Kind, Span, Unmatched};
@@ -18,56 +18,56 @@ pub fn build(
     info: TraceInfo,
     unmatched: Vec<Unmatched>,
 ) -> Vec<Profile> {
-    let mut resolver = Resolver::new(symbols);
-    let start = |&profile_type| {
-        let (traces, unmatched) = (vec![info.clone()], unmatched.clone());
-        let (clip, all_waits, blamed) = (options.clip, options.all_waits, options.blame);
-        (
-            Profile {
-                traces,
-                unmatched,
-                clip,
-                all_waits,
-                blamed,
-                ..Profile::new(profile_type, [])
-            },
-            Records::default(),
-        )
+    let mut unknown = Amount::default();
+    let mut by_type = vec![Vec::new(); options.types.len()];
+    for (key, stat) in sums {
+        if key.kind == Kind::Unknown && !key.wall {
+            unknown.add(of_program(&key, &stat));
+        }
+        if let Some(index) = options.types.iter().position(|&kind| Some(kind) == key.profile()) {
+            by_type[index].push((key, stat));
+        }
+    }
+    let profile = |(&profile_type, sums)| {
+        let is_block = matches!(profile_type, ProfileType::Sync | ProfileType::Net);
+        let mut profile = Profile {
+            traces: vec![info.clone()],
+            unknown: if is_block { unknown } else { Amount::default() },
+            unmatched: unmatched.clone(),
+            clip: options.clip,
+            all_waits: options.all_waits,
+            blamed: options.blame,
+            ..Profile::new(profile_type, [])
+        };
+        fill(&mut profile, sums, symbols, options);
+        profile
     };
-    let mut profiles: Vec<_> = options.types.iter().map(start).collect();
-    let mut sums = Vec::from_iter(sums);
+    options.types.par_iter().zip(by_type).map(profile).collect()
+}
+
+fn fill(profile: &mut Profile, mut sums: Vec<(Key, Stat)>, symbols: &Symbols, options: &Options) {
+    let (mut resolver, mut records) = (Resolver::new(symbols), Records::with_capacity(sums.len()));
     // The stacks then come from memory in order.
     sums.par_sort_unstable_by_key(|(key, _)| key.stack.0);
     for (key, stat) in sums {
-        let note = |amount: &mut Amount| {
-            if !key.system {
-                amount.add(Amount { count: stat.count - stat.surplus, nanos: stat.nanos });
-            }
-        };
-        if key.kind == Kind::Unknown && !key.wall {
-            let blocks = profiles
-                .iter_mut()
-                .filter(|(p, _)| matches!(p.profile_type, ProfileType::Sync | ProfileType::Net));
-            blocks.for_each(|(profile, _)| note(&mut profile.unknown));
-        }
-        let Some((profile, records)) =
-            profiles.iter_mut().find(|(p, _)| Some(p.profile_type) == key.profile())
-        else {
-            continue;
-        };
         if key.span != Span::Inside && !options.all_waits {
-            note(&mut profile.left_out);
-        } else {
-            profile.surplus += stat.surplus;
-            let victim = (key.victim != FrameId::NONE).then(|| resolver.frame(key.victim));
-            let part = Part { reason: resolver.name(key.reason), system: key.system, victim, stat };
-            records.add(resolver.stack(key.stack), labels(&key, options, &mut resolver), part);
+            profile.left_out.add(of_program(&key, &stat));
+            continue;
         }
+        profile.surplus += stat.surplus;
+        let victim = (key.victim != FrameId::NONE).then(|| resolver.frame(key.victim));
+        let part = Part { reason: resolver.name(key.reason), system: key.system, victim, stat };
+        records.add(resolver.stack(key.stack), labels(&key, options, &mut resolver), part);
     }
-    profiles
-        .into_par_iter()
-        .map(|(profile, records)| Profile { records: records.finish(), ..profile })
-        .collect()
+    profile.records = records.finish();
+}
+
+/// The waits, unless they are the runtime's or the tracer's.
+fn of_program(key: &Key, stat: &Stat) -> Amount {
+    match key.system {
+        true => Amount::default(),
+        false => Amount { count: stat.count - stat.surplus, nanos: stat.nanos },
+    }
 }
 
 fn labels(key: &Key, options: &Options, resolver: &mut Resolver<'_>) -> Labels {

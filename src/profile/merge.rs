@@ -18,6 +18,10 @@ use crate::waits::Unmatched;
 pub(super) struct Records(IndexMap<(Arc<[Frame]>, Labels), Vec<Part>, RandomState>);
 
 impl Records {
+    pub fn with_capacity(records: usize) -> Self {
+        Self(IndexMap::with_capacity_and_hasher(records, RandomState::default()))
+    }
+
     pub fn add(&mut self, stack: Arc<[Frame]>, labels: Labels, part: Part) {
         let parts = self.0.entry((stack, labels)).or_insert_with(|| Vec::with_capacity(1));
         // Compacting only when full keeps this linear, with however many victims.

@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
+use rayon::prelude::*;
 
 use super::Sort;
 use crate::aggregate::Stat;
@@ -31,6 +31,9 @@ pub fn spot(frame: &Frame) -> Spot<'_> {
     (frame.function(), frame.file(), frame.line())
 }
 
+/// Fewer are not worth another thread.
+const PART_RECORDS: usize = 1024;
+
 pub struct Places<'a> {
     pub places: Vec<Place<'a>>,
     /// Most time first.
@@ -41,55 +44,53 @@ pub struct Places<'a> {
 
 impl<'a> Places<'a> {
     pub fn of(profile: &'a Profile, sort: Sort) -> Self {
-        let mut places: IndexMap<_, Place, RandomState> = IndexMap::default();
+        let mut places: IndexMap<_, (Place, Vec<&Stat>), RandomState> = IndexMap::default();
         let mut reasons: BTreeMap<&str, Stat> = BTreeMap::new();
         let mut system = Stat::default();
-        let mut tracing = HashMap::default();
-        for record in profile.records() {
-            let stack = record.stack();
-            let functions: Vec<_> = stack.iter().map(Frame::function).collect();
+        let is_tracing = |frame: &Frame| runtime::is_tracing(frame.function());
+        let read_stack = |record: &ProfileRecord| {
+            let functions: Vec<_> = record.stack().iter().map(Frame::function).collect();
             let depth = runtime::place(&functions);
-            let landmark = runtime::landmark(&functions).max(depth);
-            let mut is_tracing = |frame: &'a Frame| {
-                *tracing.entry(frame).or_insert_with(|| runtime::is_tracing(frame.function()))
-            };
-            let takes_trace = !profile.is_blamed() && stack.iter().any(&mut is_tracing);
+            let takes_trace = !profile.is_blamed() && record.stack().iter().any(is_tracing);
+            (depth, runtime::landmark(&functions).max(depth), takes_trace)
+        };
+        let readings: Vec<_> =
+            profile.records().par_iter().with_min_len(PART_RECORDS).map(read_stack).collect();
+        for (record, (depth, landmark, takes_trace)) in profile.records().iter().zip(readings) {
+            let stack = record.stack();
             let mut last_reason = None;
             for part in &record.parts {
-                let sum = Stat::of(part.stat.count, part.stat.nanos);
-                if part.system || takes_trace || part.victim.as_ref().is_some_and(&mut is_tracing) {
-                    system.merge(&sum);
+                let total = Stat::of(part.stat.count, part.stat.nanos);
+                if part.system || takes_trace || part.victim.as_ref().is_some_and(is_tracing) {
+                    system.merge(&total);
                     continue;
                 }
                 let reason = &*part.reason;
-                reasons.entry(reason).or_default().merge(&sum);
+                reasons.entry(reason).or_default().merge(&total);
                 // All network reads share one place in the standard library, so there the
                 // landmark divides them. In the program's own code it is the place itself.
                 let key = (
                     spot(&stack[depth]),
-                    functions[landmark],
+                    stack[landmark].function(),
                     reason,
                     record.labels().collect::<Vec<_>>(),
                 );
                 let (stat, victims) = Default::default();
-                let place = places.entry(key).or_insert(Place {
-                    heaviest: record,
-                    depth,
-                    landmark,
-                    reason,
-                    stacks: 0,
-                    stat,
-                    victims,
-                });
+                let place =
+                    Place { heaviest: record, depth, landmark, reason, stacks: 0, stat, victims };
+                let (place, stats) = places.entry(key).or_insert((place, Vec::new()));
                 place.stacks += usize::from(last_reason.replace(reason) != Some(reason));
-                place.stat.merge(&part.stat);
+                stats.push(&part.stat);
                 if let Some(victim) = &part.victim {
                     *place.victims.entry(spot(victim)).or_default() += part.stat.nanos;
                 }
             }
         }
 
-        let mut places: Vec<_> = places.into_values().collect();
+        let mut places: Vec<_> = places
+            .into_values()
+            .map(|(place, stats)| Place { stat: sum(&stats), ..place })
+            .collect();
         places.sort_by_cached_key(|Place { stat, .. }| {
             let first = match sort {
                 Sort::Total => None,
@@ -103,4 +104,14 @@ impl<'a> Places<'a> {
         reasons.sort_by_key(|(_, stat)| Reverse(stat.nanos));
         Self { places, reasons, system }
     }
+}
+
+fn sum(stats: &[&Stat]) -> Stat {
+    let add = |mut sum: Stat, stat: &Stat| {
+        sum.merge(stat);
+        sum
+    };
+    let parts =
+        stats.par_chunks(PART_RECORDS).map(|part| part.iter().copied().fold(Stat::default(), add));
+    parts.reduce_with(|sum, part| add(sum, &part)).unwrap_or_default()
 }
