@@ -40,20 +40,23 @@ impl<T: Copy + Default> IdMap<T> {
     }
 
     #[inline(always)]
-    pub fn get(&mut self, id: u64) -> Option<T> {
-        self.at_home(id)
-            .or_else(|| if id > self.highest_displaced { None } else { self.call_home(id) })
+    pub fn get(&mut self, id: u64) -> Option<&T> {
+        match self.home(id) {
+            home if self.homes[home].0 == id => Some(&self.homes[home].1),
+            _ if id > self.highest_displaced => None,
+            _ => self.call_home(id),
+        }
     }
 
     /// Finds a displaced ID, and moves it back if its home is empty.
     #[inline(never)]
-    fn call_home(&mut self, id: u64) -> Option<T> {
+    fn call_home(&mut self, id: u64) -> Option<&T> {
         let home = self.home(id);
         if self.home(self.homes[home].0) == home {
-            return self.displaced.get(&id).copied();
+            return self.displaced.get(&id);
         }
         self.homes[home] = self.displaced.remove_entry(&id)?;
-        Some(self.homes[home].1)
+        Some(&self.homes[home].1)
     }
 
     #[inline(never)]
@@ -113,7 +116,7 @@ mod tests {
             let (mut ours, mut truth) = (IdMap::default(), HashMap::default());
             for turn in 0..60_000u64 {
                 let id = (turn * turn % 10_007).wrapping_mul(stride);
-                assert_eq!(ours.get(id), truth.get(&id).copied());
+                assert_eq!(ours.get(id), truth.get(&id));
                 if turn % 7 < 2 {
                     assert_eq!(ours.remove(id), truth.remove(&id));
                 } else {

@@ -11,6 +11,8 @@ use crate::symbols::Symbols;
 
 /// Past this many steps to pass on, the ledger had better take the generation as a stream.
 const MOST_PASSED: usize = 2 << 20;
+/// Each slice passes its goroutines on anew, so with many it is better not to cut.
+const MOST_PASSED_BY_SLICES: usize = 1 << 19;
 
 /// What is left of a tallied generation for the ledger.
 pub struct Handover {
@@ -74,12 +76,14 @@ fn tally<'a, T: Tally<'a>>(
     options: &Options,
     shards: &Shards,
 ) -> Result<Option<Handover>, Flaw> {
-    let one_of = |count| T::new(linker, options, MOST_PASSED / count);
+    let one_of = |count| T::new(linker, options, MOST_PASSED_BY_SLICES / count);
     let (tallies, end) = match slices::replay(generation, &linker.tables, T::CUT_COST, one_of) {
         Some(sliced) => sliced,
         None => {
-            let (mut replay, mut tally) =
-                (Replay::new(generation, &linker.tables, Order::Causal), one_of(1));
+            let (mut replay, mut tally) = (
+                Replay::new(generation, &linker.tables, Order::Causal),
+                T::new(linker, options, MOST_PASSED),
+            );
             if !replay.finish(&mut tally)? {
                 return Ok(None);
             }

@@ -83,7 +83,7 @@ impl<T: Copy + Default> Goroutines<T> {
     #[cold]
     #[inline(never)]
     pub fn slot(&mut self, id: u64) -> Option<Slot> {
-        if let Some(slot) = self.by_id.get(id) {
+        if let Some(&slot) = self.by_id.get(id) {
             return Some(slot);
         }
         let slot = self.free.pop().unwrap_or(self.slots.len() as Slot);
@@ -121,12 +121,14 @@ impl<T: Copy + Default> Goroutines<T> {
     }
 
     /// Parks `lane` until event `seq` of this goroutine is due.
+    #[inline(always)]
     pub fn park(&mut self, lane: LaneId, slot: Slot, seq: u64) {
         self.parking[lane as usize] = Parking { seq, children: [NO_LANE; 2] };
         self.set_parked(slot, self[slot].parked, lane);
     }
 
     /// The parked lane that needs this goroutine first, and the number that it needs.
+    #[inline(always)]
     pub fn first_parked(&self, slot: Slot) -> Option<(LaneId, u64)> {
         let lane = self[slot].parked;
         Some((lane, self.parking.get(lane as usize)?.seq))
@@ -144,8 +146,9 @@ impl<T: Copy + Default> Goroutines<T> {
         }
     }
 
+    #[inline(always)]
     fn set_parked(&mut self, slot: Slot, a: LaneId, b: LaneId) {
-        self[slot].parked = self.meld(a, b);
+        self[slot].parked = if a == NO_LANE || b == NO_LANE { a.min(b) } else { self.meld(a, b) };
         self[slot].awaited_seq =
             self.first_parked(slot).map_or(u64::MAX, |(_, seq)| seq.saturating_sub(1));
     }

@@ -264,7 +264,7 @@ impl<O: Observer, const LEGACY: bool> Turn<'_, '_, O, LEGACY> {
     ) -> Visit {
         let goroutine = &mut self.machine.goroutines[slot];
         let due = goroutine.seq.wrapping_add(1);
-        if goroutine.state != Some(from) || seq.is_some_and(|seq| seq != due) {
+        if seq.is_some_and(|seq| seq != due) || goroutine.state != Some(from) {
             return Err(self.machine.defer(slot, seq, from));
         }
         (goroutine.seq, goroutine.state) = (due, Some(to));

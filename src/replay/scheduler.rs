@@ -44,6 +44,8 @@ pub struct Replay<'a, O: Observer> {
     started: bool,
     last_ticks: u64,
     unreleased_bytes: u64,
+    /// Releasing less than the lanes have in hand would only fault it in again.
+    resident_bytes: u64,
     pub(super) part: Part,
     pub(super) edges: Edges,
 }
@@ -64,6 +66,7 @@ impl<'a, O: Observer> Replay<'a, O> {
         let goroutines = Goroutines::new(lanes.len());
         let by_time = !generation.version.is_legacy() && tables.has_callbacks();
         let (ready, need) = Default::default();
+        let in_hand: usize = lanes.iter().map(|lane| lane.run.bytes.len()).sum();
         Self {
             generation,
             machine: Machine { tables, clock, goroutines, ready, horizon: 0, by_time, need },
@@ -77,6 +80,7 @@ impl<'a, O: Observer> Replay<'a, O> {
             started: false,
             last_ticks: 0,
             unreleased_bytes: 0,
+            resident_bytes: RESIDENT_BYTES.max(in_hand as u64),
             part,
             edges: Edges::default(),
         }
@@ -127,7 +131,6 @@ impl<'a, O: Observer> Replay<'a, O> {
 
     fn start(&mut self, observer: &mut O) -> Result<(), Flaw> {
         for id in 0..self.lanes.len() {
-            self.lanes[id].warm();
             if let Some(bound) = self.lanes[id].bound {
                 let slot = self.machine.goroutines.slot(bound.id);
                 let slot =
@@ -236,7 +239,7 @@ impl<'a, O: Observer> Replay<'a, O> {
             lane.warm();
             self.machine.ready.push(id);
         }
-        if self.unreleased_bytes >= RESIDENT_BYTES {
+        if self.unreleased_bytes >= self.resident_bytes {
             self.unreleased_bytes = 0;
             self.generation.chunk.release();
         }

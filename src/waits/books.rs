@@ -93,7 +93,14 @@ impl<'a, S: Sink> Books<'a, S> {
     /// Takes the goroutine's entry function from the root of a stack of its own, if it lacks one.
     #[inline(always)]
     pub fn identify(&mut self, life: &mut Life, stack: StackId) {
-        if life.site.entry == FrameId::NONE && stack != StackId::NONE {
+        if life.site.entry == FrameId::NONE {
+            self.name(life, stack);
+        }
+    }
+
+    #[inline(never)]
+    fn name(&mut self, life: &mut Life, stack: StackId) {
+        if stack != StackId::NONE {
             let (entry, role) = self.entries.get(stack.0, || entry_of(self.symbols, stack));
             (life.site.entry, life.site.system) = (entry, role.is_system(life.id));
             self.selector.goroutine(entry);
@@ -104,7 +111,22 @@ impl<'a, S: Sink> Books<'a, S> {
         }
     }
 
-    pub fn mark_callback(&mut self, life: &mut Life) {
+    /// For a goroutine that stops with no entry function yet, or without having run.
+    #[cold]
+    #[inline(never)]
+    pub fn prepare_stop(&mut self, life: &mut Life, state: State, stack: StackId) {
+        self.identify(life, stack);
+        // Between callbacks, a C thread's goroutine is in a syscall with no stack.
+        if state == State::Syscall && life.site.entry == FrameId::NONE {
+            self.mark_callback(life);
+        }
+        // Only a run settles that a wait before the first one does not count.
+        if !life.ran {
+            life.unroute();
+        }
+    }
+
+    fn mark_callback(&mut self, life: &mut Life) {
         life.role = Role::Callback;
         self.own(life);
     }
@@ -171,20 +193,30 @@ impl<'a, S: Sink> Books<'a, S> {
 
     /// Finds the route of a stretch that has just opened, if it can have one.
     #[inline(always)]
-    pub fn open(&mut self, life: &mut Life) {
-        let kind = life.site.kind;
-        life.route = match life.running {
-            Some(route) if kind == Kind::Running => Some(route),
-            _ if !self.wanted.has(kind) => Some([NOWHERE; 2]),
-            _ if life.context == Context::NONE || !(life.ran || kind == Kind::Sched) => None,
-            _ => {
-                let key = self.routes.key(life.context, &life.site, life.ran);
-                Some(self.routes.get(key).unwrap_or_else(|| self.first_route(life)))
-            }
-        };
-        if kind == Kind::Running {
-            life.running = life.route;
+    pub fn open(&mut self, life: &mut Life, state: State) {
+        match life.running {
+            Some(route) if state == State::Running => life.route = Some(route),
+            None if state == State::Running => self.open_first_running(life),
+            _ => life.route = self.route(life),
         }
+    }
+
+    #[inline(never)]
+    fn open_first_running(&mut self, life: &mut Life) {
+        let route = self.route(life);
+        (life.route, life.running) = (route, route);
+    }
+
+    #[inline(always)]
+    fn route(&mut self, life: &Life) -> Option<Route> {
+        if !self.wanted.has(life.site.kind) {
+            return Some([NOWHERE; 2]);
+        }
+        if life.context == Context::NONE || !(life.ran || life.site.kind == Kind::Sched) {
+            return None;
+        }
+        let key = self.routes.key(life.context, &life.site, life.ran);
+        Some(self.routes.get(key).unwrap_or_else(|| self.first_route(life)))
     }
 
     #[cold]

@@ -15,7 +15,7 @@ pub struct Carried {
 impl Carried {
     pub fn lend(&mut self, id: u64) -> Option<Life> {
         let life =
-            Some(&mut self.lives[self.places.get(id)? as usize]).filter(|life| life.alive)?;
+            Some(&mut self.lives[*self.places.get(id)? as usize]).filter(|life| life.alive)?;
         self.lent.push(id);
         Some(std::mem::replace(life, Life { alive: false, ..life.snapshot() }))
     }
@@ -24,7 +24,7 @@ impl Carried {
     pub fn take_back(&mut self, alive: impl Iterator<Item = Life>) {
         for life in alive {
             match self.places.get(life.id) {
-                Some(place) => self.lives[place as usize] = life,
+                Some(&place) => self.lives[place as usize] = life,
                 None => {
                     self.places.insert(life.id, self.lives.len() as u32);
                     self.lives.push(life);
@@ -32,7 +32,8 @@ impl Carried {
             }
         }
         for id in self.lent.drain(..) {
-            let ended = self.places.get(id).filter(|&place| !self.lives[place as usize].alive);
+            let ended =
+                self.places.get(id).copied().filter(|&place| !self.lives[place as usize].alive);
             let Some(place) = ended else { continue };
             self.places.remove(self.lives.swap_remove(place as usize).id);
             if let Some(moved) = self.lives.get(place as usize) {

@@ -36,10 +36,12 @@ pub struct History {
     pooled: usize,
     /// How many were left when they were last pooled all together.
     repooled: usize,
+    /// The last piece's end if it is whole, or else zero. The piece is seldom in the cache.
+    whole_until: u64,
 }
 
 impl History {
-    pub const EMPTY: &Self = &Self { pieces: Vec::new(), pooled: 0, repooled: 0 };
+    pub const EMPTY: &Self = &Self { pieces: Vec::new(), pooled: 0, repooled: 0, whole_until: 0 };
 
     pub fn len(&self) -> usize {
         self.pieces.len()
@@ -47,7 +49,7 @@ impl History {
 
     pub fn clear(&mut self) {
         self.pieces.clear();
-        (self.pooled, self.repooled) = (0, 0);
+        (self.pooled, self.repooled, self.whole_until) = (0, 0, 0);
     }
 
     /// Calls `each` with what it has from `start` on.
@@ -105,14 +107,11 @@ impl History {
 
     #[inline(always)]
     pub(super) fn push(&mut self, piece: Piece) {
-        let is_whole = |piece: &Piece| piece.nanos == piece.end - piece.start;
+        let is_whole = piece.nanos == piece.end - piece.start;
+        let adjoins = is_whole && piece.start == self.whole_until;
+        self.whole_until = if is_whole { piece.end } else { 0 };
         match self.pieces.last_mut() {
-            Some(last)
-                if last.culprit == piece.culprit
-                    && last.end == piece.start
-                    && is_whole(last)
-                    && is_whole(&piece) =>
-            {
+            Some(last) if adjoins && piece.start > 0 && last.culprit == piece.culprit => {
                 (last.end, last.nanos) = (piece.end, last.nanos + piece.nanos);
             }
             _ => self.pieces.push(piece),
@@ -189,7 +188,7 @@ impl Pooler {
         }
         history.pieces.truncate(kept);
         history.pieces.extend(&self.pooled);
-        history.pooled = history.pieces.len();
+        (history.pooled, history.whole_until) = (history.pieces.len(), 0);
         if kept == 0 {
             history.repooled = history.pooled;
         }

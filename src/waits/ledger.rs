@@ -130,6 +130,9 @@ impl<'a, S: Sink> Ledger<'a, S> {
             &Change::Run => self.run(slot, time),
             &Change::Wake { by, stack } => self.wake(slot, time, by, stack),
             &Change::Stop { state, reason, stack } => self.stop(slot, time, state, reason, stack),
+            &Change::Annotate(annotation) => self.annotate(slot, time, annotation),
+            &Change::Created { id, state, start, by, stack } => self.created(time, slot, id, state, start, (by, stack)),
+            &Change::Exit => self.exit(slot, time),
         }
         self.rare_step(step);
     }
@@ -148,9 +151,6 @@ impl<'a, S: Sink> Ledger<'a, S> {
     fn rare_step(&mut self, &Step { time, slot, change }: &Step) {
         match change {
             Change::Found { id, state, stack } => self.found(time, slot, id, state, stack),
-            Change::Created { id, state, start, by, stack } => {
-                self.created(time, slot, id, state, start, (by, stack))
-            }
             Change::Adopted { id, ran } => {
                 self.seat(slot, Life { id, ran, alive: true, ..Life::default() })
             }
@@ -159,18 +159,19 @@ impl<'a, S: Sink> Ledger<'a, S> {
                 self.books.recall(&mut self.live[slot as usize], piece)
             }
             Change::Entry { stack } => self.books.identify(&mut self.live[slot as usize], stack),
-            Change::Run | Change::Stop { .. } | Change::Wake { .. } => {}
-            Change::Exit => {
-                let life = &mut self.live[slot as usize];
-                self.books.close(life, time, Ending::Other);
-                self.books.book_unnamed(life);
-                if life.site.owner != 0 {
-                    self.callbacks.insert(life.id, life.site.owner);
-                }
-                (life.alive, life.extras) = (false, None);
-            }
-            Change::Annotate(annotation) => self.annotate(slot, time, annotation),
+            _ => {}
         }
+    }
+
+    #[inline(never)]
+    fn exit(&mut self, slot: Slot, time: u64) {
+        let life = &mut self.live[slot as usize];
+        self.books.close(life, time, Ending::Other);
+        self.books.book_unnamed(life);
+        if life.site.owner != 0 {
+            self.callbacks.insert(life.id, life.site.owner);
+        }
+        (life.alive, life.extras) = (false, None);
     }
 
     #[inline(always)]
@@ -214,7 +215,7 @@ impl<'a, S: Sink> Ledger<'a, S> {
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn created(
         &mut self,
         time: u64,
@@ -224,39 +225,34 @@ impl<'a, S: Sink> Ledger<'a, S> {
         start: StackId,
         (by, stack): (Slot, StackId),
     ) {
-        let mut life = Life { id, alive: true, ..Life::default() };
         let creator = self.live.get(by as usize);
         let waker = creator.map_or(0, |creator| creator.id);
-        if let Some(scope) = creator.and_then(|creator| creator.extras.as_ref()?.scope.inherit()) {
+        let scope = creator.and_then(|creator| creator.extras.as_ref()?.scope.inherit());
+        self.seat(slot, Life { id, alive: true, ..Life::default() });
+        let life = &mut self.live[slot as usize];
+        if let Some(scope) = scope {
             life.extras().scope = scope;
         }
-        self.books.identify(&mut life, start);
+        self.books.identify(life, start);
         if state == State::Syscall {
             self.callbacks
                 .remove(&id)
                 .into_iter()
                 .for_each(|owner| self.books.sink.supersede(owner));
             let entry = self.symbols.named_frame(CALLBACK_ENTRY);
-            self.books.identify(&mut life, self.symbols.stack_id(&[entry]));
+            self.books.identify(life, self.symbols.stack_id(&[entry]));
         }
-        self.seat(slot, life);
         let reason =
             if state == State::Blocked { self.opener.reasons.coroutine } else { NameId::NONE };
         let opening = Opening { state, reason, stack: start, waker: (waker, stack) };
-        self.opener.open(&mut self.live[slot as usize], time, opening, &mut self.books);
+        self.opener.open(life, time, opening, &mut self.books);
     }
 
     #[inline(always)]
     fn stop(&mut self, slot: Slot, time: u64, state: State, reason: NameId, stack: StackId) {
         let life = &mut self.live[slot as usize];
-        self.books.identify(life, stack);
-        // Between callbacks, a C thread's goroutine is in a syscall with no stack.
-        if state == State::Syscall && life.site.entry == FrameId::NONE {
-            self.books.mark_callback(life);
-        }
-        // Only a run settles that a wait before the first one does not count.
-        if !life.ran {
-            life.unroute();
+        if life.site.entry == FrameId::NONE || !life.ran {
+            self.books.prepare_stop(life, state, stack);
         }
         let time = self.books.close(life, time, Ending::Other);
         let opening = Opening { state, reason, stack, waker: (life.id, stack) };

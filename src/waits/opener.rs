@@ -57,7 +57,7 @@ impl<'a> Opener<'a> {
         life.site.stack = stack;
         (life.waker, life.site.waker_stack) =
             if state == State::Runnable { waker } else { Opening::RUNNING.waker };
-        books.open(life);
+        books.open(life, state);
     }
 
     #[inline(never)]

@@ -21,13 +21,18 @@ impl Context {
     pub const NONE: Self = Self(0);
 }
 
+/// What a [`Context`] stands for.
+type Lasting = (FrameId, NameId, NameId, bool, bool);
+
 /// A site that begins and ends in the trace, and has no owner. With a context in it, it is never zero.
 type Key = [u64; 2];
 
 /// An open-addressed cache, which starts afresh and larger when it is half full. A general map
 /// costs twice as much to ask.
 pub struct Routes {
-    contexts: HashMap<(FrameId, NameId, NameId, bool, bool), Context>,
+    contexts: HashMap<Lasting, Context>,
+    /// Goroutines are often started many at a time.
+    last: (Lasting, Context),
     /// A power of two of them.
     places: Vec<(Key, Route)>,
     used: usize,
@@ -41,17 +46,22 @@ impl Routes {
         let contexts = HashMap::default();
         let seeds = [0, 1].map(|index| contexts.hasher().hash_one(index));
         let waker_mask = if by_waker { u32::MAX } else { 0 };
-        Self { contexts, places: Vec::new(), used: 0, seeds, waker_mask }
+        Self { contexts, last: Default::default(), places: Vec::new(), used: 0, seeds, waker_mask }
     }
 
     /// `NONE` once the numbers have run out.
     #[inline(always)]
     pub fn context(&mut self, site: &Site) -> Context {
         let key = (site.entry, site.task, site.region, site.system, site.in_scope);
-        self.contexts.get(&key).copied().unwrap_or_else(|| {
+        if self.last.0 == key {
+            return self.last.1;
+        }
+        let context = self.contexts.get(&key).copied().unwrap_or_else(|| {
             let next = u32::try_from((self.contexts.len() as u64 + 1) << CONTEXT_SHIFT);
             *self.contexts.entry(key).or_insert(next.map_or(Context::NONE, Context))
-        })
+        });
+        self.last = (key, context);
+        context
     }
 
     #[inline(always)]

@@ -27,7 +27,7 @@ impl Tasks {
     }
 
     pub fn end(&mut self, task: u64, time: u64) {
-        if let Some((named, _)) = self.live.get(task) {
+        if let Some(&(named, _)) = self.live.get(task) {
             self.live.insert(task, (named, time));
             self.ended.push(task);
         }
@@ -91,14 +91,16 @@ impl Scope {
     #[inline(always)]
     pub fn task(&mut self, tasks: &mut Tasks, time: u64) -> (Named, Option<u64>) {
         let (mut innermost, mut first_end) = (Named::default(), None);
-        self.tasks.retain(|&(task, _)| match tasks.live.get(task) {
-            Some((named, end)) if time < end => {
-                innermost = Named { name: named.name, matched: named.matched || innermost.matched };
-                first_end = Some(first_end.map_or(end, |first| end.min(first)));
-                true
-            }
-            _ => false,
-        });
+        let mut index = 0;
+        while let Some(&(task, _)) = self.tasks.get(index) {
+            let Some(&(named, end)) = tasks.live.get(task).filter(|(_, end)| time < *end) else {
+                self.tasks.remove(index);
+                continue;
+            };
+            innermost = Named { name: named.name, matched: named.matched || innermost.matched };
+            first_end = Some(first_end.map_or(end, |first| end.min(first)));
+            index += 1;
+        }
         (innermost, first_end)
     }
 }

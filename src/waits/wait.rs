@@ -20,6 +20,17 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// In the order declared.
+    const ALL: [Self; 7] = [
+        Self::Running,
+        Self::Sched,
+        Self::Syscall,
+        Self::Sync,
+        Self::Net,
+        Self::Parked,
+        Self::Unknown,
+    ];
+
     /// The kind of a block, by the same test as Go's tool makes.
     pub fn of_reason(reason: &str) -> Self {
         match reason {
@@ -60,47 +71,40 @@ impl Kind {
     }
 }
 
-/// A set of kinds.
+/// A set of kinds. With bits, the compiler reads a kind wider than it was written, which stalls.
 #[derive(Clone, Copy)]
-pub struct Kinds(u8);
+pub struct Kinds([bool; Kind::ALL.len()]);
 
 impl Kinds {
     /// Those that the asked-for profiles of Go's four count.
     pub fn counted(options: &Options) -> Self {
-        let kinds = [Kind::Sched, Kind::Syscall, Kind::Sync, Kind::Net].into_iter();
-        let asked = kinds.filter(|kind| kind.profile().is_some_and(|p| options.has_type(p)));
-        Self(asked.map(|kind| 1 << kind as u8).sum())
+        Self(Kind::ALL.map(|kind| kind.profile().is_some_and(|profile| options.has_type(profile))))
     }
 
     /// Those that any asked-for profile counts, or has to report as unknown.
     pub fn wanted(options: &Options) -> Self {
-        let counted = Self::counted(options);
-        match counted.has(Kind::Sync) || counted.has(Kind::Net) {
-            _ if options.has_type(ProfileType::Wall) => Self(u8::MAX),
-            true => counted.with(Kind::Unknown),
-            false => counted,
-        }
+        let (counted, wall) = (Self::counted(options), options.has_type(ProfileType::Wall));
+        let blocks = counted.has(Kind::Sync) || counted.has(Kind::Net);
+        Self(Kind::ALL.map(|kind| wall || counted.has(kind) || (blocks && kind == Kind::Unknown)))
     }
 
     /// Those whose waits are charged to culprits, or pass blame on to other waits.
     pub fn blamed(options: &Options) -> Self {
-        let waits = Self::wanted(options).with(Kind::Sync).0 & !(1 << Kind::Running as u8);
-        Self(if options.blame { waits } else { 0 })
+        let wanted = Self::wanted(options);
+        let waits = |kind| kind == Kind::Sync || (kind != Kind::Running && wanted.has(kind));
+        Self(Kind::ALL.map(|kind| options.blame && waits(kind)))
     }
 
     /// By state, whether any of them is of that state.
     pub fn states(self) -> [bool; 4] {
-        let blocked = [Kind::Sync, Kind::Net, Kind::Parked].into_iter().any(|kind| self.has(kind));
-        [self.has(Kind::Running), self.has(Kind::Sched), self.has(Kind::Syscall), blocked]
-    }
-
-    fn with(self, kind: Kind) -> Self {
-        Self(self.0 | 1 << kind as u8)
+        let mut states = [false; 4];
+        Kind::ALL.into_iter().for_each(|kind| states[kind.state() as usize] |= self.has(kind));
+        states
     }
 
     #[inline(always)]
-    pub fn has(self, kind: Kind) -> bool {
-        self.0 >> kind as u8 & 1 != 0
+    pub fn has(&self, kind: Kind) -> bool {
+        self.0[kind as usize]
     }
 }
 
@@ -124,7 +128,9 @@ impl Reasons {
     pub fn classify(&mut self, symbols: &Symbols, state: State, reason: NameId) -> (Kind, NameId) {
         let kind = match state {
             State::Blocked => self.kinds.get(reason.0, || Kind::of_reason(&symbols.name(reason))),
-            _ => [Kind::Running, Kind::Sched, Kind::Syscall][state as usize],
+            State::Syscall => Kind::Syscall,
+            State::Runnable => Kind::Sched,
+            State::Running => Kind::Running,
         };
         (kind, if reason == NameId::NONE { self.defaults[state as usize] } else { reason })
     }
