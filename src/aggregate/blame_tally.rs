@@ -51,7 +51,6 @@ pub struct BlameTally<'a> {
     /// Once the replay has ended, the times at which later waits can begin.
     starts: OnceCell<Option<Starts>>,
     sites: Sites<'a>,
-    most_passed: usize,
 }
 
 impl<'a> Tally<'a> for BlameTally<'a> {
@@ -60,7 +59,7 @@ impl<'a> Tally<'a> for BlameTally<'a> {
 
     fn new(linker: &'a Linker<'a>, options: &Options, most_passed: usize) -> Self {
         Self {
-            tracker: Tracker::new(linker),
+            tracker: Tracker::new(linker, most_passed),
             goroutines: vec![Goroutine::default()],
             starts: OnceCell::new(),
             blamer: Blamer::default(),
@@ -73,7 +72,6 @@ impl<'a> Tally<'a> for BlameTally<'a> {
             victims: Memo::default(),
             sums: HashMap::default(),
             sites: Sites::new(linker, options),
-            most_passed,
         }
     }
 
@@ -115,7 +113,7 @@ impl Observer for BlameTally<'_> {
     }
 
     fn is_full(&self) -> bool {
-        self.tracker.passed.len() > self.most_passed
+        self.tracker.is_full()
     }
 }
 

@@ -46,17 +46,15 @@ pub struct StackTally<'a> {
     tracker: Tracker<'a>,
     sums: StackSums,
     sites: Sites<'a>,
-    most_passed: usize,
 }
 
 impl<'a> Tally<'a> for StackTally<'a> {
     fn new(linker: &'a Linker<'a>, options: &Options, most_passed: usize) -> Self {
         let sums = StackSums::new(options, linker.tables.stack_count());
         Self {
-            tracker: Tracker::new(linker),
+            tracker: Tracker::new(linker, most_passed),
             sums,
             sites: Sites::new(linker, options),
-            most_passed,
         }
     }
 
@@ -94,6 +92,6 @@ impl Observer for StackTally<'_> {
     }
 
     fn is_full(&self) -> bool {
-        self.tracker.passed.len() > self.most_passed
+        self.tracker.is_full()
     }
 }

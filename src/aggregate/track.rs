@@ -92,11 +92,16 @@ pub struct Tracker<'a> {
     pub linker: &'a Linker<'a>,
     roles: Memo<Option<Role>>,
     pub passed: Vec<Step>,
+    most_passed: usize,
 }
 
 impl<'a> Tracker<'a> {
-    pub fn new(linker: &'a Linker<'a>) -> Self {
-        Self { linker, roles: Memo::default(), passed: Vec::new() }
+    pub fn new(linker: &'a Linker<'a>, most_passed: usize) -> Self {
+        Self { linker, roles: Memo::default(), passed: Vec::new(), most_passed }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.passed.len() > self.most_passed
     }
 
     /// Takes a step. `count` gets the track as it stood in any wait that ends, and the end.

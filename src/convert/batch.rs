@@ -113,13 +113,11 @@ impl Batch {
     /// [`Error::Inputs`] if any input fails. All are tried, so it names every bad one.
     pub fn merge(self, options: &Options) -> Result<Vec<Profile>> {
         let sum_up = |_, input: Input<'_>, budget| {
-            let (name, mut merger, mut results) =
-                (input.name().to_owned(), Merger::default(), Vec::new());
-            let outcome = options.each_trace(input, budget, |profiles| {
-                results.extend(profiles.map(|profiles| merger.add(profiles)).err().map(Err));
-                Ok(())
+            let (name, mut merger) = (input.name().to_owned(), Merger::default());
+            let mut results = each_usable(options, input, budget, |_, profiles| {
+                merger.add(profiles);
+                Vec::new()
             });
-            results.extend(outcome.err().map(Err));
             results.push(merger.finish().map_err(|failure| failure.of(&name)));
             results
         };
@@ -163,19 +161,9 @@ impl Batch {
             output.save(&profile, &path).map(|()| Written { path, profile })
         };
         let convert = |index, input: Input<'_>, budget| {
-            let (mut results, mut number) = (Vec::new(), 0);
-            let outcome = options.each_trace(input, budget, |profiles| {
-                number += 1;
-                match profiles {
-                    Ok(profiles) => {
-                        results.extend(profiles.into_iter().map(|p| write(index, number, p)))
-                    }
-                    Err(error) => results.push(Err(error)),
-                }
-                Ok(())
-            });
-            results.extend(outcome.err().map(Err));
-            results
+            each_usable(options, input, budget, |number, profiles| {
+                profiles.into_iter().map(|profile| write(index, number, profile)).collect()
+            })
         };
         self.run(convert, report);
         Ok(())
@@ -227,6 +215,26 @@ impl Batch {
             },
         );
     }
+}
+
+/// What `each` makes of the input's traces, numbered from 1, with the errors in their places.
+fn each_usable<T>(
+    options: &Options,
+    input: Input<'_>,
+    budget: u64,
+    mut each: impl FnMut(usize, Vec<Profile>) -> Vec<Result<T>>,
+) -> Vec<Result<T>> {
+    let (mut results, mut number) = (Vec::new(), 0);
+    let outcome = options.each_trace(input, budget, |profiles| {
+        number += 1;
+        match profiles {
+            Ok(profiles) => results.extend(each(number, profiles)),
+            Err(error) => results.push(Err(error)),
+        }
+        Ok(())
+    });
+    results.extend(outcome.err().map(Err));
+    results
 }
 
 fn check_output(inputs: &HashSet<PathBuf>, path: &Path) -> Result<()> {

@@ -28,26 +28,6 @@ pub enum Ending<'l> {
     Other,
 }
 
-/// Fills in what depends on a site's entry function.
-struct Filler<'a> {
-    symbols: &'a Symbols,
-    unknown_entry: FrameId,
-    running_stacks: Memo<StackId>,
-}
-
-impl Filler<'_> {
-    fn fill(&mut self, site: &mut Site) {
-        if site.entry == FrameId::NONE {
-            site.entry = self.unknown_entry;
-        }
-        if site.kind == Kind::Running {
-            let stack =
-                || self.symbols.stack_id(&[self.symbols.named_frame("[running]"), site.entry]);
-            site.stack = self.running_stacks.get(site.entry.0, stack);
-        }
-    }
-}
-
 pub struct Books<'a, S> {
     pub sink: S,
     pub selector: Selector<'a>,
@@ -60,7 +40,9 @@ pub struct Books<'a, S> {
     all_waits: bool,
     blamer: Option<Blamer>,
     causes: Causes,
-    filler: Filler<'a>,
+    unknown_entry: FrameId,
+    /// By entry function.
+    running_stacks: Memo<StackId>,
     entries: Memo<(FrameId, Role)>,
     timer_entries: Memo<bool>,
     last_owner: Owner,
@@ -79,11 +61,10 @@ impl<'a, S: Sink> Books<'a, S> {
             all_waits: options.all_waits,
             blamer: options.blame.then(Blamer::default),
             causes: Causes::new(symbols),
-            filler: Filler {
-                symbols,
-                unknown_entry: symbols.named_frame("[unknown]"),
-                running_stacks: Memo::default(),
-            },
+
+            unknown_entry: symbols.named_frame("[unknown]"),
+            running_stacks: Memo::default(),
+
             entries: Memo::default(),
             timer_entries: Memo::default(),
             last_owner: 0,
@@ -362,8 +343,16 @@ impl<'a, S: Sink> Books<'a, S> {
         }
     }
 
+    /// Fills in what depends on the site's entry function, and puts it to the filters.
     fn admit(&mut self, site: &mut Site) -> bool {
-        self.filler.fill(site);
+        if site.entry == FrameId::NONE {
+            site.entry = self.unknown_entry;
+        }
+        if site.kind == Kind::Running {
+            let stack =
+                || self.symbols.stack_id(&[self.symbols.named_frame("[running]"), site.entry]);
+            site.stack = self.running_stacks.get(site.entry.0, stack);
+        }
         self.selector.admits(site)
     }
 

@@ -1,6 +1,6 @@
 //! The times at which the waits that have yet to be blamed can begin.
 //!
-//! Between two of them the order of a history's pieces no longer matters, so one bucket does as
+//! Between two of them the order of a history's pieces does not matter, so one bucket does as
 //! well as many. That keeps the histories of a crowd of goroutines short.
 
 use crate::options::Clip;
