@@ -63,7 +63,7 @@ impl Damage {
         let touches = next.lost.start <= self.lost.end;
         if touches {
             let lost = self.lost.start..self.lost.end.max(next.lost.end);
-            // To the framer, bad compressed data looked like a cut or like junk.
+            // To the splitter, bad compressed data looked like a cut or like junk.
             *self = if next.undecodable { next } else { &*self }.clone().losing(lost);
         }
         touches

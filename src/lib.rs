@@ -58,10 +58,10 @@ mod convert;
 
 mod damage;
 mod error;
+mod go_names;
 mod id_map;
 mod limits;
 mod options;
-mod runtime;
 mod symbols;
 mod text;
 

@@ -14,9 +14,9 @@ use super::stat::Stat;
 use super::tally::{Sites, Tally};
 use super::track::{Tag, Track, Tracker};
 use crate::generation::Linker;
+use crate::go_names;
 use crate::options::{Clip, Options};
 use crate::replay::{Change, NOBODY, Observer, RawStep, Slot, Step};
-use crate::runtime;
 use crate::symbols::{Memo, StackId};
 use crate::waits::{Blamer, Causes, FEW_PIECES, History, Kind, Kinds, Site, Starts};
 use crate::wire::event::State;
@@ -43,7 +43,7 @@ pub struct BlameTally<'a> {
     statistics: bool,
     /// By reason.
     kinds: Memo<Kind>,
-    /// By stack: whether its goroutine runs timers, and a stack of just its landmark.
+    /// By stack: whether its goroutine runs timers, and a stack of just its first_user_frame.
     timers: Memo<bool>,
     victims: Memo<StackId>,
     /// By tag, victim and culprit.
@@ -201,7 +201,7 @@ impl BlameTally<'_> {
         let own =
             Some(self.goroutines[by as usize].track.entry).filter(|&own| own != 0).unwrap_or(stack);
         let runs_timers =
-            || linker.tables.root(own).is_some_and(|root| runtime::runs_timers(&root));
+            || linker.tables.root(own).is_some_and(|root| go_names::runs_timers(&root));
         // Only damage can make a goroutine wake itself.
         match by == NOBODY || by == slot || self.timers.get(own, runs_timers) {
             true => (NOBODY, self.causes.timer),
@@ -230,7 +230,7 @@ impl BlameTally<'_> {
     fn charge(&mut self, track: &Track, start: u64) {
         let (linker, tag) = (self.tracker.linker, track.tag());
         let victim = match self.statistics {
-            true => self.victims.get(track.stack, || linker.landmark(track.stack)),
+            true => self.victims.get(track.stack, || linker.first_user_frame(track.stack)),
             false => StackId::NONE,
         };
         for (index, share) in self.blamer.shares().iter().enumerate() {

@@ -5,8 +5,8 @@ use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
 use super::stat::Stat;
+use crate::go_names;
 use crate::options::{Label, Options, ProfileType};
-use crate::runtime;
 use crate::symbols::{FrameId, Memo, NameId, StackId, Symbols};
 use crate::waits::{Kind, Kinds, NOWHERE, Owner, Route, Share, Sink, Site, Span, Wait};
 
@@ -81,7 +81,7 @@ impl<'a> Totals<'a> {
     }
 
     /// Adds waits that a tally summed, which are of a whole generation. Under blame they are
-    /// shares: the waker's stack is their culprit, and their own is only its landmark.
+    /// shares: the waker's stack is their culprit, and their own is only its first_user_frame.
     pub fn add_sum(&mut self, site: &Site, stat: Stat) {
         let key = self.key(site, false);
         let stack = if self.blame { site.waker_stack } else { key.stack };
@@ -101,8 +101,8 @@ impl<'a> Totals<'a> {
     fn key(&mut self, site: &Site, wall: bool) -> Key {
         let blamed = self.blame && site.kind != Kind::Running;
         let Self { symbols, victims, .. } = self;
-        let landmark = || {
-            let index = runtime::landmark(symbols.functions(site.stack));
+        let first_user_frame = || {
+            let index = go_names::first_user_frame(symbols.functions(site.stack));
             symbols.stack(site.stack).get(index).copied().unwrap_or_default()
         };
         Key {
@@ -121,7 +121,7 @@ impl<'a> Totals<'a> {
             task: if self.by_task { site.task } else { NameId::NONE },
             region: if self.by_region { site.region } else { NameId::NONE },
             victim: match blamed && self.statistics {
-                true => victims.get(site.stack.0, landmark),
+                true => victims.get(site.stack.0, first_user_frame),
                 false => FrameId::NONE,
             },
         }

@@ -6,8 +6,8 @@
 //! [`Change::Adopted`], and only if it outlives the replay or has a wait that needs the past.
 
 use crate::generation::{COROUTINE_REASON, Linker};
+use crate::go_names::Role;
 use crate::replay::{Change, NOBODY, RawStep, Slot, Step};
-use crate::runtime::Role;
 use crate::symbols::{Memo, StackId};
 use crate::waits::Span;
 use crate::wire::event::State;

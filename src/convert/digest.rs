@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use crate::aggregate::{BlameTally, Shards, StackTally, Tally};
 use crate::damage::Damage;
-use crate::generation::{Flaw, Generation, Linker, Piece};
+use crate::generation::{Flaw, Framed, Generation, Linker};
 use crate::options::Options;
 use crate::replay::{Order, Replay, Step, slices};
 use crate::symbols::Symbols;
@@ -38,14 +38,14 @@ pub enum Digest<'a> {
 
 /// With no `shards` to add to, it makes no tally.
 pub fn digest<'a>(
-    piece: Piece<'a>,
+    piece: Framed<'a>,
     options: &Options,
     symbols: &'a Symbols,
     shards: Option<&Shards>,
 ) -> Digest<'a> {
     let generation = match piece {
-        Piece::Generation(generation) => generation,
-        Piece::Damage(damage) => return Digest::Damage(damage),
+        Framed::Generation(generation) => generation,
+        Framed::Damage(damage) => return Digest::Damage(damage),
     };
     let outcome = Linker::read(&generation, symbols).and_then(|linker| {
         // Under blame any stack can turn out to be a culprit, and the ledger takes them all.

@@ -13,7 +13,7 @@ pub use batch::{Batch, Written};
 
 use crate::aggregate::Totals;
 use crate::error::{Failure, Result};
-use crate::generation::Framer;
+use crate::generation::Splitter;
 use crate::limits;
 use crate::options::{Options, ProfileType};
 use crate::profile::{self, Merger, Profile, Resolver, TraceInfo, Wait};
@@ -110,7 +110,7 @@ impl Options {
         mut each: impl FnMut(&Wait),
     ) -> Result<Vec<TraceInfo>> {
         let mut traces = Vec::new();
-        each_framer(input, |framer, name| {
+        each_splitter(input, |splitter, name| {
             let symbols = Symbols::new();
             let sink = Stream {
                 resolver: Resolver::new(&symbols),
@@ -120,8 +120,8 @@ impl Options {
                 trace: traces.len(),
                 each: &mut each,
             };
-            let mut trace = Trace::new(self, &symbols, framer.version(), name, sink);
-            trace.stream(framer).map_err(|failure| failure.of(name))?;
+            let mut trace = Trace::new(self, &symbols, splitter.version(), name, sink);
+            trace.stream(splitter).map_err(|failure| failure.of(name))?;
             traces.push(trace.finish().map_err(|failure| failure.of(name))?.0);
             Ok(())
         })?;
@@ -135,11 +135,11 @@ impl Options {
         budget: u64,
         mut each: impl FnMut(Result<Vec<Profile>>) -> Result<()>,
     ) -> Result<()> {
-        each_framer(input, |framer, name| {
+        each_splitter(input, |splitter, name| {
             let symbols = Symbols::new();
             let mut trace =
-                Trace::new(self, &symbols, framer.version(), name, Totals::new(self, &symbols));
-            trace.aggregate(framer, budget).map_err(|failure| failure.of(name))?;
+                Trace::new(self, &symbols, splitter.version(), name, Totals::new(self, &symbols));
+            trace.aggregate(splitter, budget).map_err(|failure| failure.of(name))?;
             let profiles = trace.finish().and_then(|(info, unmatched, totals)| {
                 let profiles = profile::build(totals.finish(), &symbols, self, info, unmatched);
                 profiles.iter().try_for_each(Profile::check_range).map(|()| profiles)
@@ -149,10 +149,10 @@ impl Options {
     }
 }
 
-/// Calls `each` with the framer and the name of each trace in the input.
-fn each_framer(
+/// Calls `each` with the splitter and the name of each trace in the input.
+fn each_splitter(
     input: Input<'_>,
-    mut each: impl FnMut(&mut Framer<'_, '_>, &str) -> Result<()>,
+    mut each: impl FnMut(&mut Splitter<'_, '_>, &str) -> Result<()>,
 ) -> Result<()> {
     let input_name = input.name().to_owned();
     let mut feed = input.open().map_err(|failure| failure.of(&input_name))?;
@@ -170,9 +170,9 @@ fn each_framer(
             );
             return Err(Failure::Limit(cause).of(&input_name));
         }
-        let mut framer = Framer::new(&mut feed, version, at + HEADER_BYTES as u64);
-        each(&mut framer, &name)?;
-        at = framer.position();
+        let mut splitter = Splitter::new(&mut feed, version, at + HEADER_BYTES as u64);
+        each(&mut splitter, &name)?;
+        at = splitter.position();
     }
     Ok(())
 }

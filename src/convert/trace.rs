@@ -8,7 +8,7 @@ use super::recorder::{Annotations, Buffer, record};
 use crate::aggregate::{Shards, Totals};
 use crate::damage::Damage;
 use crate::error::Failure;
-use crate::generation::{Framer, Generation, Piece};
+use crate::generation::{Framed, Generation, Splitter};
 use crate::limits;
 use crate::options::{Options, ProfileType};
 use crate::profile::TraceInfo;
@@ -50,8 +50,8 @@ impl<'a, S: Sink> Trace<'a, S> {
     }
 
     /// For a sink that cannot take anything back: each generation is checked before it is read.
-    pub fn stream(&mut self, framer: &mut Framer<'_, '_>) -> Result<(), Failure> {
-        while let Some(piece) = next(framer, self.options)? {
+    pub fn stream(&mut self, splitter: &mut Splitter<'_, '_>) -> Result<(), Failure> {
+        while let Some(piece) = next(splitter, self.options)? {
             let digest = match digest(piece, self.options, self.symbols, None) {
                 Digest::Linked(generation, linker) => {
                     match Replay::new(&generation, &linker.tables, Order::Windowed).finish(&mut ())
@@ -149,7 +149,11 @@ impl<'a, S: Sink> Trace<'a, S> {
 }
 
 impl Trace<'_, Totals<'_>> {
-    pub fn aggregate(&mut self, framer: &mut Framer<'_, '_>, budget: u64) -> Result<(), Failure> {
+    pub fn aggregate(
+        &mut self,
+        splitter: &mut Splitter<'_, '_>,
+        budget: u64,
+    ) -> Result<(), Failure> {
         let (options, symbols) = (self.options, self.symbols);
         let annotations = match options.has_type(ProfileType::Wall) {
             _ if options.needs_scopes() => Annotations::Scopes,
@@ -162,7 +166,7 @@ impl Trace<'_, Totals<'_>> {
         let handover_bytes = Cell::new(if options.blame { budget / 4 } else { 0 });
         ordered(
             budget,
-            || next(framer, options),
+            || next(splitter, options),
             |piece| piece.weight() + handover_bytes.get(),
             |piece| digest(piece, options, symbols, (!options.needs_ledger()).then_some(&shards)),
             |digest| {
@@ -182,10 +186,13 @@ impl Trace<'_, Totals<'_>> {
     }
 }
 
-fn next<'a>(framer: &mut Framer<'_, 'a>, options: &Options) -> Result<Option<Piece<'a>>, Failure> {
-    let piece = framer.next();
+fn next<'a>(
+    splitter: &mut Splitter<'_, 'a>,
+    options: &Options,
+) -> Result<Option<Framed<'a>>, Failure> {
+    let piece = splitter.next();
     if let Some(advance) = &options.progress {
-        advance(framer.progress());
+        advance(splitter.progress());
     }
     piece
 }

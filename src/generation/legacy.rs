@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::clock::Timeline;
 use super::resync::Landing;
-use super::{Batch, CUT_BEFORE_TABLES, Generation, Piece, resync};
+use super::{CUT_BEFORE_TABLES, EventBatch, Framed, Generation, resync};
 use crate::damage::{Damage, DamageKind};
 use crate::error::Failure;
 use crate::limits;
@@ -26,7 +26,7 @@ const PART_BYTES: usize = 512 << 10;
 #[derive(Default)]
 struct Index {
     /// Each ends with its last event. Those with none, as of CPU samples, stay empty.
-    batches: Vec<Batch>,
+    batches: Vec<EventBatch>,
     tables: Vec<Range<u64>>,
     /// Where the clock's rate stands, and what it is.
     frequency: Option<(u64, u64)>,
@@ -37,7 +37,7 @@ pub fn frame<'a>(
     feed: &mut Feed<'a>,
     version: Version,
     start: u64,
-    found: &mut VecDeque<Piece<'a>>,
+    found: &mut VecDeque<Framed<'a>>,
 ) -> Result<u64, Failure> {
     feed.retain_from(start)?;
     let mut index = Index::default();
@@ -65,7 +65,7 @@ pub fn frame<'a>(
     if fault.is_some()
         && let Some(Landing { at: end, .. }) = resync::within(feed, None, behind)?
     {
-        found.push_back(Piece::Damage(Damage::truncated(CUT_RECORD, end).losing(start..end)));
+        found.push_back(Framed::Damage(Damage::truncated(CUT_RECORD, end).losing(start..end)));
         return Ok(end);
     }
     let chunk = feed.take(start..at)?;
@@ -74,7 +74,7 @@ pub fn frame<'a>(
     let fault = fault.map(|fault| index.trim().unwrap_or(fault));
     let Index { mut batches, tables, frequency: Some((_, frequency)) } = index else {
         let damage = fault.unwrap_or_else(|| Damage::truncated(CUT_BEFORE_TABLES, end));
-        found.push_back(Piece::Damage(damage.losing(start..end)));
+        found.push_back(Framed::Damage(damage.losing(start..end)));
         return Ok(end);
     };
 
@@ -84,9 +84,9 @@ pub fn frame<'a>(
     let maybe_cut = fault.as_ref().is_none_or(|fault| fault.kind() == DamageKind::Truncated);
     let generation =
         Generation { version, chunk, batches, tables, clock, wall_clock: None, maybe_cut };
-    found.push_back(Piece::Generation(generation));
+    found.push_back(Framed::Generation(generation));
     let lost = fault.as_ref().map_or(end, Damage::offset)..end;
-    found.extend(fault.map(|fault| Piece::Damage(fault.losing(lost))));
+    found.extend(fault.map(|fault| Framed::Damage(fault.losing(lost))));
     Ok(end)
 }
 
@@ -162,7 +162,7 @@ impl Index {
                     None => return (input, Malformed::NotABatch),
                 },
                 Record::Batch { processor, ticks } => {
-                    self.batches.push(Batch { thread: processor, ticks, body: end..end });
+                    self.batches.push(EventBatch { thread: processor, ticks, body: end..end });
                 }
                 Record::Frequency(0) => {}
                 Record::Frequency(rate) => self.frequency = self.frequency.or(Some((end, rate))),

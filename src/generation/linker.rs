@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Flaw, Generation, Tables};
-use crate::runtime;
+use crate::go_names;
 use crate::symbols::{FrameId, FrameKey, NameId, StackId, Symbols};
 
 /// The slices of a generation share one.
@@ -87,11 +87,13 @@ impl<'a> Linker<'a> {
         }
     }
 
-    /// A stack of nothing but this one's [landmark](runtime::landmark).
-    pub fn landmark(&self, index: u32) -> StackId {
+    /// A stack of nothing but this one's [first_user_frame](go_names::first_user_frame).
+    pub fn first_user_frame(&self, index: u32) -> StackId {
         let frames = self.tables.stack(index);
-        let landmark = runtime::landmark(frames.iter().map(|&frame| self.tables.function(frame)));
-        self.symbols.stack_id(frames.get(landmark).map(|&frame| self.frame(frame)).as_slice())
+        let first_user_frame =
+            go_names::first_user_frame(frames.iter().map(|&frame| self.tables.function(frame)));
+        self.symbols
+            .stack_id(frames.get(first_user_frame).map(|&frame| self.frame(frame)).as_slice())
     }
 
     #[cold]

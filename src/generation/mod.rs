@@ -4,20 +4,20 @@
 //! every goroutine. An older trace is one generation from end to end.
 
 mod clock;
-mod framer;
-mod frames;
+mod dense_ids;
 mod legacy;
 mod linker;
 mod resync;
-mod table;
+mod splitter;
+mod stack_frames;
 mod tables;
 
 use std::ops::Range;
 use std::time::SystemTime;
 
 pub use clock::Clock;
-pub use framer::Framer;
 pub use linker::Linker;
+pub use splitter::Splitter;
 pub use tables::{COROUTINE_REASON, Tables};
 
 use crate::damage::Damage;
@@ -25,7 +25,7 @@ use crate::source::Chunk;
 use crate::wire::Version;
 
 /// What comes next in a trace.
-pub enum Piece<'a> {
+pub enum Framed<'a> {
     Generation(Generation<'a>),
     Damage(Damage),
 }
@@ -34,7 +34,7 @@ pub struct Generation<'a> {
     pub version: Version,
     pub chunk: Chunk<'a>,
     /// Batches of events, by thread and then in the order written.
-    pub batches: Vec<Batch>,
+    pub batches: Vec<EventBatch>,
     /// Runs of string and stack entries.
     pub tables: Vec<Range<u64>>,
     pub clock: Clock,
@@ -45,7 +45,7 @@ pub struct Generation<'a> {
 }
 
 #[derive(Clone)]
-pub struct Batch {
+pub struct EventBatch {
     /// A thread's ID or, in the old format, a processor's.
     pub thread: u64,
     pub ticks: u64,
@@ -89,7 +89,7 @@ impl Generation<'_> {
     }
 }
 
-impl Piece<'_> {
+impl Framed<'_> {
     /// About how much memory it takes while in flight.
     pub fn weight(&self) -> u64 {
         let Self::Generation(generation @ Generation { chunk, .. }) = self else { return 0 };

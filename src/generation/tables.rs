@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::frames::Frames;
-use super::table::Table;
+use super::dense_ids::DenseIds;
+use super::stack_frames::Frames;
 use super::{Flaw, Generation};
+use crate::go_names::{CALLBACK_ENTRY, Role};
 use crate::limits;
-use crate::runtime::{CALLBACK_ENTRY, Role};
 use crate::source::Chunk;
 use crate::wire::table::{self, Entry, RawFrame};
 use crate::wire::{Malformed, legacy};
@@ -18,9 +18,9 @@ pub const COROUTINE_REASON: u32 = legacy::REASONS.len() as u32 + 1;
 /// Index 0 is the empty string and the empty stack.
 pub struct Tables<'a> {
     chunk: Chunk<'a>,
-    strings: Table<Text>,
+    strings: DenseIds<Text>,
     /// Ranges of `frames.lists`.
-    stacks: Table<Range<usize>>,
+    stacks: DenseIds<Range<usize>>,
     frames: Frames,
     /// The stacks' IDs as listed.
     listing: Vec<u64>,
@@ -72,7 +72,7 @@ impl<'a> Tables<'a> {
         let twice = || Flaw::new(offset, "an ID that stands twice in a table");
         let built_in = [""].iter().chain(&legacy::REASONS).chain(&["coroutine"]);
         let strings =
-            Table::new(built_in.map(|name| Text::BuiltIn(name)), strings).ok_or_else(twice)?;
+            DenseIds::new(built_in.map(|name| Text::BuiltIn(name)), strings).ok_or_else(twice)?;
         for id in
             frames.distinct.iter_mut().flat_map(|frame| [&mut frame.function, &mut frame.file])
         {
@@ -82,7 +82,7 @@ impl<'a> Tables<'a> {
         Ok(Self {
             chunk: generation.chunk.clone(),
             strings,
-            stacks: Table::new([], stacks).ok_or_else(twice)?,
+            stacks: DenseIds::new([], stacks).ok_or_else(twice)?,
             frames,
             listing,
         })

@@ -2,8 +2,8 @@
 
 use foldhash::HashMap;
 
+use super::lanes::{Part, Replay};
 use super::machine::{Machine, Need};
-use super::scheduler::{Part, Replay};
 use super::step::{Change, NOBODY, Observer, Slot, Step};
 use crate::wire::event::State;
 

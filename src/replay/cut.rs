@@ -1,7 +1,7 @@
 //! Cuts a thread's batches at a point in time.
 
 use super::assumed::Standing;
-use super::lane::{Lane, Run};
+use super::thread::{Lane, Run};
 use crate::wire::event::{State, Visit, Visitor, event};
 use crate::wire::{Version, legacy};
 

@@ -1,8 +1,8 @@
 //! The goroutine state machine: what each event requires, and what it changes.
 
 use super::goroutines::{Goroutines, LaneId};
-use super::lane::Run;
 use super::step::{Change, NOBODY, Observer, Slot, Step};
+use super::thread::Run;
 use crate::generation::{COROUTINE_REASON, Clock, Tables};
 use crate::wire::event::{Annotation, State, Visitor};
 use crate::wire::legacy;

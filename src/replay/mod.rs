@@ -14,12 +14,12 @@
 mod assumed;
 mod cut;
 mod goroutines;
-mod lane;
+mod lanes;
 mod machine;
 mod prologue;
-mod scheduler;
 pub mod slices;
 mod step;
+mod thread;
 
-pub use scheduler::{Order, Replay};
+pub use lanes::{Order, Replay};
 pub use step::{Change, NOBODY, Observer, RawStep, Slot, Step};

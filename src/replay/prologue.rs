@@ -3,9 +3,9 @@
 //! It is written as if the goroutine that starts the trace created them all: a creation for
 //! each, a second event for those that are not runnable, and last its own start.
 
-use super::lane::{Lane, Run};
 use super::machine::{Halt, Machine};
 use super::step::{Change, NOBODY, Observer, Slot, Step};
+use super::thread::{Lane, Run};
 use crate::wire::event::{State, Visit, Visitor};
 use crate::wire::legacy;
 

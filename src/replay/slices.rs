@@ -8,9 +8,9 @@ use rayon::prelude::*;
 
 use super::assumed;
 use super::cut::{Cut, between, cut};
-use super::lane::{self, Run};
-use super::scheduler::{Order, Part, Replay};
+use super::lanes::{Order, Part, Replay};
 use super::step::Observer;
+use super::thread::{self, Run};
 use crate::generation::{Generation, Tables};
 
 const SLICE_BYTES: usize = 8 << 20;
@@ -32,7 +32,7 @@ pub fn replay<'a, O: Observer + Send>(
     cut_cost: usize,
     observer: impl Fn(usize) -> O + Sync,
 ) -> Option<(Vec<O>, u64)> {
-    let threads: Vec<_> = lane::threads(generation).collect();
+    let threads: Vec<_> = thread::threads(generation).collect();
     let times = cut_times(&threads, tables.stack_count(), cut_cost);
     replay_cut(generation, tables, &threads, &times, observer)
 }
@@ -102,7 +102,7 @@ fn cut_times(threads: &[(u64, Vec<Run<'_>>)], stacks: usize, cut_cost: usize) ->
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::generation::{Framer, Piece};
+    use crate::generation::{Framed, Splitter};
     use crate::replay::{Change, RawStep};
     use crate::source::Input;
     use crate::wire::Version;
@@ -134,8 +134,10 @@ mod tests {
     fn slices_of_real_traces_give_the_steps_of_the_whole() {
         for (name, minor) in [("go1.21", 21), ("go1.26", 26)] {
             let mut feed = Input::path(format!("corpora/{name}/mixed.trace")).open().unwrap();
-            let mut framer = Framer::new(&mut feed, Version::from_minor(minor).unwrap(), 16);
-            let Ok(Some(Piece::Generation(generation))) = framer.next() else { panic!("{name}") };
+            let mut splitter = Splitter::new(&mut feed, Version::from_minor(minor).unwrap(), 16);
+            let Ok(Some(Framed::Generation(generation))) = splitter.next() else {
+                panic!("{name}")
+            };
             let tables = Tables::read(&generation).unwrap();
             let (mut whole, mut log) =
                 (Replay::new(&generation, &tables, Order::Causal), Log::default());
@@ -148,7 +150,7 @@ mod tests {
                 log.steps.iter().map(|step| generation.clock.ticks_in(time(step))).collect();
             times.sort_unstable();
             let times: Vec<_> = times.iter().copied().step_by(times.len() / 50).skip(1).collect();
-            let threads: Vec<_> = lane::threads(&generation).collect();
+            let threads: Vec<_> = thread::threads(&generation).collect();
             let (slices, end) =
                 replay_cut(&generation, &tables, &threads, &times, |_| Log::default()).unwrap();
             let mut steps: Vec<_> = slices.into_iter().flat_map(|log| log.steps).collect();

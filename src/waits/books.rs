@@ -1,15 +1,15 @@
 //! Books a stretch of a goroutine's life that has ended: clips, filters and blames it.
 
 use super::blame::{Blamer, Causes};
+use super::filter::Selector;
 use super::history::{History, Piece};
 use super::infer;
 use super::life::Life;
 use super::routes::{Context, Routes};
-use super::select::Selector;
 use super::starts::{FEW_PIECES, Starts};
 use super::wait::{Kind, Kinds, NOWHERE, Owner, Route, Share, Sink, Site, Span, Wait};
+use crate::go_names::{self, Role};
 use crate::options::{Clip, Options, ProfileType};
-use crate::runtime::{self, Role};
 use crate::symbols::{FrameId, FrameKey, Memo, StackId, Symbols};
 use crate::wire::event::State;
 
@@ -377,7 +377,7 @@ impl<'a, S: Sink> Books<'a, S> {
         life.site.system
             && self
                 .timer_entries
-                .get(entry.0, || runtime::runs_timers(&self.symbols.function(entry)))
+                .get(entry.0, || go_names::runs_timers(&self.symbols.function(entry)))
     }
 }
 

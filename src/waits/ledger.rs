@@ -4,15 +4,15 @@ use foldhash::HashMap;
 
 use super::books::{Books, Ending};
 use super::carried::Carried;
+use super::filter::Selector;
 use super::history::Piece;
 use super::infer::infer;
 use super::life::Life;
 use super::opener::{Opener, Opening};
-use super::select::Selector;
 use super::wait::{Kind, Owner, Sink};
+use crate::go_names::CALLBACK_ENTRY;
 use crate::options::{Filter, Options};
 use crate::replay::{Change, NOBODY, Slot, Step};
-use crate::runtime::CALLBACK_ENTRY;
 use crate::symbols::{FrameId, Memo, NameId, StackId, Symbols};
 use crate::wire::event::{Annotation, State, commonest};
 

@@ -1,11 +1,11 @@
 //! What is remembered of a live goroutine, from step to step and across generations.
 
+use super::filter::Selector;
 use super::history::History;
 use super::routes::Context;
 use super::scope::{Named, Scope, Tasks};
-use super::select::Selector;
 use super::wait::{Route, Share, Site, Span, Wait};
-use crate::runtime::Role;
+use crate::go_names::Role;
 use crate::symbols::StackId;
 
 #[derive(Default)]

@@ -3,6 +3,7 @@
 mod blame;
 mod books;
 mod carried;
+mod filter;
 mod history;
 mod infer;
 mod ledger;
@@ -10,14 +11,13 @@ mod life;
 mod opener;
 mod routes;
 mod scope;
-mod select;
 mod shares;
 mod starts;
 mod wait;
 
 pub use blame::{Blamer, Causes};
+pub use filter::Unmatched;
 pub use history::History;
 pub use ledger::Ledger;
-pub use select::Unmatched;
 pub use starts::{FEW_PIECES, Starts};
 pub use wait::{Kind, Kinds, NOWHERE, Owner, Reasons, Route, Share, Sink, Site, Span, Wait};

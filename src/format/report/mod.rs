@@ -203,7 +203,7 @@ fn time(nanos: u64) -> String {
     brief(Duration::from_nanos(nanos))
 }
 
-/// A place's reason and labels, and as many callers as fit on their line, with the landmark.
+/// A place's reason and labels, and as many callers as fit on their line, with the first_user_frame.
 fn context(place: &Place<'_>, room: usize) -> Vec<String> {
     let mut items = vec![format!("[{}]", Printable(place.reason))];
     // The reason says as much as these two.
@@ -213,7 +213,7 @@ fn context(place: &Place<'_>, room: usize) -> Vec<String> {
     let stack = place.heaviest.stack();
     let caller = |depth: usize| {
         let spot = shorten(spot(&stack[depth]));
-        let spot = if depth == place.landmark || depth == place.depth + 1 {
+        let spot = if depth == place.first_user_frame || depth == place.depth + 1 {
             spot
         } else {
             (spot.0, "", 0)
@@ -221,10 +221,10 @@ fn context(place: &Place<'_>, room: usize) -> Vec<String> {
         format!("← {}", locate(spot, room.saturating_sub(2)))
     };
     let others = (place.stacks > 1).then(|| format!("(1 of {} stacks)", place.stacks));
-    let needed = place.landmark.max(place.depth + 1).min(stack.len() - 1);
-    let landmark = (needed > place.depth).then(|| caller(needed));
+    let needed = place.first_user_frame.max(place.depth + 1).min(stack.len() - 1);
+    let first_user_frame = (needed > place.depth).then(|| caller(needed));
     let mut used: usize =
-        items.iter().chain(&others).chain(&landmark).map(|item| item.width() + 1).sum();
+        items.iter().chain(&others).chain(&first_user_frame).map(|item| item.width() + 1).sum();
     // Callers go in while they fit, with room kept for the sign of those that do not.
     let mut fill = |items: &mut Vec<String>, depths: std::ops::Range<usize>| {
         for item in depths.map(caller) {
@@ -239,7 +239,7 @@ fn context(place: &Place<'_>, room: usize) -> Vec<String> {
         true
     };
     let whole = fill(&mut items, place.depth + 1..needed);
-    items.extend(landmark);
+    items.extend(first_user_frame);
     if whole {
         fill(&mut items, needed + 1..stack.len());
     }

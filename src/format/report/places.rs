@@ -9,15 +9,15 @@ use rayon::prelude::*;
 
 use super::Sort;
 use crate::aggregate::Stat;
+use crate::go_names;
 use crate::profile::{Frame, Profile, ProfileRecord};
-use crate::runtime;
 
 pub struct Place<'a> {
     /// The record with most time here. Its callers stand for the rest.
     pub heaviest: &'a ProfileRecord,
     /// Where in that record's stack the place is, and the frame that best tells it from others.
     pub depth: usize,
-    pub landmark: usize,
+    pub first_user_frame: usize,
     pub reason: &'a str,
     pub stacks: usize,
     pub stat: Stat,
@@ -47,16 +47,18 @@ impl<'a> Places<'a> {
         let mut places: IndexMap<_, (Place, Vec<&Stat>), RandomState> = IndexMap::default();
         let mut reasons: BTreeMap<&str, Stat> = BTreeMap::new();
         let mut system = Stat::default();
-        let is_tracing = |frame: &Frame| runtime::is_tracing(frame.function());
+        let is_tracing = |frame: &Frame| go_names::is_tracing(frame.function());
         let read_stack = |record: &ProfileRecord| {
             let functions: Vec<_> = record.stack().iter().map(Frame::function).collect();
-            let depth = runtime::place(&functions);
+            let depth = go_names::place(&functions);
             let takes_trace = !profile.is_blamed() && record.stack().iter().any(is_tracing);
-            (depth, runtime::landmark(&functions).max(depth), takes_trace)
+            (depth, go_names::first_user_frame(&functions).max(depth), takes_trace)
         };
         let readings: Vec<_> =
             profile.records().par_iter().with_min_len(PART_RECORDS).map(read_stack).collect();
-        for (record, (depth, landmark, takes_trace)) in profile.records().iter().zip(readings) {
+        for (record, (depth, first_user_frame, takes_trace)) in
+            profile.records().iter().zip(readings)
+        {
             let stack = record.stack();
             let mut last_reason = None;
             for part in &record.parts {
@@ -68,16 +70,23 @@ impl<'a> Places<'a> {
                 let reason = &*part.reason;
                 reasons.entry(reason).or_default().merge(&total);
                 // All network reads share one place in the standard library, so there the
-                // landmark divides them. In the program's own code it is the place itself.
+                // first_user_frame divides them. In the program's own code it is the place itself.
                 let key = (
                     spot(&stack[depth]),
-                    stack[landmark].function(),
+                    stack[first_user_frame].function(),
                     reason,
                     record.labels().collect::<Vec<_>>(),
                 );
                 let (stat, victims) = Default::default();
-                let place =
-                    Place { heaviest: record, depth, landmark, reason, stacks: 0, stat, victims };
+                let place = Place {
+                    heaviest: record,
+                    depth,
+                    first_user_frame,
+                    reason,
+                    stacks: 0,
+                    stat,
+                    victims,
+                };
                 let (place, stats) = places.entry(key).or_insert((place, Vec::new()));
                 place.stacks += usize::from(last_reason.replace(reason) != Some(reason));
                 stats.push(&part.stat);

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::scope::Named;
 use super::wait::Site;
+use crate::go_names;
 use crate::options::{Filter, Matcher, Options};
-use crate::runtime;
 use crate::symbols::{FrameId, Memo, NameId, StackId, Symbols};
 use crate::text::Printable;
 
@@ -35,7 +35,7 @@ impl Unmatched {
     fn note(&mut self, name: Arc<str>) {
         let is_code = matches!(self.filter, Filter::Goroutine | Filter::Focus | Filter::Ignore);
         self.names
-            .insert((is_code && (runtime::is_standard(&name) || name.starts_with('[')), name));
+            .insert((is_code && (go_names::is_standard(&name) || name.starts_with('[')), name));
         if self.names.len() > EXAMPLES {
             self.names.pop_last();
         }
@@ -119,7 +119,7 @@ impl Test {
                     .any(|id| id != NameId::NONE && names.get(id.0, || matcher(&symbols.name(id))));
                 Self::note(unmatched, matched, || {
                     let mut functions = symbols.functions(stack);
-                    functions.swap_remove(runtime::landmark(&functions))
+                    functions.swap_remove(go_names::first_user_frame(&functions))
                 })
             })
     }

@@ -5,10 +5,10 @@ use std::collections::BinaryHeap;
 
 use super::assumed::{Edges, Standing};
 use super::goroutines::{Goroutines, LaneId};
-use super::lane::Lane;
 use super::machine::{Halt, Machine, Need, Turn};
 use super::prologue;
 use super::step::Observer;
+use super::thread::Lane;
 use crate::generation::{Flaw, Generation, RESIDENT_BYTES, Tables};
 use crate::wire::{Malformed, event, legacy};
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
 use super::clock::Timeline;
-use super::{Batch, CUT_BEFORE_TABLES, Generation, Piece, legacy, resync};
+use super::{CUT_BEFORE_TABLES, EventBatch, Framed, Generation, legacy, resync};
 use crate::damage::{Damage, DamageKind};
 use crate::error::Failure;
 use crate::limits;
@@ -14,12 +14,12 @@ use crate::wire::batch::{self, BatchHeader, Content, END_OF_GENERATION, LONGEST_
 use crate::wire::header::header;
 use crate::wire::{Malformed, Version};
 
-pub struct Framer<'f, 'a> {
+pub struct Splitter<'f, 'a> {
     feed: &'f mut Feed<'a>,
     version: Version,
     at: u64,
     ended: bool,
-    found: VecDeque<Piece<'a>>,
+    found: VecDeque<Framed<'a>>,
     timeline: Timeline,
     /// The number of the last generation handed on.
     last: Option<u64>,
@@ -36,7 +36,7 @@ struct Draft {
     last_header: Option<u64>,
     /// Of the batches' timestamps that are set.
     earliest: Option<u64>,
-    batches: Vec<Batch>,
+    batches: Vec<EventBatch>,
     tables: Vec<Range<u64>>,
     has_strings: bool,
     /// The clock batch's timestamp, and what it holds.
@@ -53,7 +53,7 @@ enum Ending {
     Broken(Damage, Option<u64>),
 }
 
-impl<'f, 'a> Framer<'f, 'a> {
+impl<'f, 'a> Splitter<'f, 'a> {
     /// `at` is just after the trace's header.
     pub fn new(feed: &'f mut Feed<'a>, version: Version, at: u64) -> Self {
         let (found, timeline, spoiled) = Default::default();
@@ -74,7 +74,7 @@ impl<'f, 'a> Framer<'f, 'a> {
         self.feed.progress(self.at)
     }
 
-    pub fn next(&mut self) -> Result<Option<Piece<'a>>, Failure> {
+    pub fn next(&mut self) -> Result<Option<Framed<'a>>, Failure> {
         while self.found.is_empty() && !self.ended {
             if self.version.is_legacy() {
                 self.at = legacy::frame(self.feed, self.version, self.at, &mut self.found)?;
@@ -83,7 +83,7 @@ impl<'f, 'a> Framer<'f, 'a> {
                 self.frame()?;
             }
             if self.ended {
-                self.found.extend(self.feed.take_fault(self.at).map(Piece::Damage));
+                self.found.extend(self.feed.take_fault(self.at).map(Framed::Damage));
             }
         }
         Ok(self.found.pop_front())
@@ -173,7 +173,7 @@ impl<'f, 'a> Framer<'f, 'a> {
         }
         match head.content {
             Content::Events => {
-                draft.batches.push(Batch { thread: head.thread, ticks: head.ticks, body })
+                draft.batches.push(EventBatch { thread: head.thread, ticks: head.ticks, body })
             }
             Content::Stacks | Content::Strings => {
                 draft.has_strings |= head.content == Content::Strings;
@@ -208,7 +208,7 @@ impl<'f, 'a> Framer<'f, 'a> {
                 () if maybe_cut => Damage::truncated(CUT_BEFORE_TABLES, extent.end),
                 () => Damage::corrupt("a generation that lacks its clock or tables", extent.end),
             };
-            self.found.push_back(Piece::Damage(damage.losing(extent)));
+            self.found.push_back(Framed::Damage(damage.losing(extent)));
             return Ok(());
         };
 
@@ -221,7 +221,7 @@ impl<'f, 'a> Framer<'f, 'a> {
             Some(last) if last + 1 != number => Some("generations are missing before this one"),
             _ => (!follows).then_some("the clock jumps before this generation"),
         };
-        self.found.extend(gap.map(|cause| Piece::Damage(Damage::corrupt(cause, extent.start))));
+        self.found.extend(gap.map(|cause| Framed::Damage(Damage::corrupt(cause, extent.start))));
         let wall_clock = snapshot.and_then(|snapshot| {
             let ticks =
                 clock.elapsed(clock_ticks.saturating_add(snapshot.delta)).min(clock.last_ticks());
@@ -238,7 +238,7 @@ impl<'f, 'a> Framer<'f, 'a> {
         let version = self.version;
         let generation =
             Generation { version, chunk, batches, tables, clock, wall_clock, maybe_cut };
-        self.found.push_back(Piece::Generation(generation));
+        self.found.push_back(Framed::Generation(generation));
         Ok(())
     }
 
@@ -281,7 +281,7 @@ impl<'f, 'a> Framer<'f, 'a> {
             None if next.at < broken_at => Damage::truncated("it ends inside a batch", next.at),
             _ => damage,
         };
-        self.found.push_back(Piece::Damage(damage.losing(lost_from..next.at)));
+        self.found.push_back(Framed::Damage(damage.losing(lost_from..next.at)));
         self.spoiled.extend(broken);
         self.ended = next.generation.is_none();
         self.at = next.at;

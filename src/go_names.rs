@@ -81,7 +81,7 @@ pub fn place<S: AsRef<str>>(functions: &[S]) -> usize {
 
 /// Which function best tells a stack from others at its place: the first in the program's own
 /// code, or else the root.
-pub fn landmark(
+pub fn first_user_frame(
     functions: impl IntoIterator<Item: AsRef<str>, IntoIter: ExactSizeIterator>,
 ) -> usize {
     let mut functions = functions.into_iter();

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 /// The runtime counts IDs up from 1, so an entry's index is just its ID plus a constant, and
 /// checking an ID is one load. Any other IDs work too, more slowly.
-pub struct Table<T> {
+pub struct DenseIds<T> {
     /// The index of ID zero, which stands for "none".
     base: u32,
     /// For each ID that has its place, whether it has an entry. Racing threads leave gaps.
@@ -13,7 +13,7 @@ pub struct Table<T> {
     entries: Vec<Option<T>>,
 }
 
-impl<T: Clone + Default> Table<T> {
+impl<T: Clone + Default> DenseIds<T> {
     /// `built_in` take the first indexes, and have no ID. `None` if an ID stands twice.
     pub fn new(built_in: impl IntoIterator<Item = T>, listed: Vec<(u64, T)>) -> Option<Self> {
         let mut entries: Vec<_> = built_in.into_iter().map(Some).collect();
