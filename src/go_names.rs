@@ -1,17 +1,17 @@
-//! What function names say about Go's runtime.
+//! What function names say about Go's runtime and standard library.
 
 /// Whose goroutine it is, judged by its entry function.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Role {
     #[default]
     Program,
-    /// The runtime's or the tracer's own.
+    /// The runtime's or the tracer's own. It may still run the program's code, as a finalizer.
     System,
     /// Lent to a C thread that calls into Go. The runtime gives such IDs out again and again.
     Callback,
 }
 
-/// The root frame of a goroutine that runs on a C thread.
+/// The first Go frame of a goroutine that runs on a C thread.
 pub const CALLBACK_ENTRY: &str = "runtime.cgocallback";
 
 impl Role {
@@ -20,17 +20,51 @@ impl Role {
             ["runtime.", "runtime/trace.", "runtime/pprof.profileWriter", "os/signal.loop"];
         match entry {
             CALLBACK_ENTRY => Self::Callback,
-            // The main goroutine, while packages initialise.
-            "runtime.main" | "runtime.doInit" => Self::Program,
+            // These only call what the program gave them.
+            "runtime.main"
+            | "runtime.doInit"
+            | "runtime.corostart"
+            | "runtime/trace.WithRegion" => Self::Program,
             _ if SYSTEM.iter().any(|prefix| entry.starts_with(prefix)) => Self::System,
             _ => Self::Program,
         }
     }
 
     /// Goroutine 1 is the program's, whatever is at the root of its stack.
-    pub fn is_system(self, goroutine: u64) -> bool {
-        self == Self::System && goroutine != 1
+    pub fn for_goroutine(self, id: u64) -> Self {
+        if self == Self::System && id == 1 { Self::Program } else { self }
     }
+}
+
+/// The entry function that a stack of these functions, leaf first, shows. One that is empty or
+/// cut shows none.
+pub fn entry<'f>(functions: &[&'f str]) -> Option<&'f str> {
+    if is_cut(functions) {
+        return None;
+    }
+    // Under `runtime.SetCgoTraceback`, frames of C lie beyond a callback's first Go frame.
+    let crossing = functions.iter().rfind(|f| [CALLBACK_ENTRY, "runtime.cgocall"].contains(f));
+    match *crossing.filter(|&&f| f == CALLBACK_ENTRY).or(functions.last())? {
+        // Only the old format's start stacks show this frame; all others end in `main.main`.
+        "runtime.main" => Some("main.main"),
+        root => Some(root),
+    }
+}
+
+/// Whether the runtime seems to have cut a stack at its limit of 128 frames, which the trace does
+/// not say. The limit counts frames that the runtime then drops: up to eight of its own, and a
+/// wrapper for each level of a recursion.
+pub fn is_cut(functions: &[&str]) -> bool {
+    let Some((root, rest)) = functions.split_last() else { return false };
+    *root != "main.main"
+        && (functions.len() >= 120 || (functions.len() >= 60 && rest.contains(root)))
+}
+
+/// Whether `function` ends other goroutines' network waits on purpose. Any other code that wakes
+/// them only happened to poll the network.
+pub fn interrupts_io(function: &str) -> bool {
+    function.starts_with("internal/poll.")
+        && ["Close", "evict", "Deadline"].iter().any(|part| function.contains(part))
 }
 
 /// Up to Go 1.13, timers had goroutines of their own, with this entry function.
@@ -56,11 +90,12 @@ pub fn is_tracing(function: &str) -> bool {
 pub fn is_standard(function: &str) -> bool {
     #[rustfmt::skip]
     const ROOTS: &[&str] = &[
-        "archive", "bufio", "bytes", "compress", "container", "context", "crypto", "database",
-        "encoding", "errors", "expvar", "fmt", "go", "hash", "html", "image", "internal", "io",
-        "iter", "log", "maps", "math", "mime", "net", "os", "path", "reflect", "regexp", "runtime",
-        "slices", "sort", "strconv", "strings", "sync", "syscall", "testing", "text", "time",
-        "unique", "vendor",
+        "archive", "arena", "bufio", "bytes", "cmp", "compress", "container", "context", "crypto",
+        "database", "debug", "embed", "encoding", "errors", "expvar", "flag", "fmt", "go", "hash",
+        "html", "image", "index", "internal", "io", "iter", "log", "maps", "math", "mime", "net",
+        "os", "path", "plugin", "reflect", "regexp", "runtime", "simd", "slices", "sort", "strconv",
+        "strings", "structs", "sync", "syscall", "testing", "text", "time", "unicode", "unique",
+        "unsafe", "uuid", "vendor", "weak",
     ];
     let root = function.split(['/', '.']).next().unwrap_or_default();
     // A domain such as go.etcd.io begins as the package go/types does.
@@ -68,6 +103,11 @@ pub fn is_standard(function: &str) -> bool {
         .split_once('/')
         .is_some_and(|(first, _)| first.contains('.') && !first.contains('['));
     !domain && ROOTS.contains(&root)
+}
+
+/// Whether `function` is the program's: it is real code, and not of the standard library.
+pub fn is_program(function: &str) -> bool {
+    !function.is_empty() && !function.starts_with('[') && !is_standard(function)
 }
 
 /// Which of a stack's functions, leaf first, is the place that waits: the first outside the
@@ -81,12 +121,9 @@ pub fn place<S: AsRef<str>>(functions: &[S]) -> usize {
 
 /// Which function best tells a stack from others at its place: the first in the program's own
 /// code, or else the root.
-pub fn first_user_frame(
-    functions: impl IntoIterator<Item: AsRef<str>, IntoIter: ExactSizeIterator>,
-) -> usize {
-    let mut functions = functions.into_iter();
+pub fn first_user_frame<S: AsRef<str>>(functions: &[S]) -> usize {
     let root = functions.len().saturating_sub(1);
-    functions.position(|f| !f.as_ref().starts_with('[') && !is_standard(f.as_ref())).unwrap_or(root)
+    functions.iter().position(|function| is_program(function.as_ref())).unwrap_or(root)
 }
 
 #[cfg(test)]

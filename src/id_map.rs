@@ -6,6 +6,7 @@ const FEWEST_HOMES: usize = 1 << 12;
 
 /// An ID's home is its low bits. IDs that are alive together seldom share one, and neighbouring
 /// IDs stay neighbours in memory. Any other IDs work too, at the pace of a hash map.
+#[derive(Clone)]
 pub struct IdMap<T = u32> {
     /// A power of two of them. One that is empty has an ID that is not at home there.
     homes: Vec<(u64, T)>,
@@ -66,8 +67,8 @@ impl<T: Copy + Default> IdMap<T> {
     }
 
     #[inline(always)]
-    pub fn insert(&mut self, id: u64, value: T) {
-        self.remove(id);
+    pub fn insert(&mut self, id: u64, value: T) -> Option<T> {
+        let replaced = self.remove(id);
         if self.len > self.homes.len() / 4 * 3 {
             self.widen();
         }
@@ -77,6 +78,7 @@ impl<T: Copy + Default> IdMap<T> {
             self.displace(resident);
         }
         self.len += 1;
+        replaced
     }
 
     #[inline(always)]
@@ -94,15 +96,21 @@ impl<T: Copy + Default> IdMap<T> {
         removed
     }
 
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (u64, &T)> {
+        let homes = self.homes.iter().enumerate().filter(|&(home, &(id, _))| self.home(id) == home);
+        let displaced = self.displaced.iter().map(|(&id, value)| (id, value));
+        displaced.chain(homes.map(|(_, (id, value))| (*id, value)))
+    }
+
     #[cold]
     #[inline(never)]
     fn widen(&mut self) {
         let old = std::mem::replace(self, Self::with_homes(2 * self.homes.len()));
-        let homes = old.homes.iter().enumerate().filter(|&(home, &(id, _))| old.home(id) == home);
-        let displaced = old.displaced.iter().map(|(&id, &value)| (id, value));
-        for (id, value) in displaced.chain(homes.map(|(_, &resident)| resident)) {
-            self.insert(id, value);
-        }
+        old.iter().for_each(|(id, &value)| _ = self.insert(id, value));
     }
 }
 

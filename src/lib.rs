@@ -48,6 +48,10 @@ mod replay;
 
 mod waits;
 
+mod scope;
+
+mod blame;
+
 mod aggregate;
 
 mod profile;

@@ -51,6 +51,18 @@ pub enum Label {
     Region,
 }
 
+impl Label {
+    /// The label's key.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Reason => "reason",
+            Self::Goroutine => "goroutine",
+            Self::Task => "task",
+            Self::Region => "region",
+        }
+    }
+}
+
 /// What a filter looks at. It is always the goroutine that waited, whoever is blamed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -110,6 +122,8 @@ pub struct Options {
     pub(crate) blame: bool,
     pub(crate) statistics: bool,
     pub(crate) strict: bool,
+    /// Waits go to the caller one by one.
+    pub(crate) streams: bool,
     pub(crate) progress: Option<Arc<dyn Fn(u64) + Send + Sync>>,
 }
 
@@ -125,6 +139,7 @@ impl Options {
             blame: false,
             statistics: false,
             strict: false,
+            streams: false,
             progress: None,
         }
     }
@@ -144,7 +159,7 @@ impl Options {
         self
     }
 
-    /// Sets a filter, in place of an earlier one of its kind. `matches` is asked once a name.
+    /// Sets a filter, in place of an earlier one of its kind. `matches` is called from any thread.
     pub fn filter(
         mut self,
         filter: Filter,
@@ -213,27 +228,26 @@ impl Options {
         self.labels.contains(&label)
     }
 
-    pub(crate) fn matcher(&self, filter: Filter) -> Option<&Matcher> {
-        self.filters.iter().find(|(other, _)| *other == filter).map(|(_, matcher)| matcher)
+    pub(crate) fn has_filter(&self, filters: impl IntoIterator<Item = Filter>) -> bool {
+        filters.into_iter().any(|filter| self.filters.iter().any(|(other, _)| *other == filter))
     }
 
     pub(crate) fn needs_scopes(&self) -> bool {
-        [Label::Task, Label::Region].into_iter().any(|label| self.has_label(label))
-            || [Filter::Task, Filter::Region].into_iter().any(|f| self.matcher(f).is_some())
+        self.has_label(Label::Task)
+            || self.has_label(Label::Region)
+            || self.has_filter([Filter::Task, Filter::Region])
     }
 
-    /// Whether every step has to go through the ledger, because a tally cannot sum such waits.
-    pub(crate) fn needs_ledger(&self) -> bool {
-        // A goroutine's entry function, tasks and regions may be from another generation.
-        let by_past = self.needs_scopes()
+    /// Whether a wait needs more than one stack and a reason, so that none can be summed on the spot.
+    pub(crate) fn keeps_intervals(&self) -> bool {
+        self.streams
+            || self.blame
+            || self.needs_scopes()
             || self.has_type(ProfileType::Wall)
             || self.has_label(Label::Goroutine)
-            || self.matcher(Filter::Goroutine).is_some();
-        // A tally sums by one stack, and each of these needs a different one.
-        let by_stack =
-            [Filter::Focus, Filter::Ignore].into_iter().any(|f| self.matcher(f).is_some());
-        let stacks = [by_stack, self.blame, self.has_type(ProfileType::Sched)];
-        by_past || stacks.into_iter().filter(|&needed| needed).count() > 1
+            || self.has_filter([Filter::Goroutine])
+            || (self.has_type(ProfileType::Sched)
+                && self.has_filter([Filter::Focus, Filter::Ignore]))
     }
 }
 

@@ -9,6 +9,9 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 use foldhash::fast::RandomState;
 use indexmap::{Equivalent, IndexSet};
 
+use crate::go_names::{self, Role};
+use crate::wire::event::State;
+
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
@@ -38,7 +41,7 @@ macro_rules! id {
 }
 
 id!(
-    /// A function, file, reason, task or region name. `NONE` is the empty one.
+    /// A function, file, task or region name. `NONE` is the empty one.
     NameId
 );
 id!(
@@ -50,12 +53,86 @@ id!(
     StackId
 );
 
+impl NameId {
+    /// `[unknown]`, the entry function of a goroutine that never shows one.
+    pub const UNKNOWN: Self = Self(1);
+}
+
+/// Why a goroutine blocked or yielded. The runtime has a few dozen reasons.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ReasonId(pub u16);
+
+impl ReasonId {
+    /// By state, the reasons that we give where the trace has none.
+    const DEFAULTS: [&str; 4] = ["running", "runnable", "syscall", "unknown"];
+
+    #[inline(always)]
+    pub fn of(state: State) -> Self {
+        Self(state as u16 + 1)
+    }
+}
+
+/// A frame, by the IDs of its names.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct FrameKey {
     pub pc: u64,
     pub line: u64,
     pub function: NameId,
     pub file: NameId,
+}
+
+/// What the function names on a stack say about it.
+#[derive(Clone, Copy, Debug)]
+pub struct Facts {
+    /// The entry function of a goroutine with this stack, or `NONE` if it shows none.
+    pub entry: NameId,
+    pub role: Role,
+    pub first_user_frame: FrameId,
+    /// It has code from outside the standard library.
+    pub has_program: bool,
+    /// Its goroutine is busy taking the trace.
+    pub is_tracing: bool,
+    pub interrupts_io: bool,
+    pub runs_timers: bool,
+}
+
+impl Facts {
+    fn of(symbols: &Symbols, id: StackId) -> Self {
+        let functions = symbols.functions(id);
+        let functions: Vec<_> = functions.iter().map(|function| &**function).collect();
+        let (entry, user) = (go_names::entry(&functions), go_names::first_user_frame(&functions));
+        Self {
+            entry: entry.map_or(NameId::NONE, |entry| symbols.name_id(entry)),
+            role: entry.map_or(Role::Program, Role::of),
+            first_user_frame: symbols.stack(id).get(user).copied().unwrap_or_default(),
+            has_program: functions.get(user).is_some_and(|f| go_names::is_program(f)),
+            is_tracing: functions.iter().any(|f| go_names::is_tracing(f)),
+            interrupts_io: functions.iter().take(4).any(|f| go_names::interrupts_io(f)),
+            runs_timers: entry.is_some_and(go_names::runs_timers),
+        }
+    }
+
+    /// Whose wait one at this stack is, on a goroutine of this role.
+    pub fn role_on(self, goroutine: Role) -> Role {
+        if goroutine == Role::System && self.has_program { Role::Program } else { goroutine }
+    }
+}
+
+/// One thread's way to [`Symbols::facts`], which takes no lock the second time.
+pub struct FactsCache<'a> {
+    pub symbols: &'a Symbols,
+    known: Memo<Facts>,
+}
+
+impl<'a> FactsCache<'a> {
+    pub fn new(symbols: &'a Symbols) -> Self {
+        Self { symbols, known: Memo::default() }
+    }
+
+    #[inline(always)]
+    pub fn of(&mut self, stack: StackId) -> Facts {
+        self.known.get(stack.0, || self.symbols.facts(stack))
+    }
 }
 
 /// A set that many threads add to. After the first generation nearly every call only reads.
@@ -81,19 +158,37 @@ impl<T: Hash + Eq + Clone + Default> Interner<T> {
     }
 }
 
+/// The interned names, frames and stacks of one trace.
 pub struct Symbols {
     names: Interner<Arc<str>>,
+    reasons: Interner<Arc<str>>,
     frames: Interner<FrameKey>,
     stacks: Interner<Arc<[FrameId]>>,
+    facts: RwLock<Memo<Facts>>,
 }
 
 impl Symbols {
     pub fn new() -> Self {
-        Self { names: Interner::new(), frames: Interner::new(), stacks: Interner::new() }
+        let (names, reasons) = (Interner::new(), Interner::new());
+        let (frames, stacks, facts) = (Interner::new(), Interner::new(), RwLock::default());
+        let symbols = Self { names, reasons, frames, stacks, facts };
+        symbols.name_id("[unknown]");
+        ReasonId::DEFAULTS.iter().for_each(|reason| _ = symbols.reason_id(reason));
+        symbols
     }
 
     pub fn name_id(&self, name: &str) -> NameId {
         NameId(self.names.intern(name, || name.into()))
+    }
+
+    /// Past 65,535 different ones, a reason is `unknown`.
+    pub fn reason_id(&self, reason: &str) -> ReasonId {
+        let id = self.reasons.intern(reason, || reason.into());
+        id.try_into().map_or(ReasonId::of(State::Blocked), ReasonId)
+    }
+
+    pub fn reason(&self, id: ReasonId) -> Arc<str> {
+        self.reasons.get(id.0.into())
     }
 
     pub fn frame_id(&self, frame: FrameKey) -> FrameId {
@@ -120,6 +215,26 @@ impl Symbols {
         self.frame_id(FrameKey { function: self.name_id(name), ..FrameKey::default() })
     }
 
+    /// A stack of just one such frame.
+    pub fn named_stack(&self, name: &str) -> StackId {
+        self.stack_id(&[self.named_frame(name)])
+    }
+
+    /// `[running]`, on an entry function.
+    pub fn running_stack(&self, entry: NameId) -> StackId {
+        let entry = self.frame_id(FrameKey { function: entry, ..FrameKey::default() });
+        self.stack_id(&[self.named_frame("[running]"), entry])
+    }
+
+    /// What a stack's function names say, worked out once in a trace.
+    pub fn facts(&self, id: StackId) -> Facts {
+        let known = self.facts.read().unwrap_or_else(PoisonError::into_inner).peek(id.0);
+        known.unwrap_or_else(|| {
+            let facts = Facts::of(self, id);
+            self.facts.write().unwrap_or_else(PoisonError::into_inner).get(id.0, || facts)
+        })
+    }
+
     pub fn name(&self, id: NameId) -> Arc<str> {
         self.names.get(id.0)
     }
@@ -138,11 +253,14 @@ impl Symbols {
 
     /// A stack's function names, leaf first.
     pub fn functions(&self, id: StackId) -> Vec<Arc<str>> {
-        self.stack(id).iter().map(|&frame| self.function(frame)).collect()
+        let stack = self.stack(id);
+        let (frames, names) = (self.frames.read(), self.names.read());
+        stack.iter().map(|id| names[frames[id.0 as usize].function.0 as usize].clone()).collect()
     }
 }
 
 /// Something worked out once for each of a set of dense IDs.
+#[derive(Clone)]
 pub struct Memo<T>(Vec<Option<T>>);
 
 impl<T> Default for Memo<T> {
@@ -158,6 +276,10 @@ impl<T: Clone> Memo<T> {
             Some(Some(value)) => value.clone(),
             _ => self.fill(id as usize, compute),
         }
+    }
+
+    fn peek(&self, id: u32) -> Option<T> {
+        self.0.get(id as usize)?.clone()
     }
 
     #[cold]

@@ -1,16 +1,16 @@
-//! Adds waits up by stack: first in each generation, on rayon, and then for the whole trace.
+//! Makes results of joined timelines, on rayon. Each kind of result is one [`Collector`].
 
-mod blame_tally;
+mod by_stack;
+mod collector;
+mod each_wait;
 mod histogram;
-mod shards;
 mod stack_sums;
 mod stat;
-mod tally;
 mod totals;
-mod track;
 
-pub use blame_tally::BlameTally;
-pub use shards::Shards;
+pub use by_stack::{ByStack, Key};
+pub use collector::{Collector, Part, Setup};
+pub use each_wait::{EachWait, Listed, Release};
+pub use stack_sums::StackSums;
 pub use stat::Stat;
-pub use tally::{StackTally, Tally};
-pub use totals::{Key, Sums, Totals};
+pub use totals::Totals;

@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use super::BUDGET_BYTES;
 use super::listing::{self, Source};
-use super::ordered::ordered;
+use super::queue::{Queue, help};
 use crate::error::{Error, Result};
 use crate::format::Output;
 use crate::options::Options;
@@ -190,12 +190,10 @@ impl Batch {
         };
         let work = |(claim, index, source): (u64, usize, Source)| match source {
             Source::Path(path) => convert(index, Input::path(path), claim),
-            Source::Stdin => {
-                convert(index, Input::reader(std::io::stdin().lock()).named("stdin"), claim)
-            }
+            Source::Stdin => convert(index, Input::stdin(), claim),
             Source::Failed(error) => vec![Err(error)],
         };
-        let mut sources = self
+        let sources = self
             .sources
             .into_iter()
             .enumerate()
@@ -204,16 +202,28 @@ impl Batch {
         if sources.len() == 1 {
             return sources.flat_map(work).for_each(take);
         }
-        let Ok(()) = ordered::<_, _, std::convert::Infallible>(
-            BUDGET_BYTES,
-            || Ok(sources.next()),
-            |&(claim, ..)| claim,
-            work,
-            |results| {
-                results.into_iter().for_each(&mut take);
-                Ok(())
-            },
-        );
+        let (work, mut sources) = (&work, sources.peekable());
+        rayon::in_place_scope_fifo(|scope| {
+            let mut queue = Queue::default();
+            while sources.peek().is_some() || !queue.is_empty() {
+                // A pipe is read on this thread: on a worker it could lie above another input's
+                // unfinished work, and hold that back for as long as it lasts.
+                let is_pipe = |(.., source): &(_, _, Source)| {
+                    source.path().is_some() && source.size().is_none()
+                };
+                if let Some(results) = queue.pop() {
+                    Vec::into_iter(results).for_each(&mut take);
+                } else if let Some(file) =
+                    sources.next_if(|next| queue.has_room(BUDGET_BYTES) && !is_pipe(next))
+                {
+                    queue.spawn(scope, file.0, move || work(file));
+                } else if let Some(pipe) = sources.next_if(|_| queue.is_empty()) {
+                    work(pipe).into_iter().for_each(&mut take);
+                } else {
+                    help();
+                }
+            }
+        });
     }
 }
 

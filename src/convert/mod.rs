@@ -1,29 +1,28 @@
 //! Runs the pipeline: over an input's traces, over a trace's generations, and over many files.
 
 mod batch;
-mod digest;
+mod coverage;
+mod fold;
 mod listing;
-mod ordered;
-mod recorder;
-mod trace;
+mod outlet;
+mod pipeline;
+mod queue;
+mod reader;
 
 use std::path::Path;
 
 pub use batch::{Batch, Written};
 
-use crate::aggregate::Totals;
+use crate::aggregate::{ByStack, EachWait, Release, Setup, Totals};
 use crate::error::{Failure, Result};
-use crate::generation::Splitter;
 use crate::limits;
-use crate::options::{Options, ProfileType};
+use crate::options::Options;
 use crate::profile::{self, Merger, Profile, Resolver, TraceInfo, Wait};
-use crate::source::diagnose::{SAMPLE_BYTES, diagnose};
-use crate::source::{Feed, Input};
+use crate::source::Input;
 use crate::symbols::Symbols;
-use crate::waits::{self, Kinds, Share, Sink, Span};
-use crate::wire::Version;
-use crate::wire::header::{HEADER_BYTES, header};
-use trace::Trace;
+use crate::waits::Filters;
+use coverage::Coverage;
+use reader::Reader;
 
 /// The most that generations in flight may weigh, in one conversion or one batch.
 const BUDGET_BYTES: u64 = 128 << 20;
@@ -109,20 +108,24 @@ impl Options {
         input: Input<'_>,
         mut each: impl FnMut(&Wait),
     ) -> Result<Vec<TraceInfo>> {
-        let mut traces = Vec::new();
-        each_splitter(input, |splitter, name| {
-            let symbols = Symbols::new();
-            let sink = Stream {
-                resolver: Resolver::new(&symbols),
-                counted: Kinds::counted(self),
-                wall: self.has_type(ProfileType::Wall),
-                all_waits: self.all_waits,
-                trace: traces.len(),
-                each: &mut each,
+        let (options, mut traces) = (Self { streams: true, ..self.clone() }, Vec::new());
+        options.each_reading(input, |reader, setup, mut coverage, name| {
+            let (mut release, mut resolver) = (Release::default(), Resolver::new(setup.symbols));
+            let mut deliver = |lists| {
+                release.take(setup, lists, |wait| {
+                    each(&Wait::resolve(wait, traces.len(), &mut resolver))
+                })
             };
-            let mut trace = Trace::new(self, &symbols, splitter.version(), name, sink);
-            trace.stream(splitter).map_err(|failure| failure.of(name))?;
-            traces.push(trace.finish().map_err(|failure| failure.of(name))?.0);
+            let info = pipeline::run(
+                reader,
+                setup,
+                &EachWait(setup),
+                BUDGET_BYTES,
+                &mut coverage,
+                &mut deliver,
+            )
+            .and_then(|limits| Ok(TraceInfo { limits, ..coverage.finish()? }));
+            traces.push(info.map_err(|failure| failure.of(name))?);
             Ok(())
         })?;
         Ok(traces)
@@ -135,81 +138,54 @@ impl Options {
         budget: u64,
         mut each: impl FnMut(Result<Vec<Profile>>) -> Result<()>,
     ) -> Result<()> {
-        each_splitter(input, |splitter, name| {
-            let symbols = Symbols::new();
-            let mut trace =
-                Trace::new(self, &symbols, splitter.version(), name, Totals::new(self, &symbols));
-            trace.aggregate(splitter, budget).map_err(|failure| failure.of(name))?;
-            let profiles = trace.finish().and_then(|(info, unmatched, totals)| {
-                let profiles = profile::build(totals.finish(), &symbols, self, info, unmatched);
+        self.each_reading(input, |reader, setup, mut coverage, name| {
+            let (collector, mut totals) = (ByStack::new(setup), Totals::default());
+            let mut deliver = |sums| totals.add(&collector, sums);
+            let limits =
+                pipeline::run(reader, setup, &collector, budget, &mut coverage, &mut deliver)
+                    .map_err(|failure| failure.of(name))?;
+            let profiles = coverage.finish().and_then(|info| {
+                let profiles = profile::build(totals.finish(), setup, TraceInfo { limits, ..info });
                 profiles.iter().try_for_each(Profile::check_range).map(|()| profiles)
             });
             each(profiles.map_err(|failure| failure.of(name)))
         })
     }
-}
 
-/// Calls `each` with the splitter and the name of each trace in the input.
-fn each_splitter(
-    input: Input<'_>,
-    mut each: impl FnMut(&mut Splitter<'_, '_>, &str) -> Result<()>,
-) -> Result<()> {
-    let input_name = input.name().to_owned();
-    let mut feed = input.open().map_err(|failure| failure.of(&input_name))?;
-    let mut at = 0;
-    for number in 1u64.. {
-        let name =
-            if number == 1 { input_name.clone() } else { format!("{input_name} (trace {number})") };
-        let Some(version) = version_at(&mut feed, at).map_err(|failure| failure.of(&name))? else {
-            break;
-        };
-        if number > limits::JOINED_TRACES {
-            let cause = format!(
-                "over the limit of {} joined traces; split the input",
-                limits::JOINED_TRACES
-            );
-            return Err(Failure::Limit(cause).of(&input_name));
-        }
-        let mut splitter = Splitter::new(&mut feed, version, at + HEADER_BYTES as u64);
-        each(&mut splitter, &name)?;
-        at = splitter.position();
-    }
-    Ok(())
-}
-
-/// The version of the trace at `at`, or `None` at the end of an input that had one.
-fn version_at(feed: &mut Feed<'_>, at: u64) -> Result<Option<Version>, Failure> {
-    match feed.window(at, HEADER_BYTES)? {
-        [] if at > 0 => Ok(None),
-        bytes => match header(bytes) {
-            Some(minor) => {
-                Version::from_minor(minor).map(Some).ok_or(Failure::UnsupportedVersion(minor, at))
+    /// Calls `each` at the start of each trace in the input, which it has to read to its end.
+    fn each_reading(
+        &self,
+        input: Input<'_>,
+        mut each: impl FnMut(&mut Reader<'_>, &Setup<'_>, Coverage, &str) -> Result<()>,
+    ) -> Result<()> {
+        let input_name = input.name().to_owned();
+        let mut reader = Reader::open(input, self).map_err(|failure| failure.of(&input_name))?;
+        for number in 1u64.. {
+            let name = if number == 1 {
+                input_name.clone()
+            } else {
+                format!("{input_name} (trace {number})")
+            };
+            let Some(version) = reader.next_trace().map_err(|failure| failure.of(&name))? else {
+                break;
+            };
+            if number > limits::JOINED_TRACES {
+                let cause = format!(
+                    "over the limit of {} joined traces; split the input",
+                    limits::JOINED_TRACES
+                );
+                return Err(Failure::Limit(cause).of(&input_name));
             }
-            None => {
-                let sample = feed.window(at, SAMPLE_BYTES)?.to_vec();
-                let fault =
-                    feed.take_fault(sample.len() as u64).filter(|_| sample.len() < HEADER_BYTES);
-                Err(fault.map_or_else(|| diagnose(&sample), Failure::Unusable))
-            }
-        },
-    }
-}
-
-struct Stream<'a, F> {
-    resolver: Resolver<'a>,
-    counted: Kinds,
-    wall: bool,
-    all_waits: bool,
-    trace: usize,
-    each: F,
-}
-
-impl<F: FnMut(&Wait)> Sink for Stream<'_, F> {
-    fn wait(&mut self, wait: &waits::Wait, shares: &[Share]) {
-        let counts =
-            self.counted.has(wait.site.kind) && (self.all_waits || wait.site.span == Span::Inside);
-        if wait.site.span != Span::Tentative && (counts || self.wall) {
-            (self.each)(&Wait::resolve(wait, shares, self.trace, &mut self.resolver));
+            let symbols = Symbols::new();
+            let setup =
+                Setup { options: self, symbols: &symbols, filters: Filters::new(self, &symbols) };
+            each(
+                &mut reader,
+                &setup,
+                Coverage::new(TraceInfo::new(&name, version), self.strict),
+                &name,
+            )?;
         }
+        Ok(())
     }
 }

@@ -9,7 +9,7 @@ use serde_json::ser::Formatter;
 
 use crate::damage::Damage;
 use crate::options::nanos;
-use crate::profile::{Amount, Profile, ProfileRecord, TraceInfo};
+use crate::profile::{self, Amount, Profile, ProfileRecord, TraceInfo};
 use crate::text::is_unprintable;
 
 #[derive(Serialize)]
@@ -67,6 +67,16 @@ struct Row<'a> {
     p99_ns: Option<u64>,
     max_ns: Option<u64>,
     max_at_ns: Option<u64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    victims: Vec<Victim<'a>>,
+}
+
+#[derive(Serialize)]
+struct Victim<'a> {
+    #[serde(flatten)]
+    frame: Frame<'a>,
+    #[serde(flatten)]
+    waits: Sum,
 }
 
 #[derive(Serialize)]
@@ -77,7 +87,6 @@ struct Frame<'a> {
 }
 
 pub fn write(profile: &Profile, mut writer: impl Write) -> io::Result<()> {
-    let sum = |amount: Amount| Sum { count: amount.count(), total_ns: nanos(amount.time()) };
     let document = Document {
         r#type: profile.profile_type().name(),
         blame: profile.is_blamed(),
@@ -92,6 +101,14 @@ pub fn write(profile: &Profile, mut writer: impl Write) -> io::Result<()> {
     };
     document.serialize(&mut serde_json::Serializer::with_formatter(&mut writer, TerminalSafe))?;
     writeln!(writer)
+}
+
+fn sum(amount: Amount) -> Sum {
+    Sum { count: amount.count(), total_ns: nanos(amount.time()) }
+}
+
+fn frame(frame: &profile::Frame) -> Frame<'_> {
+    Frame { function: frame.function(), file: frame.file(), line: frame.line() }
 }
 
 fn trace(info: &TraceInfo) -> Trace<'_> {
@@ -121,11 +138,7 @@ fn fault(damage: &Damage) -> Fault<'_> {
 fn row(record: &ProfileRecord) -> Row<'_> {
     let optional = |duration: Option<Duration>| duration.map(nanos);
     Row {
-        stack: record
-            .stack()
-            .iter()
-            .map(|f| Frame { function: f.function(), file: f.file(), line: f.line() })
-            .collect(),
+        stack: record.stack().iter().map(frame).collect(),
         labels: record.labels().collect(),
         count: record.count(),
         total_ns: nanos(record.time()),
@@ -133,6 +146,11 @@ fn row(record: &ProfileRecord) -> Row<'_> {
         p99_ns: optional(record.percentile(99.0)),
         max_ns: optional(record.max()),
         max_at_ns: optional(record.max_at()),
+        victims: record
+            .victims()
+            .into_iter()
+            .map(|(at, waits)| Victim { frame: frame(at), waits: sum(waits) })
+            .collect(),
     }
 }
 

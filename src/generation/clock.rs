@@ -60,14 +60,14 @@ impl Clock {
 /// On Windows each generation measures the clock's rate anew. Ticks count from boot, so scaling
 /// them whole by each rate would make time jump at every edge. Only differences are scaled.
 #[derive(Default)]
-pub struct Timeline {
+pub struct Calendar {
     /// Ticks, nanoseconds and frequency where the current rate took effect.
     anchor: Option<(u64, u64, u64)>,
     /// When the latest batch so far began.
     reached: u64,
 }
 
-impl Timeline {
+impl Calendar {
     /// The clock for a generation whose batches begin from `first` to `last`, and whether it
     /// follows on from the one before. If not, it is put where that one left off.
     pub fn place(&mut self, first: u64, last: u64, frequency: u64) -> (Clock, bool) {

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::clock::Timeline;
+use super::clock::Calendar;
 use super::resync::Landing;
 use super::{CUT_BEFORE_TABLES, EventBatch, Framed, Generation, resync};
 use crate::damage::{Damage, DamageKind};
@@ -32,7 +32,7 @@ struct Index {
     frequency: Option<(u64, u64)>,
 }
 
-/// Adds the pieces of the trace whose records begin at `start`, and returns where it ends.
+/// Adds the generation and damage of the trace whose records begin at `start`, and returns where it ends.
 pub fn frame<'a>(
     feed: &mut Feed<'a>,
     version: Version,
@@ -44,8 +44,11 @@ pub fn frame<'a>(
     let mut at = start;
     let fault = loop {
         feed.discard(at.saturating_sub(limits::BATCH_BYTES))?;
+        // A pipe's own thread is in no pool, and rayon would start one for it.
+        let has_pool = !feed.is_stream() || rayon::current_thread_index().is_some();
         let window = feed.window(at, WINDOW_BYTES)?;
-        let (rest, stop) = index.scan_in_parts(window, at);
+        let (rest, stop) =
+            if has_pool { index.scan_in_parts(window, at) } else { index.scan(window, at) };
         at += (window.len() - rest.len()) as u64;
         if index.batches.len() > limits::BATCHES || index.tables.len() > limits::TABLE_ENTRIES {
             return Err(too_many_batches(start));
@@ -80,7 +83,7 @@ pub fn frame<'a>(
 
     batches.sort_by_key(|batch| batch.thread);
     let first = batches.iter().map(|batch| batch.ticks).min().unwrap_or(0);
-    let (clock, _) = Timeline::default().place(first, first, frequency);
+    let (clock, _) = Calendar::default().place(first, first, frequency);
     let maybe_cut = fault.as_ref().is_none_or(|fault| fault.kind() == DamageKind::Truncated);
     let generation =
         Generation { version, chunk, batches, tables, clock, wall_clock: None, maybe_cut };

@@ -4,10 +4,9 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Flaw, Generation, Tables};
-use crate::go_names;
 use crate::symbols::{FrameId, FrameKey, NameId, StackId, Symbols};
 
-/// The slices of a generation share one.
+/// A generation's tables, with the trace-wide ID of each entry in use. Its slices share one.
 pub struct Linker<'a> {
     pub tables: Tables<'a>,
     pub symbols: &'a Symbols,
@@ -85,15 +84,6 @@ impl<'a> Linker<'a> {
                 self.stacks.0[index as usize].store(id.0, Relaxed);
             }
         }
-    }
-
-    /// A stack of nothing but this one's [first_user_frame](go_names::first_user_frame).
-    pub fn first_user_frame(&self, index: u32) -> StackId {
-        let frames = self.tables.stack(index);
-        let first_user_frame =
-            go_names::first_user_frame(frames.iter().map(|&frame| self.tables.function(frame)));
-        self.symbols
-            .stack_id(frames.get(first_user_frame).map(|&frame| self.frame(frame)).as_slice())
     }
 
     #[cold]

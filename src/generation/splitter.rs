@@ -4,23 +4,25 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
-use super::clock::Timeline;
+use super::clock::Calendar;
 use super::{CUT_BEFORE_TABLES, EventBatch, Framed, Generation, legacy, resync};
 use crate::damage::{Damage, DamageKind};
 use crate::error::Failure;
 use crate::limits;
 use crate::source::Feed;
+use crate::source::diagnose::{SAMPLE_BYTES, diagnose};
 use crate::wire::batch::{self, BatchHeader, Content, END_OF_GENERATION, LONGEST_HEADER, Snapshot};
-use crate::wire::header::header;
+use crate::wire::header::{HEADER_BYTES, header};
 use crate::wire::{Malformed, Version};
 
-pub struct Splitter<'f, 'a> {
-    feed: &'f mut Feed<'a>,
+/// Reads an input's traces in turn, and each as generations and damage.
+pub struct Splitter<'a> {
+    feed: Feed<'a>,
     version: Version,
     at: u64,
     ended: bool,
     found: VecDeque<Framed<'a>>,
-    timeline: Timeline,
+    calendar: Calendar,
     /// The number of the last generation handed on.
     last: Option<u64>,
     /// Generations since then of which a part is lost, so that the rest is of no use.
@@ -53,20 +55,42 @@ enum Ending {
     Broken(Damage, Option<u64>),
 }
 
-impl<'f, 'a> Splitter<'f, 'a> {
-    /// `at` is just after the trace's header.
-    pub fn new(feed: &'f mut Feed<'a>, version: Version, at: u64) -> Self {
-        let (found, timeline, spoiled) = Default::default();
-        Self { feed, version, at, ended: false, found, timeline, last: None, spoiled }
+impl<'a> Splitter<'a> {
+    pub fn new(feed: Feed<'a>) -> Self {
+        let (found, calendar, spoiled) = Default::default();
+        Self {
+            feed,
+            version: Version::Go126,
+            at: 0,
+            ended: true,
+            found,
+            calendar,
+            last: None,
+            spoiled,
+        }
     }
 
-    /// Where the next trace begins or the input ends, once this trace has been read.
-    pub fn position(&self) -> u64 {
-        self.at
+    /// Reads the next trace's header, once the last has ended. `None` at the end of the input.
+    pub fn next_trace(&mut self) -> Result<Option<Version>, Failure> {
+        let (feed, at) = (&mut self.feed, self.at);
+        let minor = match feed.window(at, HEADER_BYTES)? {
+            [] if at > 0 => return Ok(None),
+            bytes => header(bytes),
+        };
+        let Some(minor) = minor else {
+            let sample = feed.window(at, SAMPLE_BYTES)?.to_vec();
+            let fault =
+                feed.take_fault(sample.len() as u64).filter(|_| sample.len() < HEADER_BYTES);
+            return Err(fault.map_or_else(|| diagnose(&sample), Failure::Unusable));
+        };
+        self.version = Version::from_minor(minor).ok_or(Failure::UnsupportedVersion(minor, at))?;
+        (self.calendar, self.last, self.spoiled, self.ended) = Default::default();
+        self.at += HEADER_BYTES as u64;
+        Ok(Some(self.version))
     }
 
-    pub fn version(&self) -> Version {
-        self.version
+    pub fn is_stream(&self) -> bool {
+        self.feed.is_stream()
     }
 
     /// How much more of the input, before decompression, has been framed since the last call.
@@ -77,7 +101,7 @@ impl<'f, 'a> Splitter<'f, 'a> {
     pub fn next(&mut self) -> Result<Option<Framed<'a>>, Failure> {
         while self.found.is_empty() && !self.ended {
             if self.version.is_legacy() {
-                self.at = legacy::frame(self.feed, self.version, self.at, &mut self.found)?;
+                self.at = legacy::frame(&mut self.feed, self.version, self.at, &mut self.found)?;
                 self.ended = true;
             } else {
                 self.frame()?;
@@ -216,7 +240,7 @@ impl<'f, 'a> Splitter<'f, 'a> {
         let starts = draft.batches.iter().map(|batch| batch.ticks);
         let first = starts.clone().chain(draft.earliest).min().unwrap_or(0);
         let last = starts.max().unwrap_or(first);
-        let (clock, follows) = self.timeline.place(first, last, frequency);
+        let (clock, follows) = self.calendar.place(first, last, frequency);
         let gap = match self.last {
             Some(last) if last + 1 != number => Some("generations are missing before this one"),
             _ => (!follows).then_some("the clock jumps before this generation"),
@@ -256,7 +280,7 @@ impl<'f, 'a> Splitter<'f, 'a> {
         let mut near = None;
         for range in [inside, broken_at + 1..horizon] {
             if near.is_none() && !range.is_empty() {
-                near = resync::within(self.feed, Some(self.version), range)?;
+                near = resync::within(&mut self.feed, Some(self.version), range)?;
             }
         }
         let continues = |number| number == draft.number;
@@ -272,7 +296,7 @@ impl<'f, 'a> Splitter<'f, 'a> {
         };
         let next = match near {
             Some(next) => next,
-            None => resync::onward(self.feed, Some(self.version), horizon)?,
+            None => resync::onward(&mut self.feed, Some(self.version), horizon)?,
         };
         let damage = match next.generation {
             Some(_) if damage.kind() == DamageKind::Truncated => {

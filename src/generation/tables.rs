@@ -2,11 +2,12 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use super::dense_ids::DenseIds;
 use super::stack_frames::Frames;
 use super::{Flaw, Generation};
-use crate::go_names::{CALLBACK_ENTRY, Role};
+use crate::go_names::{self, CALLBACK_ENTRY};
 use crate::limits;
 use crate::source::Chunk;
 use crate::wire::table::{self, Entry, RawFrame};
@@ -24,6 +25,7 @@ pub struct Tables<'a> {
     frames: Frames,
     /// The stacks' IDs as listed.
     listing: Vec<u64>,
+    has_callbacks: OnceLock<bool>,
 }
 
 #[derive(Clone)]
@@ -85,6 +87,7 @@ impl<'a> Tables<'a> {
             stacks: DenseIds::new([], stacks).ok_or_else(twice)?,
             frames,
             listing,
+            has_callbacks: OnceLock::new(),
         })
     }
 
@@ -136,24 +139,21 @@ impl<'a> Tables<'a> {
         &self.frames.lists[self.stacks.get(index)]
     }
 
-    pub fn function(&self, frame: u32) -> Cow<'_, str> {
-        self.string(self.frame(frame).function as u32)
-    }
-
-    /// The entry function of a goroutine that has this stack, unless it is empty.
-    pub fn root(&self, stack: u32) -> Option<Cow<'_, str>> {
-        Some(self.function(*self.stack(stack).last()?))
-    }
-
-    pub fn role(&self, stack: u32) -> Option<Role> {
-        Some(Role::of(&self.root(stack)?))
-    }
-
     /// Whether any goroutine ran on a C thread.
     pub fn has_callbacks(&self) -> bool {
+        *self.has_callbacks.get_or_init(|| self.find_callbacks())
+    }
+
+    fn find_callbacks(&self) -> bool {
         let is_entry =
             |frame: &RawFrame| self.bytes(frame.function as u32) == CALLBACK_ENTRY.as_bytes();
-        self.frames.distinct.iter().any(is_entry)
-            && (0..self.stack_count() as u32).any(|stack| self.role(stack) == Some(Role::Callback))
+        let is_callback = |stack| {
+            let names =
+                self.stack(stack).iter().map(|&f| self.string(self.frame(f).function as u32));
+            let names: Vec<_> = names.collect();
+            go_names::entry(&names.iter().map(|name| &**name).collect::<Vec<_>>())
+                == Some(CALLBACK_ENTRY)
+        };
+        self.frames.distinct.iter().any(is_entry) && (0..self.stack_count() as u32).any(is_callback)
     }
 }

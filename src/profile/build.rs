@@ -5,27 +5,24 @@ use rayon::prelude::*;
 use super::merge::Records;
 use super::record::{Labels, Part};
 use super::{Amount, Profile, Resolver, TraceInfo};
-use crate::aggregate::{Key, Stat, Sums};
+use crate::aggregate::{Key, Setup, Stat};
 use crate::options::{Label, Options, ProfileType};
 use crate::symbols::{FrameId, Symbols};
-use crate::waits::{Kind, Span, Unmatched};
+use crate::waits::Span;
 
-/// One profile for each type in `options`.
+/// One profile for each type in the options.
 pub fn build(
-    sums: Sums,
-    symbols: &Symbols,
-    options: &Options,
+    sums: impl Iterator<Item = (Key, Stat)>,
+    setup: &Setup<'_>,
     info: TraceInfo,
-    unmatched: Vec<Unmatched>,
 ) -> Vec<Profile> {
+    let (options, symbols, unmatched) = (setup.options, setup.symbols, setup.filters.unmatched());
     let mut unknown = Amount::default();
     let mut by_type = vec![Vec::new(); options.types.len()];
     for (key, stat) in sums {
-        if key.kind == Kind::Unknown && !key.wall {
-            unknown.add(of_program(&key, &stat));
-        }
-        if let Some(index) = options.types.iter().position(|&kind| Some(kind) == key.profile()) {
-            by_type[index].push((key, stat));
+        match options.types.iter().position(|&kind| Some(kind) == key.profile) {
+            Some(index) => by_type[index].push((key, stat)),
+            None => unknown.add(of_program(&key, &stat)),
         }
     }
     let profile = |(&profile_type, sums)| {
@@ -37,6 +34,7 @@ pub fn build(
             clip: options.clip,
             all_waits: options.all_waits,
             blamed: options.blame,
+            labels: options.labels.clone(),
             ..Profile::new(profile_type, [])
         };
         fill(&mut profile, sums, symbols, options);
@@ -49,16 +47,25 @@ fn fill(profile: &mut Profile, mut sums: Vec<(Key, Stat)>, symbols: &Symbols, op
     let (mut resolver, mut records) = (Resolver::new(symbols), Records::with_capacity(sums.len()));
     // The stacks then come from memory in order.
     sums.par_sort_unstable_by_key(|(key, _)| key.stack.0);
+    // These are in the records, and are also among those left out under their true spans.
+    let mut tentative = Amount::default();
     for (key, stat) in sums {
-        if key.span != Span::Inside && !options.all_waits {
+        if key.span == Span::Tentative {
+            tentative.add(of_program(&key, &stat));
+        } else if key.span != Span::Inside && !options.all_waits {
             profile.left_out.add(of_program(&key, &stat));
             continue;
         }
-        profile.surplus += stat.surplus;
         let victim = (key.victim != FrameId::NONE).then(|| resolver.frame(key.victim));
-        let part = Part { reason: resolver.name(key.reason), system: key.system, victim, stat };
-        records.add(resolver.stack(key.stack), labels(&key, options, &mut resolver), part);
+        let part = Part {
+            reason: resolver.reason(key.reason),
+            system: key.system || key.victim_traces,
+            victim,
+            stat,
+        };
+        records.add(resolver.stack(key.stack), labels(key, options, &mut resolver), part);
     }
+    profile.left_out.subtract(tentative);
     profile.records = records.finish();
 }
 
@@ -70,14 +77,14 @@ fn of_program(key: &Key, stat: &Stat) -> Amount {
     }
 }
 
-fn labels(key: &Key, options: &Options, resolver: &mut Resolver<'_>) -> Labels {
+fn labels(key: Key, options: &Options, resolver: &mut Resolver<'_>) -> Labels {
     let labels = [
-        ("goroutine", options.has_label(Label::Goroutine).then(|| resolver.function(key.entry))),
-        ("reason", options.has_label(Label::Reason).then(|| resolver.name(key.reason))),
-        ("region", resolver.optional_name(key.region)),
+        ("goroutine", options.has_label(Label::Goroutine).then(|| resolver.name(key.entry))),
+        ("reason", options.has_label(Label::Reason).then(|| resolver.reason(key.reason))),
+        ("region", key.region),
         ("span", key.span.label().map(Into::into)),
-        ("state", key.wall.then(|| key.kind.state_name().into())),
-        ("task", resolver.optional_name(key.task)),
+        ("state", (key.profile == Some(ProfileType::Wall)).then(|| key.kind.state_name().into())),
+        ("task", key.task),
     ];
     labels.into_iter().filter_map(|(key, value)| value.map(|value| (key.into(), value))).collect()
 }

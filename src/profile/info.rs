@@ -24,9 +24,16 @@ pub struct TraceInfo {
     pub(crate) generations: u64,
     pub(crate) kept: Vec<Range<u64>>,
     pub(crate) damage: Vec<Damage>,
+    /// A line for each limit that was passed with no damage.
+    pub(crate) limits: Vec<String>,
 }
 
 impl TraceInfo {
+    pub(crate) fn new(name: &str, version: Version) -> Self {
+        let (start_time, generations, kept, damage, limits) = Default::default();
+        Self { name: name.into(), version, start_time, generations, kept, damage, limits }
+    }
+
     /// The input's name, with ` (trace 2)` and so on for the later ones of joined traces.
     pub fn name(&self) -> &str {
         &self.name
@@ -59,7 +66,8 @@ impl TraceInfo {
         &self.damage
     }
 
-    /// A line for each damaged place, with the cause, the offset, the bytes lost and the span kept.
+    /// A line for each damaged place, with the cause, the offset, the bytes lost and the span kept,
+    /// and for each limit that changed the result.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         const LISTED: usize = 8;
         let describe =
@@ -69,6 +77,7 @@ impl TraceInfo {
             (self.kept.len() > LISTED).then(|| format!("{} more spans", self.kept.len() - LISTED)),
         );
         let (name, kept) = (Printable(&self.name), kept.join(" and "));
-        self.damage.iter().map(move |damage| format!("{name}: {damage}; kept {kept}"))
+        let damage = self.damage.iter().map(move |damage| format!("{damage}; kept {kept}"));
+        damage.chain(self.limits.iter().cloned()).map(move |line| format!("{name}: {line}"))
     }
 }

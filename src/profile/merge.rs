@@ -90,7 +90,6 @@ impl Merger {
                 }
             }
             sum.traces.extend(profile.traces);
-            sum.surplus += profile.surplus;
             sum.left_out.add(profile.left_out);
             sum.unknown.add(profile.unknown);
             Unmatched::intersect(&mut sum.unmatched, &profile.unmatched);

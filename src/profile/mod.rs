@@ -18,7 +18,7 @@ pub use record::ProfileRecord;
 pub use resolve::Resolver;
 pub use streamed::Wait;
 
-use crate::options::{Clip, ProfileType};
+use crate::options::{Clip, Label, ProfileType};
 use crate::text::{Printable, brief, counted, instant};
 use crate::waits::Unmatched;
 
@@ -44,6 +44,11 @@ impl Amount {
         self.count = self.count.saturating_add(other.count);
         self.nanos = self.nanos.saturating_add(other.nanos);
     }
+
+    fn subtract(&mut self, other: Self) {
+        self.count = self.count.saturating_sub(other.count);
+        self.nanos = self.nanos.saturating_sub(other.nanos);
+    }
 }
 
 /// The waits of one type in one or more traces, summed by stack and labels.
@@ -67,14 +72,13 @@ pub struct Profile {
     profile_type: ProfileType,
     records: Vec<ProfileRecord>,
     traces: Vec<TraceInfo>,
-    /// Under blame: how far the records' counts exceed the number of waits.
-    surplus: u64,
     left_out: Amount,
     unknown: Amount,
     unmatched: Vec<Unmatched>,
     clip: Clip,
     all_waits: bool,
     blamed: bool,
+    labels: Vec<Label>,
 }
 
 impl Profile {
@@ -87,13 +91,13 @@ impl Profile {
             profile_type,
             records: records.into_iter().collect(),
             traces: Vec::new(),
-            surplus: 0,
             left_out: Amount::default(),
             unknown: Amount::default(),
             unmatched: Vec::new(),
             clip: Clip::NONE,
             all_waits: false,
             blamed: false,
+            labels: Vec::new(),
         }
     }
 
@@ -110,7 +114,6 @@ impl Profile {
     /// Drops the records that `keep` refuses, and keeps the facts of the traces.
     pub fn retain(&mut self, keep: impl FnMut(&ProfileRecord) -> bool) {
         self.records.retain(keep);
-        self.surplus = 0;
     }
 
     /// The traces that it was made from, with any damage to them.
@@ -118,16 +121,21 @@ impl Profile {
         &self.traces
     }
 
-    /// All its waits.
+    /// All its waits. Under blame, a wait counts once: in the record of its largest share.
     pub fn total(&self) -> Amount {
         let mut total = Amount::default();
         for record in &self.records {
-            total.add(Amount { count: record.stat.count, nanos: record.stat.nanos });
+            total.add(Amount {
+                count: record.stat.count - record.stat.surplus,
+                nanos: record.stat.nanos,
+            });
         }
-        Amount { count: total.count - self.surplus, ..total }
+        let most = self.records.iter().map(ProfileRecord::count).max().unwrap_or(0);
+        Amount { count: total.count.max(most), ..total }
     }
 
-    /// The program's waits that [`Options::all_waits`](crate::Options::all_waits) would add.
+    /// What [`Options::all_waits`](crate::Options::all_waits) would add, less the waits of the
+    /// runtime's own goroutines.
     pub fn left_out(&self) -> Amount {
         self.left_out
     }
@@ -186,7 +194,8 @@ impl Profile {
         self.traces.iter().flat_map(TraceInfo::warnings)
     }
 
-    /// A line for each filter that matched nothing, with some names that it could have.
+    /// A line for each filter that matched nothing, with some names that it could have, and for
+    /// each label that no wait has.
     pub fn unmatched_notices(&self) -> impl Iterator<Item = String> {
         let ends = self.traces.iter().filter_map(|trace| trace.kept.last()).map(|span| span.end);
         let clipped =
@@ -194,7 +203,18 @@ impl Profile {
                 let end = instant(Duration::from_nanos(end));
                 format!("--from, --to and --min-wait matched nothing; the trace ends at {end}")
             });
-        let notices = self.unmatched.iter().map(ToString::to_string).chain(clipped);
+        let has_none = |label: &&Label| {
+            matches!(label, Label::Task | Label::Region)
+                && !self.records.is_empty()
+                && self.records.iter().all(|record| record.label(label.name()).is_none())
+        };
+        let unused = self.labels.iter().filter(has_none).map(|label| {
+            let (name, kind) = (label.name(), self.profile_type.name());
+            format!(
+                "--label {name} labelled nothing; no {kind} wait is in a {name} of runtime/trace"
+            )
+        });
+        let notices = self.unmatched.iter().map(ToString::to_string).chain(clipped).chain(unused);
         notices.map(|notice| format!("{}: {notice}", self.source()))
     }
 

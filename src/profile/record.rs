@@ -1,8 +1,11 @@
 //! The waits at one stack with one set of labels.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::Amount;
 use super::frame::Frame;
 use crate::aggregate::Stat;
 
@@ -92,6 +95,20 @@ impl ProfileRecord {
     /// The longest wait. `None` without [`Options::statistics`](crate::Options::statistics).
     pub fn max(&self) -> Option<Duration> {
         self.stat.longest().map(|(nanos, _)| Duration::from_nanos(nanos))
+    }
+
+    /// Under blame with [`Options::statistics`](crate::Options::statistics): the code that waited
+    /// for this stack, and for how long, most time first. Each is the innermost frame of the
+    /// program's own on the stack that waited.
+    pub fn victims(&self) -> Vec<(&Frame, Amount)> {
+        let mut victims = BTreeMap::<_, Amount>::new();
+        for Part { victim, stat, .. } in &self.parts {
+            let amount = Amount { count: stat.count, nanos: stat.nanos };
+            victim.iter().for_each(|victim| victims.entry(victim).or_default().add(amount));
+        }
+        let mut victims = Vec::from_iter(victims);
+        victims.sort_by_key(|(_, amount)| Reverse(amount.nanos));
+        victims
     }
 
     /// When the longest wait began, from the start of its trace.

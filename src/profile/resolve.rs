@@ -3,31 +3,28 @@
 use std::sync::Arc;
 
 use super::frame::Frame;
-use crate::symbols::{FrameId, Memo, NameId, StackId, Symbols};
+use crate::symbols::{FrameId, Memo, NameId, ReasonId, StackId, Symbols};
 
 pub struct Resolver<'a> {
     symbols: &'a Symbols,
     names: Memo<Arc<str>>,
+    reasons: Memo<Arc<str>>,
     frames: Memo<Frame>,
     stacks: Memo<Arc<[Frame]>>,
 }
 
 impl<'a> Resolver<'a> {
     pub fn new(symbols: &'a Symbols) -> Self {
-        let (names, frames, stacks) = Default::default();
-        Self { symbols, names, frames, stacks }
+        let (names, reasons, frames, stacks) = Default::default();
+        Self { symbols, names, reasons, frames, stacks }
     }
 
     pub fn name(&mut self, id: NameId) -> Arc<str> {
         self.names.get(id.0, || self.symbols.name(id))
     }
 
-    pub fn optional_name(&mut self, id: NameId) -> Option<Arc<str>> {
-        (id != NameId::NONE).then(|| self.name(id))
-    }
-
-    pub fn function(&mut self, id: FrameId) -> Arc<str> {
-        self.name(self.symbols.frame(id).function)
+    pub fn reason(&mut self, id: ReasonId) -> Arc<str> {
+        self.reasons.get(id.0.into(), || self.symbols.reason(id))
     }
 
     pub fn frame(&mut self, id: FrameId) -> Frame {

@@ -4,9 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Frame, Resolver};
+use crate::aggregate::Listed;
+use crate::go_names::Role;
 use crate::options::ProfileType;
 use crate::symbols::StackId;
-use crate::waits::{self, Kind, Share, Span};
+use crate::waits::{Kind, Span};
 
 /// One stretch of one goroutine's time. See [`Options::for_each_wait`](crate::Options::for_each_wait).
 #[derive(Clone, Debug)]
@@ -29,30 +31,26 @@ pub struct Wait {
 }
 
 impl Wait {
-    pub(crate) fn resolve(
-        wait: &waits::Wait,
-        shares: &[Share],
-        trace: usize,
-        resolver: &mut Resolver<'_>,
-    ) -> Self {
+    pub(crate) fn resolve(wait: &Listed, trace: usize, resolver: &mut Resolver<'_>) -> Self {
         let site = &wait.site;
         Self {
             trace,
             goroutine: wait.goroutine,
-            entry: resolver.function(site.entry),
+            entry: resolver.name(site.context.entry),
             start: wait.start,
             end: wait.end,
             kind: site.kind,
             span: site.span,
-            system: site.system,
-            reason: resolver.name(site.reason),
+            system: site.context.role == Role::System,
+            reason: resolver.reason(site.reason),
             stack: resolver.stack(site.stack),
             waker: wait.waker,
             waker_stack: (site.waker_stack != StackId::NONE)
                 .then(|| resolver.stack(site.waker_stack)),
-            task: resolver.optional_name(site.task),
-            region: resolver.optional_name(site.region),
-            culprits: shares
+            task: site.context.task.clone(),
+            region: site.context.region.clone(),
+            culprits: wait
+                .shares
                 .iter()
                 .map(|share| (resolver.stack(share.culprit), share.nanos))
                 .collect(),

@@ -1,7 +1,7 @@
 //! Cuts a thread's batches at a point in time.
 
-use super::assumed::Standing;
-use super::thread::{Lane, Run};
+use super::step::Standing;
+use super::thread::{Lane, Run, Thread};
 use crate::wire::event::{State, Visit, Visitor, event};
 use crate::wire::{Version, legacy};
 
@@ -11,22 +11,24 @@ const BATCHES_BACK: [usize; 2] = [1, 8];
 
 /// A place in a thread's batches, and the goroutine on the thread there.
 #[derive(Clone, Copy)]
-pub struct Cut<'a> {
+pub struct Cut {
     batch: usize,
-    rest: Run<'a>,
+    /// The time of the event before it, and how much of the batch comes after it.
+    ticks: u64,
+    bytes_left: usize,
     bound: Option<Standing>,
 }
 
 /// The place of a thread's first event after `ticks`.
-pub fn cut<'a>(thread: u64, runs: &[Run<'a>], ticks: u64, version: Version) -> Option<Cut<'a>> {
-    let batch = runs.partition_point(|run| run.ticks <= ticks).saturating_sub(1);
+pub fn cut(thread: Thread<'_>, ticks: u64, version: Version) -> Option<Cut> {
+    let batch = thread.batch_at(ticks);
     let skim_from = |back: usize| {
         let first = batch.saturating_sub(back);
-        let mut skim =
-            Skim { thread, ticks: 0, until: u64::MAX, bound: (first == 0).then_some(None) };
-        runs[first..batch].iter().try_for_each(|&run| skim.read(run, version).map(drop))?;
+        let bound = (first == 0).then_some(None);
+        let mut skim = Skim { thread: thread.id(), ticks: 0, until: u64::MAX, bound };
+        thread.runs(first..batch).try_for_each(|run| skim.read(run, version).map(drop))?;
         skim.until = ticks;
-        Some((skim.read(runs[batch], version)?, skim.bound))
+        Some((skim.read(thread.runs(batch..).next()?, version)?, skim.bound))
     };
     let mut skim = skim_from(0)?;
     for back in BATCHES_BACK {
@@ -35,13 +37,10 @@ pub fn cut<'a>(thread: u64, runs: &[Run<'a>], ticks: u64, version: Version) -> O
         }
     }
     // If no goroutine has shown, there is likely to be none.
-    let (rest, bound) = skim;
-    let next = rest.bytes.first().or_else(|| runs.get(batch + 1)?.bytes.first());
-    (!version.is_legacy() || next != Some(&legacy::HANDOFF)).then_some(Cut {
-        batch,
-        rest,
-        bound: bound.flatten(),
-    })
+    let (Run { ticks, bytes }, bound) = skim;
+    let next = bytes.first().or_else(|| thread.runs(batch + 1..).next()?.bytes.first());
+    let cut = Cut { batch, ticks, bytes_left: bytes.len(), bound: bound.flatten() };
+    (!version.is_legacy() || next != Some(&legacy::HANDOFF)).then_some(cut)
 }
 
 /// Reads up to a time, and tracks only which goroutine is on the thread.
@@ -126,17 +125,17 @@ impl Visitor for Skim {
 }
 
 /// The lane from one cut to the next, or from or to the generation's edge.
-pub fn between<'a>(
-    thread: u64,
-    runs: &[Run<'a>],
-    from: Option<Cut<'a>>,
-    to: Option<Cut<'a>>,
-) -> Option<Lane<'a>> {
-    let from = from.unwrap_or(Cut { batch: 0, rest: runs[0], bound: None });
-    let (last, after) = to.map_or((runs.len() - 1, 0), |to| (to.batch, to.rest.bytes.len()));
-    let mut part = runs.get(from.batch..=last)?.to_vec();
-    *part.first_mut()? = from.rest;
-    let end = part.last_mut()?;
-    end.bytes = &end.bytes[..end.bytes.len().checked_sub(after)?];
-    Some(Lane::new(thread, part, from.bound))
+pub fn between(thread: Thread<'_>, from: Option<Cut>, to: Option<Cut>) -> Option<Lane<'_>> {
+    let first = from.map_or(0, |from| from.batch);
+    let mut runs: Vec<_> = match to {
+        Some(to) => thread.runs(first..to.batch + 1).collect(),
+        None => thread.runs(first..).collect(),
+    };
+    if let Some(Cut { ticks, bytes_left, .. }) = from {
+        let start = runs.first_mut()?;
+        *start = Run { ticks, bytes: &start.bytes[start.bytes.len() - bytes_left..] };
+    }
+    let end = runs.last_mut()?;
+    end.bytes = &end.bytes[..end.bytes.len().checked_sub(to.map_or(0, |to| to.bytes_left))?];
+    Some(Lane::new(thread.id(), runs, from.and_then(|from| from.bound)))
 }

@@ -1,7 +1,7 @@
 //! The goroutines of one replay, in dense slots, with the lanes parked on each.
 
-use super::assumed::Standing;
-use super::step::{Observer, RawStep, Slot};
+use super::step::Standing;
+use super::step::{Observer, Slot, Step};
 use crate::id_map::IdMap;
 use crate::limits;
 use crate::wire::event::State;
@@ -9,6 +9,7 @@ use crate::wire::event::State;
 pub type LaneId = u32;
 const NO_LANE: LaneId = LaneId::MAX;
 
+/// A goroutine as the replay knows it, with its observer's track.
 #[derive(Clone, Copy)]
 #[repr(align(32))]
 pub struct Goroutine<T> {
@@ -37,7 +38,7 @@ impl<T: Default> Goroutine<T> {
     }
 
     #[inline(always)]
-    pub fn show(&mut self, observer: &mut impl Observer<Track = T>, step: RawStep) {
+    pub fn show(&mut self, observer: &mut impl Observer<Track = T>, step: Step) {
         observer.observe(&mut self.track, self.id, step);
     }
 
@@ -114,10 +115,10 @@ impl<T: Copy + Default> Goroutines<T> {
             .filter_map(|g| Some(Standing { id: g.id, seq: Some(g.seq), state: g.state? }))
     }
 
-    pub fn leave_off(&mut self, observer: &mut impl Observer<Track = T>) {
-        for (slot, goroutine) in (0..).zip(&mut self.slots).filter(|(_, g)| g.state.is_some()) {
-            observer.leave_off(&mut goroutine.track, slot, goroutine.id);
-        }
+    /// The slot, ID and track of each that is alive.
+    pub fn tracks(&mut self) -> impl Iterator<Item = (Slot, u64, &mut T)> {
+        let alive = (0..).zip(&mut self.slots).filter(|(_, g)| g.state.is_some());
+        alive.map(|(slot, g)| (slot, g.id, &mut g.track))
     }
 
     /// Parks `lane` until event `seq` of this goroutine is due.

@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::assumed::{Edges, Standing};
+use super::assumed::Edges;
 use super::goroutines::{Goroutines, LaneId};
 use super::machine::{Halt, Machine, Need, Turn};
 use super::prologue;
-use super::step::Observer;
+use super::step::{Change, NOBODY, Observer, Slot, Standing, Step};
 use super::thread::Lane;
 use crate::generation::{Flaw, Generation, RESIDENT_BYTES, Tables};
 use crate::wire::{Malformed, event, legacy};
@@ -17,8 +17,8 @@ use crate::wire::{Malformed, event, legacy};
 pub enum Order {
     /// Not at all, which is fastest.
     Causal,
-    /// Each [`Replay::advance`] covers every lane up to one time, so that what a goroutine sees
-    /// of the others, such as the end of its task, is known by then.
+    /// Each [`Replay::advance`] covers every lane up to one time, so that a pause between two
+    /// of them cuts the generation by time, as slices do.
     Windowed,
 }
 
@@ -32,22 +32,23 @@ pub(super) enum Part {
 
 const WINDOW_NANOS: u64 = 1_000_000;
 
+/// The reading of one generation or slice, which can pause and go on.
 pub struct Replay<'a, O: Observer> {
     generation: &'a Generation<'a>,
-    pub(super) machine: Machine<'a, O::Track>,
-    pub(super) lanes: Vec<Lane<'a>>,
+    machine: Machine<'a, O::Track>,
+    lanes: Vec<Lane<'a>>,
     /// What each lane that is parked waits for.
-    pub(super) parked: Vec<Option<Need>>,
+    parked: Vec<Option<Need>>,
     /// Lanes whose next event is past the horizon, by its time.
-    pub(super) later: BinaryHeap<Reverse<(u64, LaneId)>>,
+    later: BinaryHeap<Reverse<(u64, LaneId)>>,
     window_ticks: u64,
     started: bool,
     last_ticks: u64,
     unreleased_bytes: u64,
     /// Releasing less than the lanes have in hand would only fault it in again.
     resident_bytes: u64,
-    pub(super) part: Part,
-    pub(super) edges: Edges,
+    part: Part,
+    edges: Edges,
 }
 
 impl<'a, O: Observer> Replay<'a, O> {
@@ -96,10 +97,7 @@ impl<'a, O: Observer> Replay<'a, O> {
                 Some((lane, _)) => {
                     Err(self.flaw(lane, "an event that waits for one that never comes"))
                 }
-                None => {
-                    self.machine.goroutines.leave_off(observer);
-                    Ok(false)
-                }
+                None => Ok(false),
             };
         }
         while !observer.is_full()
@@ -129,6 +127,11 @@ impl<'a, O: Observer> Replay<'a, O> {
         self.machine.clock.nanos(self.last_ticks)
     }
 
+    /// The slot, ID and track of each goroutine that is alive.
+    pub fn tracks(&mut self) -> impl Iterator<Item = (Slot, u64, &mut O::Track)> {
+        self.machine.goroutines.tracks()
+    }
+
     fn start(&mut self, observer: &mut O) -> Result<(), Flaw> {
         for id in 0..self.lanes.len() {
             if let Some(bound) = self.lanes[id].bound {
@@ -141,16 +144,17 @@ impl<'a, O: Observer> Replay<'a, O> {
             }
         }
         let has_prologue = self.generation.version.is_legacy() && self.part != Part::LaterSlice;
-        let Some(&Reverse((_, first))) = self.later.peek().filter(|_| has_prologue) else {
+        let Some(first) = has_prologue.then(|| prologue::find(&self.lanes)).flatten() else {
             return Ok(());
         };
+        let first = first as LaneId;
         match prologue::replay(&mut self.lanes[first as usize], &mut self.machine, observer) {
             Ok(false) if self.part == Part::FirstSlice => Err(self.flaw(first, "a cut prologue")),
             outcome => outcome.map(drop).map_err(|halt| self.halt_flaw(first, halt)),
         }
     }
 
-    pub(super) fn first_parked(&self, test: impl Fn(&Need) -> bool) -> Option<(LaneId, Need)> {
+    fn first_parked(&self, test: impl Fn(&Need) -> bool) -> Option<(LaneId, Need)> {
         let parked = (0..).zip(&self.parked).filter_map(|(lane, need)| Some((lane, (*need)?)));
         parked.filter(|(_, need)| test(need)).min_by_key(|(_, need)| need.ticks)
     }
@@ -267,5 +271,55 @@ impl<'a, O: Observer> Replay<'a, O> {
 
     fn offset(&self, lane: LaneId) -> u64 {
         self.generation.chunk.offset_of(self.lanes[lane as usize].run.bytes)
+    }
+}
+
+/// What a slice needs, which begins with no statuses.
+impl<O: Observer> Replay<'_, O> {
+    /// Takes a goroutine to have stood so since the slice began.
+    fn take_on_trust(&mut self, slot: Slot, standing: Standing, ticks: u64, observer: &mut O) {
+        let Machine { goroutines, ready, clock, .. } = &mut self.machine;
+        let Standing { id, seq, state } = standing;
+        (goroutines[slot].seq, goroutines[slot].state) = (seq.unwrap_or(0), Some(state));
+        goroutines.unpark(slot, ready);
+        self.edges.assumed_twice |= self.edges.assumed.insert(id, standing).is_some();
+        let time = clock.nanos(ticks.min(clock.last_ticks()));
+        goroutines[slot]
+            .show(observer, Step { time, slot, change: Change::Found { state, stack: 0 } });
+    }
+
+    /// Within a generation, a goroutine's status may lie behind. When no lane can run, the
+    /// earliest event that waits for one whose number is unknown must be that goroutine's next.
+    fn assume(&mut self, observer: &mut O) -> bool {
+        if self.part != Part::LaterSlice || !self.later.is_empty() {
+            return false;
+        }
+        let (goroutines, assumed) = (&self.machine.goroutines, &self.edges.assumed);
+        let is_unknown = |need: &Need| {
+            let goroutine = &goroutines[need.slot];
+            assumed.get(&goroutine.id).map_or(goroutine.state.is_none(), |at| at.seq.is_none())
+        };
+        let lowest =
+            self.first_parked(is_unknown).and_then(|(_, need)| goroutines.first_parked(need.slot));
+        let Some((Some(need), seq)) = lowest.map(|(lane, seq)| (self.parked[lane as usize], seq))
+        else {
+            return false;
+        };
+        let (Machine { goroutines, ready, .. }, last) = (&mut self.machine, seq.wrapping_sub(1));
+        let goroutine = &mut goroutines[need.slot];
+        if let Some(start) = self.edges.assumed.get_mut(&goroutine.id) {
+            start.seq = Some(last.wrapping_sub(std::mem::replace(&mut goroutine.seq, last)));
+            goroutines.unpark(need.slot, ready);
+        } else {
+            let standing = Standing { id: goroutine.id, seq: Some(last), state: need.state };
+            self.take_on_trust(need.slot, standing, need.ticks, observer);
+        }
+        true
+    }
+
+    pub fn edges(mut self) -> Edges {
+        self.edges.alive = self.machine.goroutines.alive().collect();
+        self.edges.bound.1 = self.lanes.iter().filter(|lane| lane.current != NOBODY).count();
+        self.edges
     }
 }

@@ -60,7 +60,6 @@ pub struct Turn<'t, 'a, O: Observer, const LEGACY: bool> {
 }
 
 type Visit = Result<(), Halt>;
-type RawChange = Change<u32, u32>;
 
 impl<T> Machine<'_, T> {
     /// Why an event that needs its goroutine in `state` at number `seq` cannot be applied now.
@@ -99,7 +98,7 @@ impl<O: Observer, const LEGACY: bool> Visitor for Turn<'_, '_, O, LEGACY> {
     fn status(&mut self, g: u64, thread: u64, state: State, stack: u64) -> Visit {
         let (stack, slot) = (self.stack(stack)?, self.slot(g)?);
         if self.machine.goroutines[slot].state != Some(state) {
-            self.appear(slot, state, Change::Found { id: g, state, stack })?;
+            self.appear(slot, state, Change::Found { state, stack })?;
         }
         if state == State::Running || (state == State::Syscall && thread == self.thread) {
             self.current = slot;
@@ -110,7 +109,7 @@ impl<O: Observer, const LEGACY: bool> Visitor for Turn<'_, '_, O, LEGACY> {
     #[inline(always)]
     fn create(&mut self, g: u64, state: State, start: u64, stack: u64) -> Visit {
         let (start, stack, slot) = (self.stack(start)?, self.stack(stack)?, self.slot(g)?);
-        self.appear(slot, state, Change::Created { id: g, state, start, by: self.current, stack })
+        self.appear(slot, state, Change::Created { state, start, by: self.current, stack })
     }
 
     #[inline(always)]
@@ -237,7 +236,7 @@ impl<O: Observer, const LEGACY: bool> Turn<'_, '_, O, LEGACY> {
     }
 
     #[inline(always)]
-    fn appear(&mut self, slot: Slot, state: State, change: RawChange) -> Visit {
+    fn appear(&mut self, slot: Slot, state: State, change: Change) -> Visit {
         let time = self.now();
         let goroutine = &mut self.machine.goroutines[slot];
         if goroutine.state.is_some() {
@@ -260,7 +259,7 @@ impl<O: Observer, const LEGACY: bool> Turn<'_, '_, O, LEGACY> {
         from: State,
         to: State,
         time: u64,
-        change: RawChange,
+        change: Change,
     ) -> Visit {
         let goroutine = &mut self.machine.goroutines[slot];
         let due = goroutine.seq.wrapping_add(1);
@@ -277,13 +276,13 @@ impl<O: Observer, const LEGACY: bool> Turn<'_, '_, O, LEGACY> {
 
     /// Changes the current goroutine's state, and keeps it on the thread.
     #[inline(always)]
-    fn stay(&mut self, from: State, to: State, change: RawChange) -> Visit {
+    fn stay(&mut self, from: State, to: State, change: Change) -> Visit {
         self.restate(from, to, Some(change)).map(drop)
     }
 
     /// Changes the current goroutine's state, and takes it off the thread.
     #[inline(always)]
-    fn leave(&mut self, from: State, to: State, change: Option<RawChange>) -> Visit {
+    fn leave(&mut self, from: State, to: State, change: Option<Change>) -> Visit {
         if self.restate(from, to, change)? {
             self.machine.goroutines.unpark(self.current, &mut self.machine.ready);
         }
@@ -293,7 +292,7 @@ impl<O: Observer, const LEGACY: bool> Turn<'_, '_, O, LEGACY> {
 
     /// Returns whether a lane is parked on the current goroutine.
     #[inline(always)]
-    fn restate(&mut self, from: State, to: State, change: Option<RawChange>) -> Result<bool, Halt> {
+    fn restate(&mut self, from: State, to: State, change: Option<Change>) -> Result<bool, Halt> {
         let (time, slot) = (self.now(), self.current);
         let goroutine = &mut self.machine.goroutines[slot];
         if goroutine.state != Some(from) {

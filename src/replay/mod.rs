@@ -17,9 +17,11 @@ mod goroutines;
 mod lanes;
 mod machine;
 mod prologue;
-pub mod slices;
+mod slices;
 mod step;
 mod thread;
 
+pub use assumed::{Edges, Standings};
 pub use lanes::{Order, Replay};
-pub use step::{Change, NOBODY, Observer, RawStep, Slot, Step};
+pub use slices::Slices;
+pub use step::{Change, NOBODY, Observer, Slot, Step};

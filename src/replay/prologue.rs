@@ -17,6 +17,39 @@ struct Prologue<'p, 'a, T> {
     starter: Slot,
 }
 
+/// Which lane has the prologue. Clocks may disagree, so it need not be the earliest; but it
+/// opens by creating the oldest goroutine.
+pub fn find(lanes: &[Lane<'_>]) -> Option<usize> {
+    let oldest = |(index, lane): (usize, &Lane<'_>)| {
+        let (mut first, mut bytes) = (FirstCreated(None), lane.run.bytes);
+        while let Ok((rest, Ok(()))) = legacy::event(bytes, &mut first) {
+            bytes = rest;
+        }
+        Some((first.0?, index))
+    };
+    lanes.iter().enumerate().filter_map(oldest).min().map(|(_, index)| index)
+}
+
+/// Stops at the first event about a goroutine, and keeps the ID if that is a creation.
+struct FirstCreated(Option<u64>);
+
+impl Visitor for FirstCreated {
+    type Halt = ();
+
+    fn tick(&mut self, _: u64) -> Visit<Self> {
+        Ok(())
+    }
+
+    fn unhandled(&mut self) -> Visit<Self> {
+        Err(())
+    }
+
+    fn create(&mut self, g: u64, _: State, _: u64, _: u64) -> Visit<Self> {
+        self.0 = Some(g);
+        Err(())
+    }
+}
+
 /// Returns whether it saw the prologue's end.
 pub fn replay<O: Observer>(
     lane: &mut Lane<'_>,
@@ -41,9 +74,9 @@ pub fn replay<O: Observer>(
     lane.current = prologue.starter;
     let Machine { goroutines, clock, .. } = prologue.machine;
     for (slot, (state, start, ticks)) in (1..).zip(prologue.found) {
-        let (id, time) = (goroutines[slot].id, clock.nanos(ticks));
+        let time = clock.nanos(ticks);
         goroutines[slot]
-            .show(observer, Step { time, slot, change: Change::Found { id, state, stack: 0 } });
+            .show(observer, Step { time, slot, change: Change::Found { state, stack: 0 } });
         goroutines[slot]
             .show(observer, Step { time, slot, change: Change::Entry { stack: start } });
     }

@@ -1,111 +1,110 @@
-//! Replays one large generation on several threads, by cutting it at points in time.
+//! Cuts a large generation at points in time, so that its slices replay on several threads.
 //!
 //! A slice starts with no statuses, so it assumes each goroutine stands where its first event
-//! needs it to. Those assumptions are then checked against the ends of the slices before.
-//! If one fails, as clock skew across a cut can make it, the caller replays the whole.
+//! needs it to. [`Standings`](super::Standings) checks that against the ends of the slices before.
+//! If it fails, as clock skew across a cut can make it, the generation has to be replayed whole.
 
-use rayon::prelude::*;
+use std::ops::Range;
+use std::sync::OnceLock;
 
-use super::assumed;
 use super::cut::{Cut, between, cut};
 use super::lanes::{Order, Part, Replay};
 use super::step::Observer;
-use super::thread::{self, Run};
-use crate::generation::{Generation, Tables};
+use super::thread::Thread;
+use crate::generation::{EventBatch, Generation, Tables};
 
-const SLICE_BYTES: usize = 8 << 20;
 /// A cut costs about half a batch of parsing in each lane.
-const CUT_BYTES_PER_LANE: usize = 32 << 10;
+const CUT_BYTES_PER_LANE: u64 = 32 << 10;
 /// Each slice has sums of its own, which cost about as much as parsing this.
-const CUT_BYTES_PER_STACK: usize = 64;
-/// All are held until the last is checked.
-const MOST_SLICES: usize = 32;
+const CUT_BYTES_PER_STACK: u64 = 64;
 /// Each assumption looks at every lane.
 const MOST_LANES: usize = 512;
 
-/// Each slice's observer, in order, and the time of the last event. `None` if the generation
-/// is not worth cutting, cannot be cut, or is flawed, or if an observer fills up. `observer` is
-/// told how many there will be.
-pub fn replay<'a, O: Observer + Send>(
-    generation: &'a Generation<'a>,
-    tables: &'a Tables<'a>,
-    cut_cost: usize,
-    observer: impl Fn(usize) -> O + Sync,
-) -> Option<(Vec<O>, u64)> {
-    let threads: Vec<_> = thread::threads(generation).collect();
-    let times = cut_times(&threads, tables.stack_count(), cut_cost);
-    replay_cut(generation, tables, &threads, &times, observer)
+/// Where a generation is cut. That depends on the trace alone, not on the thread count.
+pub struct Slices {
+    /// Each thread's range of the generation's batches.
+    threads: Vec<Range<usize>>,
+    /// The time of each cut, and where it falls in each thread. The first slice that needs those
+    /// places finds them, while it has their pages at hand.
+    cuts: Vec<(u64, OnceLock<Option<Vec<Cut>>>)>,
 }
 
-fn replay_cut<'a, O: Observer + Send>(
-    generation: &'a Generation<'a>,
-    tables: &'a Tables<'a>,
-    threads: &[(u64, Vec<Run<'a>>)],
-    times: &[u64],
-    observer: impl Fn(usize) -> O + Sync,
-) -> Option<(Vec<O>, u64)> {
-    if times.is_empty() || tables.has_callbacks() {
-        return None;
-    }
-    let cuts: Vec<Vec<Cut>> = times
-        .par_iter()
-        .map(|&ticks| {
-            threads.iter().map(|(id, runs)| cut(*id, runs, ticks, generation.version)).collect()
-        })
-        .collect::<Option<_>>()?;
-    let slices: Vec<_> = (0..cuts.len() + 1)
-        .into_par_iter()
-        .with_max_len(1)
-        .map(|index| {
-            let (from, to) = (index.checked_sub(1).map(|index| &cuts[index]), cuts.get(index));
-            let lanes = threads.iter().enumerate().map(|(i, (id, runs))| {
-                between(*id, runs, from.map(|cuts| cuts[i]), to.map(|cuts| cuts[i]))
-            });
-            let lanes = lanes.collect::<Option<_>>()?;
-            let part = if index == 0 { Part::FirstSlice } else { Part::LaterSlice };
-            let mut replay = Replay::of(generation, tables, Order::Causal, lanes, part);
-            let mut observer = observer(cuts.len() + 1);
-            let outcome = replay.finish(&mut observer);
-            generation.chunk.release();
-            matches!(outcome, Ok(true)).then(|| (observer, replay.end(), replay.edges()))
-        })
-        .collect::<Option<_>>()?;
-
-    let end = slices.iter().map(|&(_, end, _)| end).max()?;
-    assumed::agree(slices.iter().map(|(.., edges)| edges))
-        .then(|| (slices.into_iter().map(|(observer, ..)| observer).collect(), end))
-}
-
-/// Times that share the bytes evenly. They depend on the trace alone, not on the thread count.
-fn cut_times(threads: &[(u64, Vec<Run<'_>>)], stacks: usize, cut_cost: usize) -> Vec<u64> {
-    let size = |runs: &[Run<'_>]| runs.iter().map(|run| run.bytes.len()).sum::<usize>();
-    let total: usize = threads.iter().map(|(_, runs)| size(runs)).sum();
-    let cost: usize = threads.iter().map(|(_, runs)| size(runs).min(CUT_BYTES_PER_LANE)).sum();
-    let cost = cost + stacks * CUT_BYTES_PER_STACK;
-    let count = total.div_ceil(SLICE_BYTES.max(16 * cost)).next_power_of_two().min(MOST_SLICES);
-    let count = count.div_ceil(cut_cost);
-    if count == 1 || threads.len() > MOST_LANES {
-        return Vec::new();
-    }
-    let mut runs: Vec<_> = threads.iter().flat_map(|(_, runs)| runs).collect();
-    runs.sort_by_key(|run| run.ticks);
-    let (mut times, mut before) = (Vec::new(), 0);
-    for run in runs {
-        if before >= (times.len() + 1) * total.div_ceil(count) {
-            times.push(run.ticks);
+impl Slices {
+    /// Slices of about `bytes` each. Where cuts are costly, they are larger, so that a slice is
+    /// `payoff` times the work of a cut.
+    pub fn plan(generation: &Generation<'_>, tables: &Tables<'_>, bytes: u64, payoff: u64) -> Self {
+        let Self { threads, .. } = Self::at(generation, []);
+        let size = |batch: &EventBatch| batch.body.end - batch.body.start;
+        let sizes = threads.iter().map(|range| generation.batches[range.clone()].iter().map(size));
+        let sizes: Vec<u64> = sizes.map(Iterator::sum).collect();
+        let cost = sizes.iter().map(|&size| size.min(CUT_BYTES_PER_LANE)).sum::<u64>()
+            + tables.stack_count() as u64 * CUT_BYTES_PER_STACK;
+        let total: u64 = sizes.iter().sum();
+        let count = total.div_ceil(bytes.max(payoff * cost));
+        if count <= 1 || threads.len() > MOST_LANES || tables.has_callbacks() {
+            return Self::at(generation, []);
         }
-        before += run.bytes.len();
+        let mut batches: Vec<_> = generation.batches.iter().collect();
+        batches.sort_by_key(|batch| batch.ticks);
+        let (mut times, mut before) = (Vec::new(), 0);
+        for batch in batches {
+            if before >= (times.len() as u64 + 1) * total.div_ceil(count) {
+                times.push(generation.clock.elapsed(batch.ticks));
+            }
+            before += size(batch);
+        }
+        Self::at(generation, times)
     }
-    times
+
+    fn at(generation: &Generation<'_>, times: impl IntoIterator<Item = u64>) -> Self {
+        let threads = generation.batches.chunk_by(|a, b| a.thread == b.thread);
+        let ranges = threads
+            .scan(0, |end, batches| Some(std::mem::replace(end, *end + batches.len())..*end));
+        let cuts = times.into_iter().map(|ticks| (ticks, OnceLock::new())).collect();
+        Self { threads: ranges.collect(), cuts }
+    }
+
+    pub fn count(&self) -> usize {
+        self.cuts.len() + 1
+    }
+
+    /// `None` if the generation cannot be cut there.
+    pub fn replay<'a, O: Observer>(
+        &self,
+        index: usize,
+        generation: &'a Generation<'a>,
+        tables: &'a Tables<'a>,
+    ) -> Option<Replay<'a, O>> {
+        let threads = self.threads.iter();
+        let threads =
+            threads.map(|range| Thread { generation, batches: &generation.batches[range.clone()] });
+        let cuts = |index: usize| match self.cuts.get(index) {
+            Some((ticks, cuts)) => {
+                let find = || threads.clone().map(|t| cut(t, *ticks, generation.version)).collect();
+                cuts.get_or_init(find).as_ref().map(Some)
+            }
+            None => Some(None),
+        };
+        let (to, from): (Option<&Vec<Cut>>, _) = (cuts(index)?, cuts(index.wrapping_sub(1))?);
+        let lanes = threads
+            .clone()
+            .enumerate()
+            .map(|(i, thread)| between(thread, from.map(|cuts| cuts[i]), to.map(|cuts| cuts[i])));
+        let part = match index {
+            0 if self.cuts.is_empty() => Part::Whole,
+            0 => Part::FirstSlice,
+            _ => Part::LaterSlice,
+        };
+        Some(Replay::of(generation, tables, Order::Causal, lanes.collect::<Option<_>>()?, part))
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::generation::{Framed, Splitter};
-    use crate::replay::{Change, RawStep};
+    use crate::replay::{Change, Standings, Step};
     use crate::source::Input;
-    use crate::wire::Version;
 
     /// Each step as text, with IDs in place of slots.
     #[derive(Default)]
@@ -117,7 +116,7 @@ mod tests {
     impl Observer for Log {
         type Track = ();
 
-        fn observe(&mut self, (): &mut (), id: u64, step: RawStep) {
+        fn observe(&mut self, (): &mut (), id: u64, step: Step) {
             self.ids.insert(step.slot, id);
             let change = match step.change {
                 Change::Found { .. } => return,
@@ -132,9 +131,10 @@ mod tests {
 
     #[test]
     fn slices_of_real_traces_give_the_steps_of_the_whole() {
-        for (name, minor) in [("go1.21", 21), ("go1.26", 26)] {
-            let mut feed = Input::path(format!("corpora/{name}/mixed.trace")).open().unwrap();
-            let mut splitter = Splitter::new(&mut feed, Version::from_minor(minor).unwrap(), 16);
+        for name in ["go1.21", "go1.26"] {
+            let feed = Input::path(format!("corpora/{name}/mixed.trace")).open().unwrap();
+            let mut splitter = Splitter::new(feed);
+            assert!(splitter.next_trace().is_ok());
             let Ok(Some(Framed::Generation(generation))) = splitter.next() else {
                 panic!("{name}")
             };
@@ -150,10 +150,16 @@ mod tests {
                 log.steps.iter().map(|step| generation.clock.ticks_in(time(step))).collect();
             times.sort_unstable();
             let times: Vec<_> = times.iter().copied().step_by(times.len() / 50).skip(1).collect();
-            let threads: Vec<_> = thread::threads(&generation).collect();
-            let (slices, end) =
-                replay_cut(&generation, &tables, &threads, &times, |_| Log::default()).unwrap();
-            let mut steps: Vec<_> = slices.into_iter().flat_map(|log| log.steps).collect();
+            let (slices, mut standings) = (Slices::at(&generation, times), Standings::default());
+            let (mut steps, mut end) = (Vec::new(), 0);
+            for index in 0..slices.count() {
+                let mut slice = Log::default();
+                let mut replay = slices.replay(index, &generation, &tables).unwrap();
+                replay.finish(&mut slice).unwrap();
+                end = end.max(replay.end());
+                assert!(standings.agree(&replay.edges()), "{name}");
+                steps.extend(slice.steps);
+            }
             steps.sort();
             assert!(steps == log.steps && end == whole.end(), "{name}");
         }

@@ -1,8 +1,10 @@
 //! One thread's events, and how far they have been read.
 
-use super::assumed::Standing;
+use std::slice::SliceIndex;
+
+use super::step::Standing;
 use super::step::{NOBODY, Slot};
-use crate::generation::Generation;
+use crate::generation::{EventBatch, Generation};
 
 /// Events whose first time delta counts from `ticks` after the generation's start.
 #[derive(Clone, Copy, Default)]
@@ -11,6 +13,7 @@ pub struct Run<'a> {
     pub bytes: &'a [u8],
 }
 
+/// The events of one thread that a replay has yet to read.
 pub struct Lane<'a> {
     pub thread: u64,
     /// What is left of the batch being read.
@@ -35,17 +38,38 @@ impl<'a> Lane<'a> {
     }
 
     pub fn all(generation: &'a Generation<'_>) -> Vec<Self> {
-        threads(generation).map(|(thread, runs)| Self::new(thread, runs, None)).collect()
+        let lane = |batches| {
+            let thread = Thread { generation, batches };
+            Self::new(thread.id(), thread.runs(..).collect(), None)
+        };
+        generation.batches.chunk_by(|a, b| a.thread == b.thread).map(lane).collect()
     }
 }
 
-/// Each thread's ID and batches.
-pub fn threads<'a>(generation: &'a Generation<'_>) -> impl Iterator<Item = (u64, Vec<Run<'a>>)> {
-    generation.batches.chunk_by(|a, b| a.thread == b.thread).map(|batches| {
-        let runs = batches.iter().map(|b| Run {
-            ticks: generation.clock.elapsed(b.ticks),
-            bytes: generation.chunk.at(&b.body),
-        });
-        (batches[0].thread, runs.collect())
-    })
+/// One thread's batches in a generation, of which there is at least one.
+#[derive(Clone, Copy)]
+pub struct Thread<'a> {
+    pub generation: &'a Generation<'a>,
+    pub batches: &'a [EventBatch],
+}
+
+impl<'a> Thread<'a> {
+    pub fn id(self) -> u64 {
+        self.batches[0].thread
+    }
+
+    /// The last batch that begins by `ticks`, or else the first.
+    pub fn batch_at(self, ticks: u64) -> usize {
+        let clock = self.generation.clock;
+        self.batches.partition_point(|batch| clock.elapsed(batch.ticks) <= ticks).saturating_sub(1)
+    }
+
+    pub fn runs(
+        self,
+        batches: impl SliceIndex<[EventBatch], Output = [EventBatch]>,
+    ) -> impl Iterator<Item = Run<'a>> {
+        let Generation { clock, chunk, .. } = self.generation;
+        let batches = self.batches.get(batches).unwrap_or_default().iter();
+        batches.map(|batch| Run { ticks: clock.elapsed(batch.ticks), bytes: chunk.at(&batch.body) })
+    }
 }

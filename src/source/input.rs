@@ -32,6 +32,7 @@ enum Origin<'a> {
     Path(PathBuf),
     Bytes(&'a [u8]),
     Reader(Box<dyn Read + 'a>),
+    Stdin,
 }
 
 impl<'a> Input<'a> {
@@ -57,6 +58,24 @@ impl<'a> Input<'a> {
     /// Sets what errors and results call this input.
     pub fn named(self, name: impl Into<String>) -> Self {
         Self { name: name.into(), ..self }
+    }
+
+    pub(crate) fn stdin() -> Self {
+        Self { name: "stdin".into(), origin: Origin::Stdin }
+    }
+
+    /// For a pipe or device, a way to open it on another thread.
+    pub(crate) fn opener_of_pipe(
+        &self,
+    ) -> Option<impl FnOnce() -> Result<Feed<'static>, Failure> + Send + use<>> {
+        let path = match &self.origin {
+            Origin::Path(path) if path.metadata().is_ok_and(|found| !found.is_file()) => {
+                Some(path.clone())
+            }
+            Origin::Stdin => None,
+            _ => return None,
+        };
+        Some(move || path.map_or_else(Input::stdin, Input::path).open())
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -92,6 +111,7 @@ impl<'a> Input<'a> {
                 None => Ok(Feed::whole(Chunk::borrowed(bytes), None)),
             },
             Origin::Reader(reader) => stream(reader),
+            Origin::Stdin => stream(Box::new(std::io::stdin().lock())),
         }
     }
 }

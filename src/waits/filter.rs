@@ -1,13 +1,12 @@
-//! Applies the filters, asking each once a name, and notes what they could have matched.
+//! Applies the filters, and notes what they could have matched.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use super::scope::Named;
-use super::wait::Site;
+use super::site::Site;
 use crate::go_names;
 use crate::options::{Filter, Matcher, Options};
-use crate::symbols::{FrameId, Memo, NameId, StackId, Symbols};
+use crate::symbols::{Memo, NameId, StackId, Symbols};
 use crate::text::Printable;
 
 /// How many names an [`Unmatched`] lists.
@@ -73,115 +72,95 @@ impl std::fmt::Display for Unmatched {
     }
 }
 
+/// One filter, with its answers so far.
 struct Test {
     matcher: Matcher,
+    /// By name, or by reason.
     names: Memo<bool>,
-    /// By stack or by entry frame, as the filter has it.
-    verdicts: Memo<bool>,
+    stacks: Memo<bool>,
     unmatched: Option<Unmatched>,
 }
 
+/// Returns `matched`, having noted what that means for `unmatched`.
+fn note(unmatched: &mut Option<Unmatched>, matched: bool, name: impl FnOnce() -> Arc<str>) -> bool {
+    match unmatched {
+        Some(unmatched) if !matched => unmatched.note(name()),
+        _ => *unmatched = None,
+    }
+    matched
+}
+
 impl Test {
-    fn note(
-        unmatched: &mut Option<Unmatched>,
-        matched: bool,
-        name: impl FnOnce() -> Arc<str>,
-    ) -> bool {
-        match unmatched {
-            Some(unmatched) if !matched => unmatched.note(name()),
-            _ => *unmatched = None,
-        }
-        matched
-    }
-
-    fn name(&mut self, symbols: &Symbols, id: NameId) -> bool {
-        self.names.get(id.0, || {
-            let name = symbols.name(id);
-            Self::note(&mut self.unmatched, (self.matcher)(&name), || name)
-        })
-    }
-
-    fn entry(&mut self, symbols: &Symbols, entry: FrameId) -> bool {
-        self.verdicts.get(entry.0, || {
-            let name = symbols.function(entry);
-            Self::note(&mut self.unmatched, (self.matcher)(&name), || name)
+    fn name(&mut self, id: u32, name: impl FnOnce() -> Arc<str>) -> bool {
+        self.names.get(id, || {
+            let name = name();
+            note(&mut self.unmatched, (self.matcher)(&name), || name)
         })
     }
 
     fn stack(&mut self, symbols: &Symbols, stack: StackId) -> bool {
-        let Self { matcher, names, verdicts, unmatched } = self;
+        let Self { matcher, names, stacks, unmatched } = self;
         stack != StackId::NONE
-            && verdicts.get(stack.0, || {
+            && stacks.get(stack.0, || {
                 let frames = symbols.stack(stack);
                 let mut ids =
                     frames.iter().map(|&f| symbols.frame(f)).flat_map(|f| [f.function, f.file]);
                 let matched = ids
                     .any(|id| id != NameId::NONE && names.get(id.0, || matcher(&symbols.name(id))));
-                Self::note(unmatched, matched, || {
-                    let mut functions = symbols.functions(stack);
-                    functions.swap_remove(go_names::first_user_frame(&functions))
-                })
+                note(unmatched, matched, || symbols.function(symbols.facts(stack).first_user_frame))
             })
     }
 }
 
-pub struct Selector<'a> {
+/// A conversion's filters, which its threads share.
+pub struct Filters<'a> {
     symbols: &'a Symbols,
-    /// In the order of [`Filter`].
-    tests: [Option<Test>; 6],
-    any: bool,
+    tests: Vec<(Filter, Mutex<Test>)>,
 }
 
-impl<'a> Selector<'a> {
+impl<'a> Filters<'a> {
     pub fn new(options: &Options, symbols: &'a Symbols) -> Self {
-        let mut tests: [Option<Test>; 6] = Default::default();
-        for &(filter, ref matcher) in &options.filters {
+        let test = |&(filter, ref matcher): &(Filter, Matcher)| {
             let unmatched = Some(Unmatched { filter, names: BTreeSet::new() });
-            let (names, verdicts) = Default::default();
-            tests[filter as usize] =
-                Some(Test { matcher: matcher.clone(), names, verdicts, unmatched });
-        }
-        Self { symbols, tests, any: !options.filters.is_empty() }
+            let (names, stacks) = Default::default();
+            (filter, Mutex::new(Test { matcher: matcher.clone(), names, stacks, unmatched }))
+        };
+        let mut tests: Vec<_> = options.filters.iter().map(test).collect();
+        tests.sort_by_key(|&(filter, _)| filter as usize);
+        Self { symbols, tests }
     }
 
-    /// Puts a task's or region's name to its filter.
-    pub(super) fn named(&mut self, filter: Filter, name: NameId) -> Named {
-        let matched =
-            self.tests[filter as usize].as_mut().is_some_and(|test| test.name(self.symbols, name));
-        Named { name, matched }
+    /// Passes if there is no such filter.
+    fn passes(&self, filter: Filter, ask: impl FnOnce(&mut Test) -> bool) -> bool {
+        let test = self.tests.iter().find(|(other, _)| *other == filter);
+        test.is_none_or(|(_, test)| ask(&mut test.lock().unwrap_or_else(PoisonError::into_inner)))
     }
 
-    #[inline(always)]
-    pub(super) fn in_scope(&self, task: Named, region: Named) -> bool {
-        let passes = |filter, named: Named| named.matched || self.tests[filter as usize].is_none();
-        passes(Filter::Task, task) && passes(Filter::Region, region)
+    /// Puts a task's or region's name to its filter. Such names can be endless, so none is kept.
+    pub fn passes_name(&self, filter: Filter, name: &str) -> bool {
+        self.passes(filter, |test| note(&mut test.unmatched, (test.matcher)(name), || name.into()))
     }
 
-    /// Whether a goroutine with this entry function passes.
-    #[inline]
-    pub(super) fn goroutine(&mut self, entry: FrameId) -> bool {
-        self.tests[Filter::Goroutine as usize]
-            .as_mut()
-            .is_none_or(|test| test.entry(self.symbols, entry))
-    }
-
-    #[inline(always)]
-    pub fn admits(&mut self, site: &Site) -> bool {
-        !self.any || self.test(site)
+    pub fn passes_goroutine(&self, entry: NameId) -> bool {
+        self.passes(Filter::Goroutine, |test| test.name(entry.0, || self.symbols.name(entry)))
     }
 
     /// Every filter sees every wait, or one could seem to match nothing because of another.
-    fn test(&mut self, site: &Site) -> bool {
-        let (symbols, goroutine) = (self.symbols, self.goroutine(site.entry));
-        let [_, _, _, reason, focus, ignore] = &mut self.tests;
-        site.in_scope
-            & goroutine
-            & reason.as_mut().is_none_or(|test| test.name(symbols, site.reason))
-            & focus.as_mut().is_none_or(|test| test.stack(symbols, site.stack))
-            & ignore.as_mut().is_none_or(|test| !test.stack(symbols, site.stack))
+    pub fn admit(&self, site: &Site) -> bool {
+        let (symbols, reason) = (self.symbols, site.reason);
+        !site.context.excluded
+            & self.passes_goroutine(site.context.entry)
+            & self.passes(Filter::Reason, |test| {
+                test.name(reason.0.into(), || symbols.reason(reason))
+            })
+            & self.passes(Filter::Focus, |test| test.stack(symbols, site.stack))
+            & self.passes(Filter::Ignore, |test| !test.stack(symbols, site.stack))
     }
 
-    pub fn unmatched(self) -> Vec<Unmatched> {
-        self.tests.into_iter().flatten().filter_map(|test| test.unmatched).collect()
+    pub fn unmatched(&self) -> Vec<Unmatched> {
+        let tests = self.tests.iter().map(|(_, test)| test.lock());
+        tests
+            .filter_map(|test| test.unwrap_or_else(PoisonError::into_inner).unmatched.clone())
+            .collect()
     }
 }

@@ -3,7 +3,8 @@
 //! Such a stack begins deep in the runtime. A block event at the same place leaves those frames
 //! out, so they are trimmed here, and the two stacks become one.
 
-use crate::symbols::{NameId, StackId, Symbols};
+use super::kind::Kind;
+use crate::symbols::{ReasonId, StackId, Symbols};
 use crate::wire::event::State;
 
 /// Functions that a block event leaves out, with the reason that each gives away.
@@ -42,8 +43,8 @@ fn shown(function: &str) -> Option<&'static str> {
     })
 }
 
-/// The reason, if the stack shows one, and the stack as a block or syscall event would have it.
-pub fn infer(symbols: &Symbols, state: State, stack: StackId) -> (NameId, StackId) {
+/// The kind and reason, and the stack as a block or syscall event would have it.
+pub fn infer(symbols: &Symbols, state: State, stack: StackId) -> (Kind, ReasonId, StackId) {
     let functions = symbols.functions(stack);
     let leaf = functions.first().map_or("", |function| function);
     let (reason, trimmed) = if state == State::Syscall {
@@ -52,18 +53,30 @@ pub fn infer(symbols: &Symbols, state: State, stack: StackId) -> (NameId, StackI
     } else if leaf == "runtime.gopark" {
         let reasons: Vec<_> = functions.iter().map_while(|function| hidden(function)).collect();
         let reason = reasons.iter().find_map(|&reason| reason);
+        let reason = if parks_on_nil(symbols, stack) { Some("forever") } else { reason };
         let reason = reason.or_else(|| shown(functions.get(reasons.len())?));
         (reason.or(Some("system goroutine wait")), reasons.len())
     } else {
         (shown(leaf).or(Some("preempted")), 0)
     };
-    let reason = reason.filter(|_| state == State::Blocked).map(|reason| symbols.name_id(reason));
-    (reason.unwrap_or_default(), symbols.stack_id(&symbols.stack(stack)[trimmed..]))
+    let reason = reason.filter(|_| state == State::Blocked).unwrap_or_default();
+    let (kind, reason) = Kind::classify(symbols, state, reason);
+    (kind, reason, symbols.stack_id(&symbols.stack(stack)[trimmed..]))
+}
+
+/// Whether a status stack is parked on a nil channel. Only the line tells: `chansend` and
+/// `chanrecv` test for nil first, some 20 lines below their callers `chansend1` and `chanrecv1`,
+/// and their other park is 100 lines further on.
+fn parks_on_nil(symbols: &Symbols, stack: StackId) -> bool {
+    let [_, park, caller, ..] = symbols.stack(stack)[..] else { return false };
+    let lines = symbols.frame(park).line.wrapping_sub(symbols.frame(caller).line);
+    [park, caller].iter().all(|&frame| symbols.function(frame).starts_with("runtime.chan"))
+        && (10..60).contains(&lines)
 }
 
 /// Whether a block for ever is a send or receive on a nil channel, and not a `select {}`.
-pub fn is_nil_channel(symbols: &Symbols, reason: NameId, stack: StackId) -> bool {
-    &*symbols.name(reason) == "forever"
+pub fn is_nil_channel(symbols: &Symbols, reason: ReasonId, stack: StackId) -> bool {
+    &*symbols.reason(reason) == "forever"
         && symbols
             .stack(stack)
             .first()

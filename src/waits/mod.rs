@@ -1,23 +1,19 @@
-//! Turns steps into waits: which count, what they are labelled, and who is to blame.
+//! Turns a replay's steps into waits, and says whose each is.
+//!
+//! A [`Follower`] reads one slice with no knowledge of any other, and leaves a [`Timeline`]. The
+//! [`Join`] takes the timelines in order, and completes the intervals that cross their edges.
 
-mod blame;
-mod books;
-mod carried;
 mod filter;
-mod history;
+mod follow;
 mod infer;
-mod ledger;
-mod life;
-mod opener;
-mod routes;
-mod scope;
-mod shares;
-mod starts;
-mod wait;
+mod join;
+mod kind;
+mod site;
+mod timeline;
 
-pub use blame::{Blamer, Causes};
-pub use filter::Unmatched;
-pub use history::History;
-pub use ledger::Ledger;
-pub use starts::{FEW_PIECES, Starts};
-pub use wait::{Kind, Kinds, NOWHERE, Owner, Reasons, Route, Share, Sink, Site, Span, Wait};
+pub use filter::{Filters, Unmatched};
+pub use follow::{Follower, Shortcut, Tag, Track};
+pub use join::Join;
+pub use kind::{Kind, Kinds, Span};
+pub use site::{Context, Owner, Site, Verdict};
+pub use timeline::{Interval, Life, Link, Marked, Target, Timeline};

@@ -94,9 +94,19 @@ pub type Visit<V> = Result<(), <V as Visitor>::Halt>;
 /// An edge of a task or region of `runtime/trace`.
 #[derive(Clone, Copy, Debug)]
 pub enum Annotation<Name> {
-    TaskBegin { task: u64, name: Name },
-    TaskEnd { task: u64 },
-    RegionBegin { task: u64, name: Name },
+    /// `parent` is zero for a top-level task.
+    TaskBegin {
+        task: u64,
+        parent: u64,
+        name: Name,
+    },
+    TaskEnd {
+        task: u64,
+    },
+    RegionBegin {
+        task: u64,
+        name: Name,
+    },
     RegionEnd,
 }
 
@@ -107,7 +117,9 @@ impl<Name> Annotation<Name> {
         new: impl FnOnce(Name) -> Result<New, E>,
     ) -> Result<Annotation<New>, E> {
         Ok(match self {
-            Self::TaskBegin { task, name } => Annotation::TaskBegin { task, name: new(name)? },
+            Self::TaskBegin { task, parent, name } => {
+                Annotation::TaskBegin { task, parent, name: new(name)? }
+            }
             Self::TaskEnd { task } => Annotation::TaskEnd { task },
             Self::RegionBegin { task, name } => Annotation::RegionBegin { task, name: new(name)? },
             Self::RegionEnd => Annotation::RegionEnd,
@@ -136,7 +148,7 @@ macro_rules! commonest {
         std::hint::black_box(());
     )*};
 }
-pub(crate) use commonest;
+pub(super) use commonest;
 
 #[inline(always)]
 pub fn event<'a, V: Visitor>(input: &'a [u8], version: Version, v: &mut V) -> Parsed<'a, Visit<V>> {
@@ -159,7 +171,9 @@ pub fn event<'a, V: Visitor>(input: &'a [u8], version: Version, v: &mut V) -> Pa
         19 => args!(i, v, [reason, stack] => v.stop(Runnable, reason, stack)),
         24 => args!(i, v, [] => v.syscall_end(Runnable)),
         25 => args!(i, v, [g, thread, code] => v.status(g, thread, state(code)?, 0)),
-        40 => args!(i, v, [task, _, name, _] => v.annotate(TaskBegin { task, name })),
+        40 => args!(i, v, [task, parent, name, _] => {
+            v.annotate(TaskBegin { task, parent, name })
+        }),
         41 => args!(i, v, [task, _] => v.annotate(TaskEnd { task })),
         42 => args!(i, v, [task, name, _] => v.annotate(RegionBegin { task, name })),
         43 => args!(i, v, [_, _, _] => v.annotate(RegionEnd)),

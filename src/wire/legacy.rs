@@ -189,7 +189,9 @@ pub fn event<'a, V: Visitor>(input: &'a [u8], v: &mut V) -> Parsed<'a, Visit<V>>
         RETURN_LOCAL => args!(i, v, [g, ticks] => v.legacy_return(g, None, ticks)),
         WAITING => args!(i, v, [g] => v.legacy_status(g, Blocked)),
         IN_SYSCALL => args!(i, v, [g] => v.legacy_status(g, Syscall)),
-        TASK_BEGIN => sized_args!(i, v, [task, _, name, _] => v.annotate(TaskBegin { task, name })),
+        TASK_BEGIN => sized_args!(i, v, [task, parent, name, _] => {
+            v.annotate(TaskBegin { task, parent, name })
+        }),
         TASK_END => args!(i, v, [task, _] => v.annotate(TaskEnd { task })),
         REGION => sized_args!(i, v, [task, mode, name, _] => {
             v.annotate(if mode == 0 { RegionBegin { task, name } } else { RegionEnd })

@@ -1,0 +1,157 @@
+//! Who is at fault for one wait.
+
+use super::past::{Past, Point};
+use super::sample::Sampler;
+use super::shares::{Share, Shares};
+use crate::symbols::{FactsCache, ReasonId, StackId, Symbols};
+use crate::waits::{Interval, Kind, Link, Timeline};
+
+/// No walk through real waits is so long, but clocks that disagree could make one endless.
+const MOST_STEPS: u32 = 1 << 23;
+
+/// Divides the waits of one timeline among their culprits.
+pub struct Blamer<'p> {
+    timeline: &'p Timeline,
+    walker: Walker<'p>,
+    sampler: Sampler,
+    shares: Shares,
+}
+
+struct Walker<'p> {
+    past: &'p Past,
+    facts: FactsCache<'p>,
+    /// Stacks of one frame, for causes that are no goroutine.
+    timer: StackId,
+    kernel: StackId,
+    scheduler: StackId,
+    still_waiting: StackId,
+    tracer: StackId,
+    sleep: ReasonId,
+    /// The wakers whose earlier time is still to be walked.
+    pending: Vec<Visit<'p>>,
+}
+
+/// A stretch of a wait, and the waker whose past is to explain it.
+#[derive(Clone, Copy)]
+struct Visit<'p> {
+    point: Point<'p>,
+    start: u64,
+    end: u64,
+    /// Takes the time in which the waker was in no sync wait.
+    culprit: StackId,
+    has_program: bool,
+}
+
+impl<'p> Blamer<'p> {
+    /// `timeline` is the newest in `past`.
+    pub fn new(timeline: &'p Timeline, past: &'p Past, symbols: &'p Symbols) -> Self {
+        past.settle();
+        let walker = Walker {
+            past,
+            facts: FactsCache::new(symbols),
+            timer: symbols.named_stack("[timer or poller]"),
+            kernel: symbols.named_stack("[syscall]"),
+            scheduler: symbols.named_stack("[scheduler]"),
+            still_waiting: symbols.named_stack("[still waiting]"),
+            tracer: symbols.named_stack("[tracer]"),
+            sleep: symbols.reason_id("sleep"),
+            pending: Vec::new(),
+        };
+        let sampler = Sampler::new(timeline.intervals.len(), past.age);
+        Self { timeline, walker, sampler, shares: Shares::default() }
+    }
+
+    /// The shares of `start..end` of an interval, which add up to that. Running has none.
+    #[inline(always)]
+    pub fn divide(&mut self, interval: &Interval, start: u64, end: u64) -> &[Share] {
+        let Self { timeline, walker, sampler, shares } = self;
+        shares.list.clear();
+        if interval.kind == Kind::Running {
+            return &[];
+        }
+        let (link, culprit) = walker.cause(interval);
+        if link == Link::NOBODY {
+            shares.add(culprit, end - start);
+            return &shares.list;
+        }
+        let (victim, waker) = (walker.facts.of(interval.stack), walker.facts.of(culprit));
+        if victim.is_tracing || start == end {
+            shares.add(if victim.is_tracing { walker.tracer } else { culprit }, end - start);
+            return &shares.list;
+        }
+        let visit = Visit {
+            point: Point { timeline, link },
+            start,
+            end,
+            culprit,
+            has_program: waker.has_program,
+        };
+        let places = || (victim.first_user_frame, waker.first_user_frame);
+        sampler.divide(end - start, places, shares, |shares| walker.walk(visit, shares));
+        shares.put_largest_first();
+        &shares.list
+    }
+}
+
+impl<'p> Walker<'p> {
+    /// The goroutine that ended an interval on purpose, if one did, and the stack to blame.
+    #[inline(always)]
+    fn cause(&mut self, interval: &Interval) -> (Link, StackId) {
+        let cause = match interval.kind {
+            _ if interval.span.is_open() => self.still_waiting,
+            Kind::Sched => self.scheduler,
+            Kind::Syscall => self.kernel,
+            _ if interval.waker == Link::NOBODY || interval.reason == self.sleep => self.timer,
+            _ if interval.waker_stack == StackId::NONE && interval.kind != Kind::Net => {
+                self.scheduler
+            }
+            kind => match self.facts.of(interval.waker_stack) {
+                // Whoever restarts the world polls the network too.
+                waker if waker.runs_timers || (kind == Kind::Net && !waker.interrupts_io) => {
+                    self.timer
+                }
+                _ => return (interval.waker, interval.waker_stack),
+            },
+        };
+        (Link::NOBODY, cause)
+    }
+
+    /// Adds the visit's time to `shares`, and returns how many steps that took.
+    #[inline(always)]
+    fn walk(&mut self, mut visit: Visit<'p>, shares: &mut Shares) -> u32 {
+        let mut steps = 0;
+        loop {
+            while visit.start < visit.end
+                && steps < MOST_STEPS
+                && let Some((timeline, interval)) = self.past.before(visit.point)
+                && interval.end > visit.start
+            {
+                steps += 1;
+                visit.point = Point { timeline, link: interval.previous };
+                if interval.kind != Kind::Sync {
+                    continue;
+                }
+                let (start, end) = (
+                    timeline.time_of(interval.previous).max(visit.start),
+                    interval.end.min(visit.end),
+                );
+                if start >= end {
+                    continue;
+                }
+                shares.add(visit.culprit, visit.end - end);
+                let (link, stack) = self.cause(interval);
+                // A goroutine of the standard library, such as an HTTP client's reader, only serves
+                // the program's code that waits for it. So does a timer.
+                let has_program = self.facts.of(stack).has_program;
+                let culprit = if has_program || !visit.has_program { stack } else { visit.culprit };
+                self.pending.extend((visit.start < start).then_some(Visit { end: start, ..visit }));
+                let (point, has_program) =
+                    (Point { timeline, link }, has_program || visit.has_program);
+                visit = Visit { point, start, end, culprit, has_program };
+            }
+            shares.add(visit.culprit, visit.end - visit.start);
+            let Some(next) = self.pending.pop() else { return steps };
+            visit = next;
+        }
+    }
+}

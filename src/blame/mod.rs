@@ -1,0 +1,23 @@
+//! Follows a wait back to the code that caused it.
+//!
+//! When A wakes B, the part of B's wait in which A was itself in a sync wait goes to whatever
+//! that part of A's wait goes to. The rest goes to A's stack at the wake.
+//!
+//! ```text
+//! holder  ──────── holds ────────╮ wakes A
+//! A           ═══════ waits ═════╧═╮ wakes B
+//! B      ══════════ waits ═════════╧
+//! B's blame  A │      holder     │A│
+//! ```
+//!
+//! Nothing is copied from waker to waiter. Each wait is walked back through the [`Past`].
+
+mod culprit;
+mod past;
+mod sample;
+mod shares;
+mod thin;
+
+pub use culprit::Blamer;
+pub use past::Past;
+pub use shares::Share;

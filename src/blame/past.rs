@@ -1,0 +1,142 @@
+//! The timelines so far, in bounded memory: the newest whole, and older ones thinned.
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use foldhash::HashMap;
+
+use super::thin::thin;
+use crate::waits::{Interval, Life, Link, Target, Timeline};
+
+/// How much is kept whole, and how much of what lies before that.
+const WHOLE_BYTES: usize = 48 << 20;
+const THINNED_BYTES: usize = 8 << 20;
+const MOST_BLOCKS: usize = 256;
+/// Thinning a timeline keeps one interval in this many, unless that is very few.
+const THINNING: usize = 32;
+const FEWEST_INTERVALS: usize = 2048;
+/// What is kept of all the oldest timelines together.
+const OLDEST_INTERVALS: usize = 1 << 18;
+
+/// What goroutines did up to some timeline's end. A clone shares all its blocks.
+#[derive(Clone, Default)]
+pub struct Past {
+    /// In the order of time: the oldest block, the thinned ones and the whole ones.
+    blocks: Vec<Arc<Block>>,
+    thinned: usize,
+    /// How many intervals the trace has had before the newest timeline.
+    pub age: u64,
+}
+
+/// One timeline, or several that are thinned into one when a worker first needs them.
+pub struct Block {
+    /// The number of the last timeline in it.
+    number: u64,
+    /// About how much memory it takes, or will.
+    bytes: usize,
+    sources: Mutex<(Vec<Arc<Block>>, usize)>,
+    timeline: OnceLock<Arc<Timeline>>,
+    /// By ID, the last interval of each goroutine that outlives it.
+    ends: OnceLock<HashMap<u64, Link>>,
+}
+
+/// A moment in one goroutine's past.
+#[derive(Clone, Copy)]
+pub struct Point<'p> {
+    pub timeline: &'p Timeline,
+    pub link: Link,
+}
+
+impl Block {
+    fn new(number: u64, bytes: usize) -> Self {
+        let (sources, timeline, ends) = Default::default();
+        Self { number, bytes, sources, timeline, ends }
+    }
+
+    fn thinned(sources: Vec<Arc<Self>>, intervals: usize) -> Arc<Self> {
+        let number = sources.last().map_or(0, |last| last.number);
+        let block = Self::new(number, intervals * size_of::<Interval>());
+        Arc::new(Self { sources: Mutex::new((sources, intervals)), ..block })
+    }
+
+    fn timeline(&self) -> &Timeline {
+        self.timeline.get_or_init(|| {
+            let (sources, intervals) =
+                std::mem::take(&mut *self.sources.lock().unwrap_or_else(PoisonError::into_inner));
+            Arc::new(thin(
+                &sources.iter().map(|source| source.timeline()).collect::<Vec<_>>(),
+                intervals,
+            ))
+        })
+    }
+
+    fn end_of(&self, id: u64) -> Option<Point<'_>> {
+        let timeline = self.timeline();
+        let ends = self.ends.get_or_init(|| {
+            let lives = (0..).zip(&timeline.lives).filter(|&(index, life)| life.goes_on(index));
+            lives.map(|(_, life)| (life.id, life.last)).collect()
+        });
+        ends.get(&id).map(|&link| Point { timeline, link })
+    }
+}
+
+impl Past {
+    pub fn push(&mut self, timeline: Arc<Timeline>) {
+        let newest = self.blocks.last().and_then(|block| block.timeline.get());
+        self.age += newest.map_or(0, |newest| newest.intervals.len() as u64);
+        let overflows = |blocks: &[Arc<Block>], most| {
+            blocks.len() > MOST_BLOCKS
+                || blocks.iter().map(|block| block.bytes).sum::<usize>() > most
+        };
+        while overflows(&self.blocks[self.thinned..], WHOLE_BYTES) {
+            let block = &mut self.blocks[self.thinned];
+            let intervals = block.bytes / size_of::<Interval>();
+            if intervals > FEWEST_INTERVALS {
+                *block =
+                    Block::thinned(vec![block.clone()], FEWEST_INTERVALS.max(intervals / THINNING));
+            }
+            self.thinned += 1;
+        }
+        if self.thinned > 1 && overflows(&self.blocks[1..self.thinned], THINNED_BYTES) {
+            let older: Vec<_> = self.blocks.drain(..self.thinned / 2 + 1).collect();
+            self.thinned -= older.len() - 1;
+            self.blocks.insert(0, Block::thinned(older, OLDEST_INTERVALS));
+        }
+        let block = Block::new(timeline.number, timeline.bytes());
+        self.blocks.push(Arc::new(Block { timeline: timeline.into(), ..block }));
+    }
+
+    /// No wait spans a gap in the trace.
+    pub fn break_off(&mut self) {
+        *self = Self { age: self.age, ..Self::default() };
+    }
+
+    /// Does the thinning that no other worker has begun, which frees what it replaces.
+    pub fn settle(&self) {
+        let is_due =
+            |block: &&Arc<Block>| block.sources.lock().is_ok_and(|sources| !sources.0.is_empty());
+        self.blocks[..self.thinned].iter().filter(is_due).for_each(|block| _ = block.timeline());
+    }
+
+    /// The interval that ends at a point, and where it lies. `None` if no more is known.
+    #[inline(always)]
+    pub fn before<'p>(&'p self, mut point: Point<'p>) -> Option<(&'p Timeline, &'p Interval)> {
+        loop {
+            match point.link.target() {
+                Target::Interval(index) => {
+                    return Some((point.timeline, &point.timeline.intervals[index]));
+                }
+                Target::Start(life) => {
+                    point = self.earlier(point.timeline, &point.timeline.lives[life])?
+                }
+                Target::Nobody => return None,
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn earlier(&self, timeline: &Timeline, life: &Life) -> Option<Point<'_>> {
+        let number = life.earlier?;
+        let block = self.blocks.get(self.blocks.partition_point(|block| block.number < number));
+        block.filter(|block| block.number < timeline.number)?.end_of(life.id)
+    }
+}

@@ -1,0 +1,118 @@
+//! Bounds the work of walks, by letting some waits borrow the shares of one like them.
+//!
+//! In a queue of n goroutines each wait is a walk of n steps. So steps have a budget. While it
+//! lasts, every wait is walked. After that, waits are sorted into classes, and each class earns
+//! steps with each wait. One that cannot pay is divided as the last of its class was.
+
+use foldhash::HashMap;
+
+use super::shares::{Share, Shares};
+use crate::symbols::FrameId;
+
+/// The steps that each wait earns, however long the trace.
+const STEPS_PER_WAIT: f64 = 16.0;
+/// A trace's first timelines get this many more, for each of their intervals and for each of them.
+const EARLY_STEPS: (f64, f64) = (64.0, 2e6);
+/// The age, in intervals, at which a quarter of that is left.
+const EARLY_AGE: f64 = 1e6;
+/// With this many steps in hand, no class need be looked up.
+const PLENTY: i64 = 1 << 16;
+/// A wait borrows no more shares than this.
+const MOST_BORROWED: usize = 8;
+
+/// Where the victim waited and where its waker stood.
+pub type Places = (FrameId, FrameId);
+
+/// The budget of one timeline. It depends on the trace alone, not on the thread count.
+pub struct Sampler {
+    balance: i64,
+    /// Below this balance, waits at new places are classed by their length alone.
+    overdraft: i64,
+    earning: i64,
+    classes: HashMap<(Places, u32), Class>,
+    random: u64,
+}
+
+#[derive(Default)]
+struct Class {
+    debt: i64,
+    /// Those of the last wait that was walked, each with the time of all up to it.
+    shares: Vec<Share>,
+}
+
+impl Sampler {
+    /// For a timeline of so many intervals, after `age` others.
+    pub fn new(intervals: usize, age: u64) -> Self {
+        let early = (EARLY_AGE / (EARLY_AGE + age as f64)).powi(2);
+        let balance = (early * (EARLY_STEPS.0 * intervals as f64 + EARLY_STEPS.1)) as i64;
+        let earning = (STEPS_PER_WAIT + early * 2.0 * EARLY_STEPS.0) as i64;
+        let overdraft = -balance - intervals as i64;
+        Self { balance, overdraft, earning, classes: HashMap::default(), random: age }
+    }
+
+    /// Fills `shares` for a wait of `nanos`, with `walk` or without. That returns its steps.
+    #[inline(always)]
+    pub fn divide(
+        &mut self,
+        nanos: u64,
+        places: impl FnOnce() -> Places,
+        shares: &mut Shares,
+        walk: impl FnOnce(&mut Shares) -> u32,
+    ) {
+        self.balance += self.earning;
+        let mut class = None;
+        if self.balance < PLENTY {
+            self.random = self.random.wrapping_add(0x9e37_79b9_7f4a_7c15);
+            let mut key = (places(), (nanos | 1).ilog2());
+            if self.balance < self.overdraft && !self.classes.contains_key(&key) {
+                key.0 = Places::default();
+            }
+            let class = class.insert(self.classes.entry(key).or_default());
+            class.debt -= self.earning;
+            if self.balance < 0 && class.debt > 0 {
+                return class.lend(nanos, self.random, shares);
+            }
+        }
+        let steps = i64::from(walk(shares));
+        self.balance -= steps;
+        if let Some(class) = class {
+            // By chance half as much or half as much again, so as not to keep step with the program.
+            class.debt = steps / 2 + scale(steps as u64, self.random) as i64;
+            class.shares.clear();
+            class.shares.extend(shares.list.iter().scan(0, |sum, &share| {
+                *sum += share.nanos;
+                Some(Share { nanos: *sum, ..share })
+            }));
+        }
+    }
+}
+
+impl Class {
+    fn lend(&self, nanos: u64, random: u64, shares: &mut Shares) {
+        let total = self.shares.last().map_or(0, |last| last.nanos);
+        let mut given = 0;
+        let mut give = |share: &Share, up_to: u64| {
+            shares.add(share.culprit, up_to - std::mem::replace(&mut given, up_to));
+        };
+        if self.shares.len() <= MOST_BORROWED {
+            let ratio = nanos as f64 / total as f64;
+            let up_to =
+                |sum| if sum == total { nanos } else { nanos.min((sum as f64 * ratio) as u64) };
+            return self.shares.iter().for_each(|share| give(share, up_to(share.nanos)));
+        }
+        // Equal parts, each for the culprit at one of evenly spaced points.
+        let parts = MOST_BORROWED as u64;
+        for part in 0..parts {
+            let point = (part * total + scale(total, random)) / parts;
+            give(
+                &self.shares[self.shares.partition_point(|share| share.nanos <= point)],
+                nanos * (part + 1) / parts,
+            );
+        }
+    }
+}
+
+/// `value` times `fraction`, which counts in 2⁻⁶⁴.
+fn scale(value: u64, fraction: u64) -> u64 {
+    ((u128::from(value) * u128::from(fraction)) >> 64) as u64
+}

@@ -1,0 +1,46 @@
+//! Adds one wait's time up by culprit.
+
+use crate::symbols::StackId;
+
+/// A culprit's part of a wait.
+#[derive(Clone, Copy)]
+pub struct Share {
+    pub culprit: StackId,
+    pub nanos: u64,
+}
+
+/// One wait's shares, each culprit once.
+#[derive(Default)]
+pub struct Shares {
+    pub list: Vec<Share>,
+    /// By culprit, where in `list` it is, if it is there.
+    indexes: Vec<u32>,
+}
+
+impl Shares {
+    /// A share of no time is kept only until the wait has another.
+    #[inline(always)]
+    pub fn add(&mut self, culprit: StackId, nanos: u64) {
+        if self.indexes.len() <= culprit.0 as usize {
+            self.indexes.resize(culprit.0 as usize + 1, 0);
+        }
+        let index = &mut self.indexes[culprit.0 as usize];
+        let is_first = self.list.is_empty();
+        match self.list.get_mut(*index as usize) {
+            Some(share) if share.culprit == culprit => share.nanos += nanos,
+            _ if nanos == 0 && !is_first => {}
+            _ => {
+                self.list.pop_if(|last| last.nanos == 0);
+                *index = self.list.len() as u32;
+                self.list.push(Share { culprit, nanos });
+            }
+        }
+    }
+
+    /// A wait is counted once, under its first share. Nothing can be added after this.
+    #[inline(always)]
+    pub fn put_largest_first(&mut self) {
+        let largest = (0..self.list.len()).max_by_key(|&index| self.list[index].nanos);
+        largest.into_iter().for_each(|largest| self.list.swap(0, largest));
+    }
+}

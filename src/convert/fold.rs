@@ -1,0 +1,214 @@
+//! A worker's first two jobs: to get a generation ready, and to fold a slice into a timeline.
+
+use crate::aggregate::{Setup, StackSums, Stat};
+use crate::damage::Damage;
+use crate::generation::{Flaw, Generation, Linker};
+use crate::replay::{Edges, Order, Replay, Slices};
+use crate::scope::Annotations;
+use crate::symbols::{NameId, StackId};
+use crate::waits::{Context, Follower, Kind, Shortcut, Site, Timeline};
+
+/// A slice's size and its least ratio to the cost of a cut: when waits are summed on the spot,
+/// and when each is kept. A timeline takes about five times its slice.
+const SUMMED_SLICES: (u64, u64) = (8 << 20, 16);
+const KEPT_SLICES: (u64, u64) = (2 << 20, 8);
+/// Each slice hands its goroutines to the join anew, which costs as much as parsing this.
+const CUT_BYTES_PER_GOROUTINE: u64 = 256;
+/// A slice whose timeline would be larger is read in parts.
+const MOST_SLICE_BYTES: usize = 256 << 20;
+
+/// A generation whose tables have been read.
+pub struct Prepared<'a> {
+    pub generation: Generation<'a>,
+    linker: Linker<'a>,
+    pub slices: Slices,
+}
+
+/// A slice, or a part of a generation, after its replay.
+pub struct Folded {
+    pub timeline: Timeline,
+    pub annotations: Annotations,
+    pub sums: Vec<(Site, Stat)>,
+    /// The time of its last event.
+    pub end: u64,
+}
+
+/// A shortcut, and how to get its sums out.
+trait Sink: Shortcut + Sized {
+    fn new(setup: &Setup<'_>, linker: &Linker<'_>) -> Self;
+    fn sums(
+        follower: &mut Follower<'_, Self>,
+        setup: &Setup<'_>,
+        linker: &Linker<'_>,
+    ) -> Vec<(Site, Stat)>;
+}
+
+impl Sink for () {
+    fn new(_: &Setup<'_>, _: &Linker<'_>) {}
+
+    fn sums(_: &mut Follower<'_, ()>, _: &Setup<'_>, _: &Linker<'_>) -> Vec<(Site, Stat)> {
+        Vec::new()
+    }
+}
+
+impl Sink for StackSums {
+    fn new(setup: &Setup<'_>, linker: &Linker<'_>) -> Self {
+        Self::new(setup.options, linker.tables.stack_count())
+    }
+
+    fn sums(
+        follower: &mut Follower<'_, Self>,
+        _: &Setup<'_>,
+        linker: &Linker<'_>,
+    ) -> Vec<(Site, Stat)> {
+        let sums = follower.shortcut.take();
+        let mut is_used = vec![false; linker.tables.stack_count()];
+        sums.iter().for_each(|&(stack, ..)| is_used[stack as usize] = true);
+        linker.link_stacks(|stack| is_used[stack as usize]);
+        let site = |(stack, tag, stat)| {
+            let (kind, reason, span, role) = follower.read_tag(tag);
+            let mut stacks = [linker.stack(stack), StackId::NONE];
+            stacks.rotate_left(usize::from(kind == Kind::Sched));
+            let ([stack, waker_stack], context) =
+                (stacks, Context { entry: NameId::UNKNOWN, role, ..Context::default() });
+            (Site { context, kind, span, reason, stack, waker_stack }, stat)
+        };
+        sums.into_iter().map(site).collect()
+    }
+}
+
+impl<'a> Prepared<'a> {
+    /// About `goroutines` are alive. That is a guess, so no result may depend on it.
+    pub fn new(
+        generation: Generation<'a>,
+        setup: &Setup<'a>,
+        goroutines: usize,
+    ) -> Result<Self, Damage> {
+        let read = Linker::read(&generation, setup.symbols).and_then(|linker| {
+            // Nothing can be taken back from a caller's stream.
+            if setup.options.streams {
+                check(&generation, &linker)?;
+            }
+            Ok(linker)
+        });
+        let linker = read
+            .inspect_err(|_| generation.chunk.release())
+            .map_err(|flaw| generation.lost_to(flaw))?;
+        let (bytes, payoff) = if setup.options.keeps_intervals() {
+            linker.link_stacks(|_| true);
+            KEPT_SLICES
+        } else {
+            (SUMMED_SLICES.0.max(goroutines as u64 * CUT_BYTES_PER_GOROUTINE), SUMMED_SLICES.1)
+        };
+        let slices = Slices::plan(&generation, &linker.tables, bytes, payoff);
+        generation.chunk.release();
+        Ok(Self { generation, linker, slices })
+    }
+
+    pub fn slice_bytes(&self) -> u64 {
+        (self.generation.chunk.bytes().len() / self.slices.count()) as u64
+    }
+
+    /// `None` if the generation has to be read in parts, or is flawed.
+    pub fn fold(&self, index: usize, setup: &Setup<'_>) -> Option<(Folded, Edges)> {
+        let folded = match setup.options.keeps_intervals() {
+            true => self.fold_with::<()>(index, setup),
+            false => self.fold_with::<StackSums>(index, setup),
+        };
+        self.generation.chunk.release();
+        folded
+    }
+
+    /// Checks the whole generation, and then reads it from end to end in timelines of about
+    /// `bytes`. That is slow, but needs no cut and takes nothing back.
+    pub fn fold_in_parts<E>(
+        &self,
+        setup: &Setup<'_>,
+        bytes: usize,
+        each: &mut dyn FnMut(Folded) -> Result<(), E>,
+    ) -> Result<Result<(), Flaw>, E> {
+        let checked =
+            if setup.options.streams { Ok(()) } else { check(&self.generation, &self.linker) };
+        let outcome = match checked {
+            Ok(()) if setup.options.keeps_intervals() => {
+                self.parts_with::<(), E>(setup, bytes, each)
+            }
+            Ok(()) => self.parts_with::<StackSums, E>(setup, bytes, each),
+            Err(flaw) => Ok(Err(flaw)),
+        };
+        self.generation.chunk.release();
+        outcome
+    }
+
+    fn fold_with<S: Sink>(&self, index: usize, setup: &Setup<'_>) -> Option<(Folded, Edges)> {
+        let mut follower = self.follower::<S>(setup, MOST_SLICE_BYTES);
+        if S::KEEPS_ALL {
+            // The commonest events take five bytes or more.
+            follower.reserve((self.slice_bytes() as usize / 5).min(MOST_SLICE_BYTES / 64));
+        }
+        let mut replay = self.slices.replay(index, &self.generation, &self.linker.tables)?;
+        let is_whole = replay.finish(&mut follower).ok()?;
+        is_whole.then(|| {
+            let folded = self.cut(&mut replay, &mut follower, setup);
+            (folded, if self.slices.count() > 1 { replay.edges() } else { Edges::default() })
+        })
+    }
+
+    fn parts_with<S: Sink, E>(
+        &self,
+        setup: &Setup<'_>,
+        bytes: usize,
+        each: &mut dyn FnMut(Folded) -> Result<(), E>,
+    ) -> Result<Result<(), Flaw>, E> {
+        let mut follower = self.follower::<S>(setup, bytes);
+        let mut replay = Replay::new(&self.generation, &self.linker.tables, Order::Windowed);
+        loop {
+            match replay.finish(&mut follower) {
+                Ok(is_last) => {
+                    each(self.cut(&mut replay, &mut follower, setup))?;
+                    if is_last {
+                        return Ok(Ok(()));
+                    }
+                }
+                Err(flaw) => return Ok(Err(flaw)),
+            }
+        }
+    }
+
+    fn follower<S: Sink>(&self, setup: &Setup<'_>, most_bytes: usize) -> Follower<'_, S> {
+        Follower::new(
+            &self.linker,
+            S::new(setup, &self.linker),
+            setup.options.needs_scopes(),
+            most_bytes,
+        )
+    }
+
+    fn cut<'f, S: Sink>(
+        &self,
+        replay: &mut Replay<'_, Follower<'f, S>>,
+        follower: &mut Follower<'f, S>,
+        setup: &Setup<'_>,
+    ) -> Folded {
+        let mut timeline = follower.cut(replay.tracks());
+        let annotations = match setup.options.needs_scopes() {
+            true => Annotations::gather(
+                &mut timeline,
+                &self.linker.tables,
+                setup.options,
+                &setup.filters,
+            ),
+            false => Annotations::default(),
+        };
+        Folded {
+            timeline,
+            annotations,
+            sums: S::sums(follower, setup, &self.linker),
+            end: replay.end(),
+        }
+    }
+}
+
+fn check(generation: &Generation<'_>, linker: &Linker<'_>) -> Result<(), Flaw> {
+    Replay::new(generation, &linker.tables, Order::Windowed).finish(&mut ()).map(drop)
+}

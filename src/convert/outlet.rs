@@ -1,0 +1,141 @@
+//! Joins timelines in order, has them collected on the pool, and delivers each generation's result.
+
+use std::sync::Arc;
+
+use rayon::ScopeFifo;
+
+use super::fold::Folded;
+use super::queue::{Queue, help};
+use crate::aggregate::{Collector, Part, Setup};
+use crate::blame::Past;
+use crate::error::Failure;
+use crate::limits;
+use crate::scope::Scopes;
+use crate::waits::Join;
+
+/// How many goroutines' open intervals go in one timeline, at a gap or the end.
+const GOROUTINES_AT_ONCE: usize = 1 << 16;
+
+/// All that one timeline leaves for the next. A copy of it can take a generation back.
+#[derive(Clone)]
+pub struct Carried<'a> {
+    pub join: Join<'a>,
+    pub scopes: Scopes,
+    past: Past,
+}
+
+enum Entry<S> {
+    Summary(S),
+    /// The summaries since the last of these two are a result, or are void.
+    Deliver,
+    Discard,
+}
+
+/// The in-order end of the pipeline.
+pub struct Outlet<'o, 's, C: Collector> {
+    pub carried: Carried<'s>,
+    scope: &'o ScopeFifo<'s>,
+    setup: &'s Setup<'s>,
+    collector: &'s C,
+    budget: u64,
+    queue: Queue<Entry<C::Summary>>,
+    summary: C::Summary,
+    deliver: &'o mut dyn FnMut(C::Summary),
+}
+
+impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
+    pub fn new(
+        scope: &'o ScopeFifo<'s>,
+        setup: &'s Setup<'s>,
+        collector: &'s C,
+        budget: u64,
+        deliver: &'o mut dyn FnMut(C::Summary),
+    ) -> Self {
+        let join = Join::new(setup.symbols, setup.options.all_waits);
+        let carried = Carried { join, scopes: Scopes::new(setup.options), past: Past::default() };
+        let (queue, summary) = Default::default();
+        Self { carried, scope, setup, collector, budget, queue, summary, deliver }
+    }
+
+    /// Takes the next timeline, of a generation that began at `start`.
+    pub fn push(&mut self, mut folded: Folded, start: u64) -> Result<(), Failure> {
+        self.carried.join.push(&mut folded.timeline, start);
+        if self.carried.join.goroutines() > limits::GOROUTINES {
+            let cause = "over the limit of 10 million live goroutines; record a shorter trace";
+            return Err(Failure::Limit(cause.into()));
+        }
+        self.collect(folded);
+        Ok(())
+    }
+
+    /// Makes a result of the timelines since the last.
+    pub fn commit(&mut self) {
+        self.queue.push(Entry::Deliver);
+    }
+
+    /// Takes back the timelines since the last result, which left `carried`.
+    pub fn roll_back(&mut self, carried: Carried<'s>) {
+        self.carried = carried;
+        self.queue.push(Entry::Discard);
+    }
+
+    /// Ends every open wait, at a gap or the trace's end.
+    pub fn break_off(&mut self) {
+        let ids = self.carried.join.ids();
+        for ids in ids.chunks(GOROUTINES_AT_ONCE).chain([&[][..]]) {
+            let (annotations, sums) = Default::default();
+            let timeline = self.carried.join.break_off(ids);
+            self.collect(Folded { timeline, annotations, sums, end: 0 });
+            self.commit();
+        }
+        self.carried.scopes.break_off();
+        self.carried.past.break_off();
+    }
+
+    /// Takes the summaries that are ready, and says whether there were any.
+    pub fn advance(&mut self) -> bool {
+        let mut any = false;
+        while let Some(entry) = self.queue.pop() {
+            match entry {
+                Entry::Summary(summary) => self.collector.merge(&mut self.summary, summary),
+                Entry::Deliver => (self.deliver)(std::mem::take(&mut self.summary)),
+                Entry::Discard => self.summary = C::Summary::default(),
+            }
+            any = true;
+        }
+        any
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.queue.is_empty()
+    }
+
+    /// Delivers all that has been committed.
+    pub fn drain(&mut self) {
+        self.wait_until(Self::is_idle);
+    }
+
+    fn wait_until(&mut self, is_done: impl Fn(&Self) -> bool) {
+        while !is_done(self) {
+            if !self.advance() {
+                help();
+            }
+        }
+    }
+
+    fn collect(&mut self, Folded { timeline, mut annotations, sums, .. }: Folded) {
+        self.wait_until(|this| this.queue.has_room(this.budget));
+        let (Carried { scopes, past, .. }, options) = (&mut self.carried, self.setup.options);
+        if options.needs_scopes() {
+            scopes.push(&timeline, &mut annotations);
+        }
+        let (weight, timeline) = (timeline.bytes() + size_of_val(&sums[..]), Arc::new(timeline));
+        if options.blame {
+            past.push(timeline.clone());
+        }
+        let (part, collector) =
+            (Part { timeline, annotations, past: past.clone(), sums }, self.collector);
+        self.queue
+            .spawn(self.scope, weight as u64, move || Entry::Summary(collector.collect(part)));
+    }
+}

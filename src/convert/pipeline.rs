@@ -1,0 +1,255 @@
+//! Moves one trace through the stages. Those on the pool are in capitals:
+//!
+//! ```text
+//! frame ─▶ PREPARE ─▶ FOLD each slice ─▶ join ─▶ COLLECT each timeline ─▶ deliver a generation
+//! ```
+//!
+//! This thread does the others, each in the order of the trace, and never waits for one stage
+//! while another can move.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::task::Poll;
+
+use rayon::ScopeFifo;
+
+use super::coverage::Coverage;
+use super::fold::{Folded, Prepared};
+use super::outlet::{Carried, Outlet};
+use super::queue::{Queue, help};
+use super::reader::Reader;
+use crate::aggregate::{Collector, Setup};
+use crate::damage::Damage;
+use crate::error::Failure;
+use crate::generation::Framed;
+use crate::replay::{Edges, Standings};
+
+/// The size of a timeline when a generation is read in parts: for a caller's stream, and otherwise.
+const STREAMED_PART_BYTES: usize = 1 << 20;
+const PART_BYTES: usize = 16 << 20;
+/// With more goroutines than this, a copy of them all is too large to make.
+const MOST_COPIED: usize = 2 << 20;
+/// Until a timeline shows better, one is taken to be this many times its slice.
+const FIRST_SWELL: f64 = 4.0;
+
+/// A generation on its way to the join, or a loss in its place.
+struct Waiting<'s> {
+    prepared: Result<Arc<Prepared<'s>>, Damage>,
+    weight: u64,
+    /// How many slices are to be folded, and how many of those have set out and come back.
+    slices: usize,
+    started: usize,
+    returned: usize,
+}
+
+/// The join's progress through one generation.
+#[derive(Default)]
+struct Joining<'s> {
+    standings: Standings,
+    before: Option<Carried<'s>>,
+    end: u64,
+    failed: bool,
+}
+
+struct Pipeline<'o, 's, C: Collector> {
+    scope: &'o ScopeFifo<'s>,
+    setup: &'s Setup<'s>,
+    budget: u64,
+    /// The weight of the generations between framing and the join's end.
+    weight: u64,
+    preparing: Queue<Waiting<'s>>,
+    waiting: VecDeque<Waiting<'s>>,
+    folding: Queue<Option<(Folded, Edges)>>,
+    /// How many times its slice the last timeline was.
+    swell: f64,
+    joining: Joining<'s>,
+    outlet: Outlet<'o, 's, C>,
+    coverage: &'o mut Coverage,
+}
+
+/// Reads the rest of a trace, and calls `deliver` with the result of each generation, and of
+/// each gap. Generations in flight weigh about `budget` at most. Returns a line for each limit
+/// that was passed.
+pub fn run<'s, 'i: 's, C: Collector>(
+    reader: &mut Reader<'i>,
+    setup: &'s Setup<'s>,
+    collector: &'s C,
+    budget: u64,
+    coverage: &mut Coverage,
+    deliver: &mut dyn FnMut(C::Summary),
+) -> Result<Vec<String>, Failure> {
+    rayon::in_place_scope_fifo(|scope| {
+        let outlet = Outlet::new(scope, setup, collector, budget / 4, deliver);
+        let (preparing, waiting, folding, joining) = Default::default();
+        let (weight, swell) = (0, FIRST_SWELL);
+        let mut pipeline = Pipeline {
+            scope,
+            setup,
+            budget,
+            weight,
+            preparing,
+            waiting,
+            folding,
+            swell,
+            joining,
+            outlet,
+            coverage,
+        };
+        let outcome = pipeline.run(reader);
+        if outcome.is_ok() {
+            pipeline.outlet.break_off();
+        }
+        pipeline.outlet.drain();
+        outcome.map(|()| pipeline.outlet.carried.scopes.warnings.into_iter().collect())
+    })
+}
+
+impl<'s, C: Collector> Pipeline<'_, 's, C> {
+    fn run<'i: 's>(&mut self, reader: &mut Reader<'i>) -> Result<(), Failure> {
+        // A failure to read comes after all that was read, which may fail in its own way.
+        let mut ending = None;
+        loop {
+            let mut moved = self.outlet.advance() | self.start_folds() | self.join()?;
+            if ending.is_none() && self.wants_more(reader.may_block()) {
+                match reader.poll() {
+                    Ok(Poll::Ready(Some(framed))) => moved |= self.prepare(framed),
+                    Ok(Poll::Ready(None)) => ending = Some(Ok(())),
+                    Ok(Poll::Pending) => {}
+                    Err(failure) => ending = Some(Err(failure)),
+                }
+            }
+            if let Some(ending) =
+                ending.take_if(|_| self.preparing.is_empty() && self.waiting.is_empty())
+            {
+                return ending;
+            }
+            if !moved {
+                help();
+            }
+        }
+    }
+
+    fn wants_more(&self, may_block: bool) -> bool {
+        let is_empty = self.preparing.is_empty() && self.waiting.is_empty();
+        let is_urgent = self.setup.options.streams || self.setup.options.strict;
+        match may_block {
+            true if is_urgent => is_empty && self.outlet.is_idle(),
+            true if !self.preparing.is_empty() => false,
+            _ => {
+                let has_room = self.preparing.has_room(u64::MAX)
+                    && self.waiting.len() <= 2 * rayon::current_num_threads();
+                is_empty || (has_room && self.weight < self.budget)
+            }
+        }
+    }
+
+    fn prepare(&mut self, framed: Framed<'s>) -> bool {
+        let (setup, weight, goroutines) =
+            (self.setup, framed.weight(), self.outlet.carried.join.goroutines());
+        self.weight += weight;
+        self.preparing.spawn(self.scope, weight, move || {
+            let prepared = match framed {
+                Framed::Generation(generation) => {
+                    Prepared::new(generation, setup, goroutines).map(Arc::new)
+                }
+                Framed::Damage(damage) => Err(damage),
+            };
+            let sliced = prepared.as_ref().ok().filter(|_| !setup.options.streams);
+            let slices = sliced.map_or(0, |prepared| prepared.slices.count());
+            Waiting { prepared, weight, slices, started: 0, returned: 0 }
+        });
+        true
+    }
+
+    fn start_folds(&mut self) -> bool {
+        let before = self.waiting.len();
+        self.waiting.extend(std::iter::from_fn(|| self.preparing.pop()));
+        let (setup, mut moved) = (self.setup, self.waiting.len() > before);
+        for waiting in &mut self.waiting {
+            let Ok(prepared) = &waiting.prepared else { continue };
+            while waiting.started < waiting.slices {
+                if !self.folding.has_room(self.budget / 2) {
+                    return moved;
+                }
+                let (prepared, index) = (prepared.clone(), waiting.started);
+                let weight = (prepared.slice_bytes() as f64 * self.swell) as u64;
+                self.folding.spawn(self.scope, weight, move || prepared.fold(index, setup));
+                (waiting.started, moved) = (index + 1, true);
+            }
+        }
+        moved
+    }
+
+    /// Joins the next slice or ends the next generation, and says whether either was ready.
+    fn join(&mut self) -> Result<bool, Failure> {
+        let Some(waiting) = self.waiting.pop_front_if(|waiting| waiting.returned == waiting.slices)
+        else {
+            return self.join_slice();
+        };
+        self.weight -= waiting.weight;
+        let Joining { mut end, failed, .. } = std::mem::take(&mut self.joining);
+        let prepared = match waiting.prepared {
+            Ok(prepared) => prepared,
+            Err(damage) => return self.lose(damage),
+        };
+        let generation = &prepared.generation;
+        if self.coverage.is_doomed() && self.setup.options.streams {
+            self.coverage.keep(generation, end, true)?;
+        }
+        if failed || waiting.slices == 0 {
+            let bytes = if self.setup.options.streams { STREAMED_PART_BYTES } else { PART_BYTES };
+            let outcome = prepared.fold_in_parts(self.setup, bytes, &mut |folded| {
+                end = folded.end;
+                self.outlet.push(folded, generation.clock.start())?;
+                if self.setup.options.streams {
+                    self.outlet.commit();
+                }
+                Ok::<_, Failure>(())
+            })?;
+            if let Err(flaw) = outcome {
+                return self.lose(generation.lost_to(flaw));
+            }
+        }
+        let agrees = self.outlet.carried.join.end_generation(end);
+        self.outlet.commit();
+        self.coverage.keep(generation, end, agrees).map(|()| true)
+    }
+
+    fn join_slice(&mut self) -> Result<bool, Failure> {
+        let Some(waiting) =
+            self.waiting.front_mut().filter(|waiting| waiting.returned < waiting.started)
+        else {
+            return Ok(false);
+        };
+        let (Ok(prepared), Some(folded)) = (&waiting.prepared, self.folding.pop()) else {
+            return Ok(false);
+        };
+        let (joining, carried) = (&mut self.joining, &self.outlet.carried);
+        waiting.returned += 1;
+        let has_cuts = prepared.slices.count() > 1;
+        let is_sound = |(_, edges): &(Folded, Edges)| {
+            !joining.failed
+                && (!has_cuts
+                    || (carried.join.goroutines() <= MOST_COPIED && joining.standings.agree(edges)))
+        };
+        let Some((folded, _)) = folded.filter(is_sound) else {
+            (joining.failed, waiting.slices) = (true, waiting.started);
+            self.swell = self.swell.max(FIRST_SWELL);
+            joining.before.take().into_iter().for_each(|before| self.outlet.roll_back(before));
+            return Ok(true);
+        };
+        if has_cuts && joining.before.is_none() {
+            joining.before = Some(carried.clone());
+        }
+        joining.end = joining.end.max(folded.end);
+        self.swell = (folded.timeline.bytes() + size_of_val(&folded.sums[..])) as f64
+            / prepared.slice_bytes().max(1) as f64;
+        self.outlet.push(folded, prepared.generation.clock.start()).map(|()| true)
+    }
+
+    /// No wait spans what is lost.
+    fn lose(&mut self, damage: Damage) -> Result<bool, Failure> {
+        self.outlet.break_off();
+        self.coverage.lose(damage).map(|()| true)
+    }
+}

@@ -1,0 +1,78 @@
+//! Work that runs on the pool, with results that are taken in order.
+
+use std::collections::VecDeque;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+use std::time::Duration;
+
+use rayon::ScopeFifo;
+
+/// How long a thread of the pool sleeps before it looks for others' work again. Only its own
+/// results wake it.
+const NAP: Duration = Duration::from_micros(500);
+
+/// Jobs in flight, each with a weight: about how many bytes it holds until it is taken.
+pub struct Queue<R> {
+    jobs: VecDeque<(Receiver<thread::Result<R>>, u64)>,
+    weight: u64,
+}
+
+impl<R> Default for Queue<R> {
+    fn default() -> Self {
+        Self { jobs: VecDeque::new(), weight: 0 }
+    }
+}
+
+impl<R: Send> Queue<R> {
+    pub fn spawn<'s>(
+        &mut self,
+        scope: &ScopeFifo<'s>,
+        weight: u64,
+        work: impl FnOnce() -> R + Send + 's,
+    ) where
+        R: 's,
+    {
+        let ((sender, receiver), taker) = (mpsc::sync_channel(1), thread::current());
+        scope.spawn_fifo(move |_| {
+            drop(sender.send(panic::catch_unwind(AssertUnwindSafe(work))));
+            taker.unpark();
+        });
+        self.jobs.push_back((receiver, weight));
+        self.weight += weight;
+    }
+
+    /// Adds a result that needs no work.
+    pub fn push(&mut self, result: R) {
+        let (sender, receiver) = mpsc::sync_channel(1);
+        drop(sender.send(Ok(result)));
+        self.jobs.push_back((receiver, 0));
+    }
+
+    /// The oldest job's result, if it is ready. A panic in the job goes on here.
+    pub fn pop(&mut self) -> Option<R> {
+        let result = self.jobs.front()?.0.try_recv().ok()?;
+        self.weight -= self.jobs.pop_front().map_or(0, |(_, weight)| weight);
+        Some(result.unwrap_or_else(|payload| panic::resume_unwind(payload)))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.jobs.is_empty()
+    }
+
+    /// Whether it is under `budget`, and has no more than it takes to keep the pool busy.
+    pub fn has_room(&self, budget: u64) -> bool {
+        self.is_empty()
+            || (self.weight < budget && self.jobs.len() <= 2 * rayon::current_num_threads() + 2)
+    }
+}
+
+/// Waits a little for a result. A thread of the pool works meanwhile: it may be the only one.
+pub fn help() {
+    match rayon::yield_now() {
+        Some(rayon::Yield::Executed) => {}
+        Some(rayon::Yield::Idle) => thread::park_timeout(NAP),
+        // A caller's own use of `park` can swallow a wake.
+        None => thread::park_timeout(20 * NAP),
+    }
+}

@@ -1,0 +1,157 @@
+//! The tasks and regions of one timeline.
+
+use foldhash::HashMap;
+
+use super::membership::{Name, Scope, Task};
+use crate::generation::Tables;
+use crate::id_map::IdMap;
+use crate::options::{Filter, Label, Options};
+use crate::symbols::Memo;
+use crate::waits::{Filters, Marked, Timeline};
+use crate::wire::event::Annotation;
+
+/// A timeline's marks, with their tasks and names looked up.
+#[derive(Default)]
+pub struct Annotations {
+    pub(super) names: Vec<(Label, Name)>,
+    /// Those that begin here, and then the others that a mark speaks of.
+    pub(super) tasks: Vec<Task>,
+    /// For each that begins here, its index in `names`.
+    pub(super) begun: Vec<u32>,
+    /// Each subtask's index in `tasks`, and its parent's. Parents come first.
+    pub(super) subtasks: Vec<(u32, u32)>,
+    pub(super) indexes: Option<IdMap>,
+    pub(super) changes: Vec<Change>,
+    /// The few changes that still tell once the timeline has ended.
+    pub(super) lasting: Vec<Change>,
+    /// By life, the scopes that goroutines bring with them.
+    pub(super) brought: HashMap<u32, Scope>,
+}
+
+/// A change to one goroutine's scope.
+#[derive(Clone, Copy)]
+pub(super) struct Change {
+    pub time: u64,
+    pub life: u32,
+    /// How many of the timeline's intervals had closed by then.
+    pub after: u32,
+    pub act: Act,
+}
+
+/// Lives, tasks and names go by index.
+#[derive(Clone, Copy)]
+pub(super) enum Act {
+    Inherit { creator: u32 },
+    Begin { task: u32 },
+    Enter { task: Option<u32>, name: u32 },
+    Leave,
+}
+
+impl Annotations {
+    /// Takes the marks out of `timeline`.
+    pub fn gather(
+        timeline: &mut Timeline,
+        tables: &Tables<'_>,
+        options: &Options,
+        filters: &Filters<'_>,
+    ) -> Self {
+        let (mut this, marks) = (Self::default(), std::mem::take(&mut timeline.marks));
+        let mut known: [Memo<u32>; 2] = Default::default();
+        let mut name = |names: &mut Vec<_>, label, string| {
+            let filter = if label == Label::Task { Filter::Task } else { Filter::Region };
+            known[usize::from(label == Label::Task)].get(string, || {
+                let text = tables.string(string);
+                let matched = filters.passes_name(filter, &text);
+                let text = (options.has_label(label) && !text.is_empty()).then(|| text.into());
+                names.push((label, Name { text, matched }));
+                names.len() as u32 - 1
+            })
+        };
+        // One lane may have run ahead of another, so a task's end can come before its beginning.
+        for mark in &marks {
+            if let Marked::Annotation(Annotation::TaskBegin { task, name: string, .. }) = mark.what
+                && this.index(task) as usize == this.begun.len()
+            {
+                this.begun.push(name(&mut this.names, Label::Task, string));
+            }
+        }
+        for mark in marks {
+            let act = match mark.what {
+                Marked::CreatedBy(creator) => Act::Inherit { creator },
+                Marked::Annotation(Annotation::TaskBegin { task: id, parent, .. }) => {
+                    let task = this.index(id);
+                    let parent = (parent != 0).then(|| this.index(parent));
+                    this.subtasks.extend(parent.map(|parent| (task, parent)));
+                    Act::Begin { task }
+                }
+                Marked::Annotation(Annotation::TaskEnd { task }) => {
+                    let index = this.index(task) as usize;
+                    this.tasks[index].end = this.tasks[index].end.min(mark.time);
+                    continue;
+                }
+                Marked::Annotation(Annotation::RegionBegin { task, name: string }) => {
+                    let task = (task != 0).then(|| this.index(task));
+                    Act::Enter { task, name: name(&mut this.names, Label::Region, string) }
+                }
+                Marked::Annotation(Annotation::RegionEnd) => Act::Leave,
+            };
+            this.changes.push(Change { time: mark.time, life: mark.life, after: mark.after, act });
+        }
+        this.subtasks.sort_unstable_by_key(|&(task, _)| this.tasks[task as usize].id);
+        this.lasting = this.find_lasting(timeline);
+        this
+    }
+
+    fn index(&mut self, id: u64) -> u32 {
+        let indexes = self.indexes.get_or_insert_default();
+        indexes.get(id).copied().unwrap_or_else(|| {
+            indexes.insert(id, self.tasks.len() as u32);
+            self.tasks.push(Task { id, name: Name::default(), end: u64::MAX });
+            self.tasks.len() as u32 - 1
+        })
+    }
+
+    /// Goes backwards from the goroutines that stay alive, and leaves out the tasks that have ended
+    /// and the regions that have closed with no such goroutine started in them.
+    fn find_lasting(&self, timeline: &Timeline) -> Vec<Change> {
+        // By life: the earliest time at which its scope tells, and its ends of regions so far.
+        let mut needs: Vec<_> =
+            timeline.lives.iter().map(|life| (life.open_since, Vec::new())).collect();
+        let mut kept = Vec::new();
+        for change in self.changes.iter().rev() {
+            let (Some(since), leaves) = &mut needs[change.life as usize] else { continue };
+            match change.act {
+                Act::Begin { task } if self.tasks[task as usize].end <= *since => continue,
+                Act::Begin { .. } => leaves.clear(),
+                Act::Leave => leaves.push(kept.len()),
+                Act::Enter { .. } => {
+                    if let Some(leave) = leaves.pop() {
+                        kept[leave] = None;
+                        continue;
+                    }
+                }
+                Act::Inherit { creator } => {
+                    let since = *since;
+                    let (need, leaves) = &mut needs[creator as usize];
+                    *need = Some(need.map_or(since, |need| need.min(since)));
+                    leaves.clear();
+                }
+            }
+            kept.push(Some(*change));
+        }
+        kept.into_iter().rev().flatten().collect()
+    }
+
+    /// Makes a change other than an inheritance, which needs two scopes.
+    #[inline(always)]
+    pub(super) fn apply(&self, change: &Change, scope: &mut Scope) {
+        scope.advance(change.time);
+        match change.act {
+            Act::Begin { task } => scope.begin(&self.tasks[task as usize]),
+            Act::Enter { task, name } => scope
+                .enter(task.map(|task| &self.tasks[task as usize]), &self.names[name as usize].1),
+            Act::Leave => scope.leave(),
+            Act::Inherit { .. } => {}
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! Which task and region of `runtime/trace` each wait is in.
+//!
+//! Any goroutine may end a task, at any time, so that cannot be told during a replay. A worker
+//! first gathers a timeline's [`Annotations`]. In order, [`Scopes`] then adds what earlier timelines
+//! left open, and works out only what this one leaves open. Labelling each wait is parallel again.
+
+mod annotations;
+mod carry;
+mod label;
+mod membership;
+
+pub use annotations::Annotations;
+pub use carry::Scopes;
+pub use label::{Labeller, Wait};

@@ -1,0 +1,515 @@
+//! The one state machine that makes intervals of a replay's steps.
+
+use super::kind::{Kind, Span};
+use super::timeline::{Edge, Interval, Life, Link, Mark, Marked, Origin, Timeline};
+use crate::generation::{COROUTINE_REASON, Linker};
+use crate::go_names::{CALLBACK_ENTRY, Role};
+use crate::replay::{Change, NOBODY, Observer, Slot, Step};
+use crate::symbols::{FactsCache, Memo, NameId, ReasonId, StackId};
+use crate::wire::event::State;
+
+/// Where the waits go that need nothing of another slice. Summing them on the spot, with no
+/// record of each, is what makes a plain conversion fast and small.
+pub trait Shortcut {
+    /// There is no shortcut: the timeline gets every interval.
+    const KEEPS_ALL: bool = false;
+
+    /// `track` is as it stood during a wait that ends at `end`.
+    fn count(&mut self, track: &Track, end: u64);
+}
+
+impl Shortcut for () {
+    const KEEPS_ALL: bool = true;
+
+    fn count(&mut self, _: &Track, _: u64) {}
+}
+
+/// A goroutine's open interval. Stacks and the reason are indexes into the generation's tables.
+#[derive(Clone, Copy, Default)]
+pub struct Track {
+    pub since: u64,
+    pub stack: u32,
+    /// The stack that made it runnable.
+    pub waker_stack: u32,
+    reason: u32,
+    /// The stack that it was created to begin with.
+    start: u32,
+    pub state: State,
+    flags: u8,
+}
+
+// A track's flags. One test of them keeps all that is rare off the hot path.
+/// The open interval is the runtime's own.
+const SYSTEM: u8 = 1;
+/// It has not run in this slice.
+const NOT_RUN: u8 = 2;
+/// The goroutine is the runtime's, so each stack decides whose the interval is.
+const HOST: u8 = 4;
+/// No stack in this slice has shown its entry function.
+const UNNAMED: u8 = 8;
+/// The open interval is an early one, which only the join can complete.
+const EARLY: u8 = 16;
+/// It may be a cgo callback, whose waits can be taken back later.
+const PROVISIONAL: u8 = 32;
+/// It has a seat.
+const SEATED: u8 = 64;
+
+/// All but the stack that tells a shortcut's sums apart. Zero would be running, which none sums.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Tag(u32);
+
+impl Tag {
+    pub const NONE: Self = Self(0);
+}
+
+impl Track {
+    #[inline(always)]
+    pub fn tag(&self) -> Tag {
+        let flags = u32::from(self.flags & (SYSTEM | NOT_RUN));
+        Tag(self.reason << 4 | (self.state as u32) << 2 | flags)
+    }
+
+    #[inline(always)]
+    fn span(flags: u8) -> Span {
+        if flags & NOT_RUN == 0 { Span::Inside } else { Span::BeforeFirstRun }
+    }
+}
+
+/// Where in the timeline a goroutine is. A wake needs its waker's too, so a track cannot hold it.
+#[derive(Clone, Copy)]
+struct Seat {
+    id: u64,
+    /// `ABSENT` from one timeline's end until the goroutine next does something.
+    life: u32,
+    edge: u32,
+    last: Link,
+    /// Who made it runnable.
+    waker: Link,
+    /// Its state when it became absent.
+    state: State,
+    is_named: bool,
+}
+
+const ABSENT: u32 = u32::MAX;
+
+/// Follows the goroutines of one replay.
+pub struct Follower<'a, S> {
+    pub shortcut: S,
+    timeline: Timeline,
+    linker: &'a Linker<'a>,
+    facts: FactsCache<'a>,
+    /// By reason and state.
+    reasons: Memo<(Kind, ReasonId)>,
+    /// By slot.
+    seats: Vec<Seat>,
+    takes_marks: bool,
+    /// How many goroutines are alive with no seat. The cut will give each one.
+    unseated: usize,
+    most_bytes: usize,
+}
+
+impl<S: Shortcut> Observer for Follower<'_, S> {
+    type Track = Track;
+
+    #[inline(always)]
+    fn observe(&mut self, track: &mut Track, id: u64, Step { time, slot, change }: Step) {
+        match change {
+            Change::Run => self.close(track, slot, time, State::Running, None),
+            Change::Wake { by, stack } => {
+                let waker = self.waker(slot, by, stack);
+                self.close(track, slot, time, State::Runnable, Some((waker, stack)));
+                // It waits for a CPU where it was blocked.
+                self.open(track, slot, 0, (waker, stack));
+            }
+            Change::Stop { state, reason, stack } => {
+                if track.flags & (NOT_RUN | HOST | UNNAMED | EARLY | PROVISIONAL) != 0 {
+                    self.rare_stop(track, (slot, id), time, state, stack);
+                } else {
+                    self.end_running(track, slot, time, state);
+                }
+                track.stack = stack;
+                let itself =
+                    if S::KEEPS_ALL { self.seats[slot as usize].last } else { Link::NOBODY };
+                self.open(track, slot, reason, (itself, stack));
+            }
+            Change::Created { state, start, by, stack } => {
+                self.created(track, (slot, id), time, (state, start), (by, stack))
+            }
+            Change::Found { state, stack } => self.found(track, (slot, id), time, state, stack),
+            Change::Entry { stack } => self.identify(track, slot, stack),
+            Change::Exit if track.flags & SEATED != 0 || track.state == State::Syscall => {
+                self.exit(track, (slot, id), time)
+            }
+            Change::Annotate(annotation) if S::KEEPS_ALL => {
+                self.close(track, slot, time, State::Running, None);
+                self.mark(slot, track.since, Marked::Annotation(annotation));
+            }
+            Change::Exit => self.unseated -= 1,
+            Change::Annotate(_) => {}
+        }
+    }
+
+    fn is_full(&self) -> bool {
+        self.timeline.bytes() + self.unseated * (size_of::<Life>() + size_of::<Edge>())
+            > self.most_bytes
+    }
+}
+
+impl<'a, S: Shortcut> Follower<'a, S> {
+    /// It asks the replay to pause once its timeline is over `most_bytes`.
+    pub fn new(linker: &'a Linker<'a>, shortcut: S, takes_marks: bool, most_bytes: usize) -> Self {
+        let (timeline, reasons, seats) = Default::default();
+        let facts = FactsCache::new(linker.symbols);
+        Self {
+            shortcut,
+            timeline,
+            linker,
+            facts,
+            reasons,
+            seats,
+            takes_marks,
+            unseated: 0,
+            most_bytes,
+        }
+    }
+
+    pub fn reserve(&mut self, intervals: usize) {
+        self.timeline.intervals.reserve(intervals);
+    }
+
+    /// Ends the timeline, given the goroutines that are alive. The replay may go on into another.
+    pub fn cut<'t>(&mut self, alive: impl Iterator<Item = (Slot, u64, &'t mut Track)>) -> Timeline {
+        for (slot, id, track) in alive {
+            self.seat_newborn(track, (slot, id));
+            if self.seats[slot as usize].life != ABSENT {
+                let tail = self.interval(track, slot, track.since, None);
+                self.edge(slot).tail = Some(tail);
+                let seat = &mut self.seats[slot as usize];
+                let life = &mut self.timeline.lives[seat.life as usize];
+                (life.last, life.open_since) = (seat.last, Some(track.since));
+                (seat.life, seat.state) = (ABSENT, track.state);
+                track.flags = found_flags(track.state);
+            }
+        }
+        std::mem::take(&mut self.timeline)
+    }
+
+    /// What a tag stands for.
+    pub fn read_tag(&mut self, Tag(tag): Tag) -> (Kind, ReasonId, Span, Role) {
+        let state = [State::Running, State::Runnable, State::Syscall, State::Blocked];
+        let (kind, reason) = self.classify(state[tag as usize >> 2 & 3], tag >> 4);
+        let role = if tag as u8 & SYSTEM == 0 { Role::Program } else { Role::System };
+        (kind, reason, Track::span(tag as u8), role)
+    }
+
+    /// Ends the open interval, not before it began if threads' clocks disagree.
+    #[inline(always)]
+    fn close(
+        &mut self,
+        track: &mut Track,
+        slot: Slot,
+        time: u64,
+        next: State,
+        by: Option<(Link, u32)>,
+    ) {
+        let end = time.max(track.since);
+        if track.flags & (EARLY | PROVISIONAL) != 0 {
+            self.keep_for_join(track, slot, end, next, by);
+        } else if S::KEEPS_ALL {
+            self.keep(track, slot, end, by);
+        } else {
+            self.shortcut.count(track, end);
+        }
+        (track.since, track.state) = (end, next);
+        if next == State::Running {
+            track.flags &= !NOT_RUN;
+        }
+    }
+
+    /// As [`Self::close`], where no flag is set: a shortcut has no use for running.
+    #[inline(always)]
+    fn end_running(&mut self, track: &mut Track, slot: Slot, time: u64, next: State) {
+        let end = time.max(track.since);
+        if S::KEEPS_ALL {
+            self.keep(track, slot, end, None);
+        }
+        (track.since, track.state) = (end, next);
+    }
+
+    #[inline(always)]
+    fn open(&mut self, track: &mut Track, slot: Slot, reason: u32, (waker, stack): (Link, u32)) {
+        track.reason = reason;
+        if track.state == State::Runnable {
+            track.waker_stack = stack;
+            if S::KEEPS_ALL {
+                self.seats[slot as usize].waker = waker;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn keep(&mut self, track: &Track, slot: Slot, end: u64, by: Option<(Link, u32)>) {
+        let interval = self.interval(track, slot, end, by);
+        self.seats[slot as usize].last = self.timeline.add(interval);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn keep_for_join(
+        &mut self,
+        track: &mut Track,
+        slot: Slot,
+        end: u64,
+        next: State,
+        by: Option<(Link, u32)>,
+    ) {
+        self.life(slot);
+        self.keep(track, slot, end, by);
+        if track.flags & EARLY != 0 {
+            let (last, ran) =
+                (self.seats[slot as usize].last, [track.state, next].contains(&State::Running));
+            let edge = self.edge(slot);
+            (edge.last_early, edge.ran) = (last, ran);
+            track.flags &= if ran { !EARLY } else { !0 };
+        }
+    }
+
+    #[inline(always)]
+    fn interval(
+        &mut self,
+        track: &Track,
+        slot: Slot,
+        end: u64,
+        by: Option<(Link, u32)>,
+    ) -> Interval {
+        let Seat { life, last, waker, .. } = self.seats[slot as usize];
+        let running = Interval {
+            end,
+            life,
+            previous: last,
+            kind: Kind::Running,
+            span: Span::Inside,
+            reason: ReasonId::of(State::Running),
+            stack: StackId::NONE,
+            waker: Link::NOBODY,
+            waker_stack: StackId::NONE,
+        };
+        let (waker, waker_stack) = match track.state {
+            State::Running => return running,
+            State::Runnable => (waker, track.waker_stack),
+            State::Syscall | State::Blocked => by.unwrap_or((Link::NOBODY, 0)),
+        };
+        let (kind, reason) = self.classify(track.state, track.reason);
+        let (stack, waker_stack) = (self.linker.stack(track.stack), self.linker.stack(waker_stack));
+        Interval {
+            kind,
+            span: Track::span(track.flags),
+            reason,
+            stack,
+            waker,
+            waker_stack,
+            ..running
+        }
+    }
+
+    #[inline(always)]
+    fn classify(&mut self, state: State, reason: u32) -> (Kind, ReasonId) {
+        let linker = self.linker;
+        if reason == 0 {
+            return Kind::classify(linker.symbols, state, "");
+        }
+        let key = reason << 1 | u32::from(state == State::Blocked);
+        self.reasons
+            .get(key, || Kind::classify(linker.symbols, state, &linker.tables.string(reason)))
+    }
+
+    /// How far the goroutine in `by` has come, which is at `stack`.
+    #[inline(always)]
+    fn waker(&mut self, slot: Slot, by: Slot, stack: u32) -> Link {
+        // Only damage can make a goroutine wake itself.
+        if !S::KEEPS_ALL || by == NOBODY || by == slot {
+            return Link::NOBODY;
+        }
+        let seat = &self.seats[by as usize];
+        if !seat.is_named || seat.life == ABSENT {
+            self.name(by, stack);
+        }
+        self.seats[by as usize].last
+    }
+
+    #[inline(always)]
+    fn created(
+        &mut self,
+        track: &mut Track,
+        (slot, id): (Slot, u64),
+        time: u64,
+        (state, start): (State, u32),
+        (by, stack): (Slot, u32),
+    ) {
+        let role = self.facts.of(self.linker.stack(start)).role.for_goroutine(id);
+        let flags = NOT_RUN | if role == Role::System { HOST | SYSTEM } else { 0 };
+        *track = Track { since: time, stack: start, start, state, flags, ..Track::default() };
+        self.unseated += 1;
+        if state == State::Syscall {
+            self.calls_back(track, (slot, id));
+        } else if S::KEEPS_ALL {
+            self.seat_newborn(track, (slot, id));
+        }
+        let creator = self.waker(slot, by, stack);
+        let reason = if state == State::Blocked { COROUTINE_REASON } else { 0 };
+        self.open(track, slot, reason, (creator, stack));
+        if creator != Link::NOBODY {
+            self.mark(slot, time, Marked::CreatedBy(self.seats[by as usize].life));
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn calls_back(&mut self, track: &mut Track, (slot, id): (Slot, u64)) {
+        self.seat_newborn(track, (slot, id));
+        track.flags |= EARLY | PROVISIONAL;
+        self.edge(slot).origin = Origin::Callback;
+        let entry = self.linker.symbols.name_id(CALLBACK_ENTRY);
+        let life = self.life(slot);
+        (life.entry, life.role) = (entry, Role::Callback);
+    }
+
+    #[inline(never)]
+    fn found(
+        &mut self,
+        track: &mut Track,
+        (slot, id): (Slot, u64),
+        time: u64,
+        state: State,
+        stack: u32,
+    ) {
+        *track = Track { state, flags: found_flags(state), ..Track::default() };
+        self.seat(slot, id, 0);
+        let origin = Origin::Found { state, stack: self.linker.stack(stack), time };
+        self.edge(slot).origin = origin;
+        self.identify(track, slot, stack);
+    }
+
+    #[inline(never)]
+    fn exit(&mut self, track: &mut Track, (slot, id): (Slot, u64), time: u64) {
+        self.seat_newborn(track, (slot, id));
+        self.close(track, slot, time, State::Blocked, None);
+    }
+
+    /// A stop by a goroutine that has some flag to attend to.
+    #[cold]
+    #[inline(never)]
+    fn rare_stop(
+        &mut self,
+        track: &mut Track,
+        (slot, id): (Slot, u64),
+        time: u64,
+        state: State,
+        stack: u32,
+    ) {
+        // In the old format, a goroutine can be stopped without having run.
+        if track.flags & NOT_RUN != 0 {
+            self.seat_newborn(track, (slot, id));
+            track.flags |= EARLY;
+        }
+        self.identify(track, slot, stack);
+        // Between callbacks, a C thread's goroutine is in a syscall with no stack.
+        if state == State::Syscall
+            && track.flags & (UNNAMED | NOT_RUN) != 0
+            && self.linker.stack(stack) == StackId::NONE
+            && self.life(slot).entry == NameId::NONE
+        {
+            self.life(slot).role = Role::Callback;
+            track.flags |= PROVISIONAL;
+        }
+        self.close(track, slot, time, state, None);
+        if track.flags & HOST != 0 {
+            let role = self.facts.of(self.linker.stack(stack)).role_on(Role::System);
+            track.flags = track.flags & !SYSTEM | if role == Role::System { SYSTEM } else { 0 };
+        }
+    }
+
+    /// Learns a found goroutine's entry function from a stack of its own.
+    fn identify(&mut self, track: &mut Track, slot: Slot, stack: u32) {
+        if track.flags & UNNAMED != 0
+            && let Some(role) = self.name(slot, stack)
+        {
+            track.flags &= !UNNAMED;
+            track.flags |= match role {
+                Role::Program => 0,
+                Role::System => HOST | SYSTEM,
+                Role::Callback => PROVISIONAL,
+            };
+        }
+    }
+
+    /// The goroutine's role, if its entry function is known with the help of this stack.
+    #[inline(never)]
+    fn name(&mut self, slot: Slot, stack: u32) -> Option<Role> {
+        let facts = self.facts.of(self.linker.stack(stack));
+        let life = self.life(slot);
+        if life.entry == NameId::NONE {
+            life.entry = facts.entry;
+            if life.role != Role::Callback {
+                life.role = facts.role.for_goroutine(life.id);
+            }
+        }
+        let role = (life.entry != NameId::NONE).then_some(life.role);
+        self.seats[slot as usize].is_named = role.is_some();
+        role
+    }
+
+    #[inline(always)]
+    fn mark(&mut self, slot: Slot, time: u64, what: Marked) {
+        if self.takes_marks {
+            let (life, after) =
+                (self.seats[slot as usize].life, self.timeline.intervals.len() as u32);
+            self.timeline.marks.push(Mark { time, life, after, what });
+        }
+    }
+
+    /// Gives a life to one that was created in this slice, unless it has one.
+    fn seat_newborn(&mut self, track: &mut Track, (slot, id): (Slot, u64)) {
+        if track.flags & SEATED == 0 {
+            track.flags |= SEATED;
+            self.unseated -= 1;
+            self.seat(slot, id, track.since);
+            self.name(slot, track.start);
+        }
+    }
+
+    fn seat(&mut self, slot: Slot, id: u64, since: u64) {
+        let life = self.timeline.add_life(Life::new(id, since));
+        let (last, waker, state) = (Link::start(life), Link::NOBODY, State::Running);
+        let seat = Seat { id, life, edge: ABSENT, last, waker, state, is_named: false };
+        if self.seats.len() <= slot as usize {
+            self.seats.resize(slot as usize + 1, seat);
+        }
+        self.seats[slot as usize] = seat;
+    }
+
+    /// A seated goroutine's life. One that is absent is found anew.
+    fn life(&mut self, slot: Slot) -> &mut Life {
+        let Seat { id, life, state, .. } = self.seats[slot as usize];
+        if life == ABSENT {
+            self.seat(slot, id, 0);
+            self.edge(slot).origin = Origin::Found { state, stack: StackId::NONE, time: 0 };
+        }
+        &mut self.timeline.lives[self.seats[slot as usize].life as usize]
+    }
+
+    fn edge(&mut self, slot: Slot) -> &mut Edge {
+        let (Seat { life, edge, .. }, edges) =
+            (&mut self.seats[slot as usize], &mut self.timeline.edges);
+        if *edge == ABSENT {
+            *edge = edges.len() as u32;
+            let (origin, last_early) = (Origin::Created, Link::NOBODY);
+            edges.push(Edge { life: *life, origin, last_early, ran: false, tail: None });
+        }
+        &mut edges[*edge as usize]
+    }
+}
+
+fn found_flags(state: State) -> u8 {
+    SEATED | UNNAMED | EARLY | if state == State::Running { 0 } else { NOT_RUN }
+}

@@ -1,0 +1,343 @@
+//! Completes the intervals that cross from one timeline into the next.
+//!
+//! It also has the rules of Go's tool that need a goroutine's whole life. That tool counts from
+//! a goroutine's first run, or all along if it never runs. And it starts afresh each time a cgo
+//! callback reuses an ID, so that only the last callback counts.
+
+use foldhash::HashMap;
+
+use super::infer::{infer, is_nil_channel};
+use super::kind::{Kind, Span};
+use super::site::{Owner, Verdict};
+use super::timeline::{Edge, Interval, Life, Link, Origin, Target, Timeline};
+use crate::go_names::Role;
+use crate::id_map::IdMap;
+use crate::symbols::{Memo, NameId, ReasonId, StackId, Symbols};
+use crate::wire::event::State;
+
+/// Real programs have one for each C thread.
+const MOST_EXITED_OWNERS: usize = 1 << 16;
+
+/// A goroutine between two timelines, with the interval that it has open.
+#[derive(Clone, Copy, Default)]
+struct Goroutine {
+    since: u64,
+    kind: Kind,
+    reason: ReasonId,
+    stack: StackId,
+    /// If it is runnable: the ID and stack of the goroutine that made it so.
+    waker: u64,
+    waker_stack: StackId,
+    /// The open interval began before the trace.
+    inherited: bool,
+    /// For such a syscall: when a status first told of it, and with what stack.
+    reported_at: u64,
+    reported_stack: StackId,
+    ran: bool,
+    entry: NameId,
+    role: Role,
+    owner: Owner,
+    /// The last timeline that has intervals of it.
+    timeline: u64,
+}
+
+/// The goroutines that are alive after the timelines so far.
+#[derive(Clone)]
+pub struct Join<'a> {
+    symbols: &'a Symbols,
+    counts_tentative: bool,
+    alive: IdMap<Goroutine>,
+    /// By ID, the owners whose waits a later cgo callback would take back.
+    exited: HashMap<u64, Owner>,
+    last_owner: Owner,
+    /// By state, then by status stack.
+    inferred: [Memo<(Kind, ReasonId, StackId)>; 4],
+    timelines: u64,
+    /// When the generation before ended, unless a gap or the trace's start lies between.
+    previous_end: Option<u64>,
+    /// A status in this generation is not what the one before left.
+    contradicted: bool,
+}
+
+impl<'a> Join<'a> {
+    pub fn new(symbols: &'a Symbols, all_waits: bool) -> Self {
+        Self {
+            symbols,
+            counts_tentative: !all_waits,
+            alive: IdMap::default(),
+            exited: HashMap::default(),
+            last_owner: 0,
+            inferred: Default::default(),
+            timelines: 0,
+            previous_end: None,
+            contradicted: false,
+        }
+    }
+
+    pub fn goroutines(&self) -> usize {
+        self.alive.len()
+    }
+
+    /// Completes the next timeline, whose generation began at `start`.
+    pub fn push(&mut self, timeline: &mut Timeline, start: u64) {
+        self.number(timeline);
+        let mut early = Vec::new();
+        for edge in std::mem::take(&mut timeline.edges) {
+            early.clear();
+            let mut link = edge.last_early;
+            while let Target::Interval(index) = link.target() {
+                early.push(index);
+                link = timeline.intervals[index].previous;
+            }
+            early.reverse();
+            self.pair(timeline, edge, &early, start);
+        }
+    }
+
+    /// Returns whether the generation agreed with the one before it.
+    pub fn end_generation(&mut self, end: u64) -> bool {
+        self.previous_end = self.previous_end.max(Some(end));
+        !std::mem::take(&mut self.contradicted)
+    }
+
+    /// The IDs of all that are alive, in order.
+    pub fn ids(&self) -> Vec<u64> {
+        let mut ids: Vec<_> = self.alive.iter().map(|(id, _)| id).collect();
+        ids.sort_unstable();
+        ids
+    }
+
+    /// The open intervals of these goroutines, as of the last whole generation: the trace ends
+    /// there, or has a gap.
+    pub fn break_off(&mut self, ids: &[u64]) -> Timeline {
+        let mut timeline = Timeline::default();
+        self.number(&mut timeline);
+        for &id in ids {
+            let goroutine = self.alive.remove(id);
+            goroutine.into_iter().for_each(|goroutine| self.abandon(&mut timeline, id, goroutine));
+        }
+        if self.alive.len() == 0 {
+            self.forget_exited(&mut timeline);
+            self.previous_end = None;
+        }
+        timeline
+    }
+
+    fn number(&mut self, timeline: &mut Timeline) {
+        (timeline.number, self.timelines) = (self.timelines, self.timelines + 1);
+    }
+
+    fn pair(&mut self, timeline: &mut Timeline, edge: Edge, early: &[usize], start: u64) {
+        let (life, is_found) = (edge.life as usize, matches!(edge.origin, Origin::Found { .. }));
+        let Life { id, entry, role, last, .. } = timeline.lives[life];
+        let mut goroutine = self.resume(timeline, &edge, start);
+        self.name(timeline, &mut goroutine, entry, role);
+        if edge.tail.is_none() {
+            self.name(timeline, &mut goroutine, NameId::UNKNOWN, role);
+        }
+        let has_intervals = !early.is_empty() || last != Link::start(edge.life);
+        if goroutine.role == Role::Callback || (goroutine.entry == NameId::NONE && has_intervals) {
+            timeline.lives[life].owner = self.own(&mut goroutine);
+        }
+        (timeline.lives[life].entry, timeline.lives[life].role) = (goroutine.entry, goroutine.role);
+
+        for (position, &index) in early.iter().enumerate() {
+            let mut interval = timeline.intervals[index];
+            if position == 0 && is_found {
+                inherit(timeline, &mut interval, &goroutine);
+            }
+            complete_early(&mut interval, &goroutine);
+            timeline.intervals[index] = interval;
+            if !goroutine.ran && !edge.ran && self.counts_tentative {
+                self.add_tentative(timeline, life, &mut goroutine, interval);
+            }
+            (goroutine.since, goroutine.inherited) = (interval.end, false);
+            (goroutine.kind, goroutine.stack) = (interval.kind, interval.stack);
+        }
+        if has_intervals || !is_found {
+            goroutine.timeline = timeline.number;
+        }
+        if edge.ran && !goroutine.ran && goroutine.owner != 0 {
+            timeline.verdicts.push((goroutine.owner, Verdict::Ran));
+        }
+        goroutine.ran |= edge.ran || edge.tail.is_some_and(|tail| tail.span == Span::Inside);
+        let Some(mut tail) = edge.tail else { return self.exit(timeline, id, &goroutine) };
+        if has_intervals || !is_found {
+            if !edge.ran && !early.is_empty() {
+                complete_early(&mut tail, &goroutine);
+            }
+            let Interval { end, kind, reason, stack, waker, waker_stack, .. } = tail;
+            let (since, waker) =
+                (end.max(goroutine.since), timeline.life_of(waker).map_or(0, |life| life.id));
+            goroutine = Goroutine { since, kind, reason, stack, waker, waker_stack, ..goroutine };
+        }
+        timeline.lives[life].open_since = Some(goroutine.since);
+        self.alive.insert(id, goroutine);
+    }
+
+    /// Takes out the goroutine as it stood before the timeline.
+    fn resume(&mut self, timeline: &mut Timeline, edge: &Edge, start: u64) -> Goroutine {
+        let Life { id, since, .. } = timeline.lives[edge.life as usize];
+        let mut known = self.alive.remove(id);
+        let found = match edge.origin {
+            Origin::Found { state, stack, time } => Some((state, stack, time)),
+            Origin::Created | Origin::Callback => None,
+        };
+        let state = found.map(|(state, ..)| state);
+        let stale = known.take_if(|known| Some(known.kind.state()) != state);
+        self.contradicted |=
+            found.is_some() && known.is_none() && (stale.is_some() || self.previous_end.is_some());
+        stale.into_iter().for_each(|stale| self.abandon(timeline, id, stale));
+        if let Origin::Callback = edge.origin {
+            timeline
+                .verdicts
+                .extend(self.exited.remove(&id).map(|owner| (owner, Verdict::Superseded)));
+        }
+        let new = Goroutine { since, timeline: timeline.number, ..Goroutine::default() };
+        let Some((state, stack, time)) = found else { return new };
+
+        let life = &mut timeline.lives[edge.life as usize];
+        life.earlier = known.map(|known| known.timeline);
+        let mut goroutine = known.unwrap_or_else(|| {
+            let (kind, reason) = Kind::classify(self.symbols, state, "");
+            let kind = if state == State::Blocked { Kind::Unknown } else { kind };
+            let (ran, reported_at, reported_stack) = (state == State::Running, time, stack);
+            // A status may come at its generation's end, but holds from the start.
+            Goroutine {
+                since: start,
+                kind,
+                reason,
+                inherited: true,
+                ran,
+                reported_at,
+                reported_stack,
+                ..new
+            }
+        });
+        life.since = goroutine.since;
+        if goroutine.inherited && goroutine.stack == StackId::NONE && stack != StackId::NONE {
+            (goroutine.kind, goroutine.reason, goroutine.stack) =
+                self.inferred[state as usize].get(stack.0, || infer(self.symbols, state, stack));
+        }
+        goroutine
+    }
+
+    /// The first entry function that a goroutine shows is the one that it keeps.
+    fn name(
+        &mut self,
+        timeline: &mut Timeline,
+        goroutine: &mut Goroutine,
+        entry: NameId,
+        role: Role,
+    ) {
+        if goroutine.entry == NameId::NONE {
+            goroutine.entry = entry;
+            if goroutine.role != Role::Callback {
+                goroutine.role = role;
+            }
+            if goroutine.owner != 0 && entry != NameId::NONE {
+                timeline.verdicts.push((goroutine.owner, Verdict::Named(entry, goroutine.role)));
+            }
+        }
+    }
+
+    fn own(&mut self, goroutine: &mut Goroutine) -> Owner {
+        if goroutine.owner == 0 {
+            self.last_owner = self.last_owner.checked_add(1).unwrap_or(1);
+            goroutine.owner = self.last_owner;
+        }
+        goroutine.owner
+    }
+
+    /// Adds Go's view of a wait by a goroutine that has yet to run.
+    fn add_tentative(
+        &mut self,
+        timeline: &mut Timeline,
+        life: usize,
+        goroutine: &mut Goroutine,
+        wait: Interval,
+    ) {
+        let (since, stack) = match wait.kind {
+            // Go's tool takes a syscall from before the trace to begin with its status event.
+            Kind::Syscall if goroutine.inherited => {
+                (goroutine.reported_at.min(wait.end), goroutine.reported_stack)
+            }
+            kind if goroutine.inherited || kind.profile().is_none() => return,
+            _ => (goroutine.since, wait.stack),
+        };
+        let life =
+            Life { since, open_since: None, owner: self.own(goroutine), ..timeline.lives[life] };
+        let life = timeline.add_life(life);
+        timeline.add(Interval {
+            life,
+            previous: Link::start(life),
+            span: Span::Tentative,
+            stack,
+            ..wait
+        });
+    }
+
+    fn exit(&mut self, timeline: &mut Timeline, id: u64, goroutine: &Goroutine) {
+        if goroutine.owner != 0 && (goroutine.role == Role::Callback || !goroutine.ran) {
+            let replaced = self.exited.insert(id, goroutine.owner);
+            timeline.verdicts.extend(replaced.map(|owner| (owner, Verdict::Final)));
+            if self.exited.len() > MOST_EXITED_OWNERS {
+                self.forget_exited(timeline);
+            }
+        }
+    }
+
+    fn forget_exited(&mut self, timeline: &mut Timeline) {
+        timeline.verdicts.extend(self.exited.drain().map(|(_, owner)| (owner, Verdict::Final)));
+    }
+
+    /// Adds the open interval of a goroutine of which no more will be heard.
+    fn abandon(&mut self, timeline: &mut Timeline, id: u64, mut goroutine: Goroutine) {
+        let Goroutine { since, role, owner, kind, reason, stack, waker_stack, .. } = goroutine;
+        self.name(timeline, &mut goroutine, NameId::UNKNOWN, role);
+        timeline.verdicts.extend((owner != 0).then_some((owner, Verdict::Final)));
+        let (entry, earlier) = (goroutine.entry, Some(goroutine.timeline));
+        let life = timeline.add_life(Life { entry, role, earlier, ..Life::new(id, since) });
+        // A send or receive on a nil channel blocks "forever". It is a leak like any other.
+        let is_leak = kind == Kind::Parked && is_nil_channel(self.symbols, reason, stack);
+        let waker = stand_in(timeline, goroutine.waker);
+        timeline.add(Interval {
+            end: self.previous_end.unwrap_or(0).max(since),
+            life,
+            previous: Link::start(life),
+            kind: if is_leak { Kind::Sync } else { kind },
+            span: if goroutine.inherited { Span::WholeTrace } else { Span::OpenAtEnd },
+            reason,
+            stack,
+            waker,
+            waker_stack,
+        });
+    }
+}
+
+/// Gives a found goroutine's first interval the beginning that an earlier timeline saw.
+fn inherit(timeline: &mut Timeline, first: &mut Interval, goroutine: &Goroutine) {
+    (first.kind, first.reason, first.stack) = (goroutine.kind, goroutine.reason, goroutine.stack);
+    if first.kind == Kind::Sched {
+        (first.waker, first.waker_stack) =
+            (stand_in(timeline, goroutine.waker), goroutine.waker_stack);
+    }
+}
+
+/// Fills in what an early interval takes from the one before it, as which `goroutine` stands.
+fn complete_early(interval: &mut Interval, goroutine: &Goroutine) {
+    interval.end = interval.end.max(goroutine.since);
+    interval.span = match goroutine {
+        Goroutine { inherited: true, .. } => Span::BeforeTrace,
+        Goroutine { ran: true, .. } => Span::Inside,
+        _ => Span::BeforeFirstRun,
+    };
+    if interval.kind == Kind::Sched && interval.stack == StackId::NONE {
+        interval.stack = goroutine.stack;
+    }
+}
+
+/// A link that gives the ID of a goroutine from an earlier timeline, and no more.
+fn stand_in(timeline: &mut Timeline, id: u64) -> Link {
+    if id == 0 { Link::NOBODY } else { Link::start(timeline.add_life(Life::new(id, 0))) }
+}

@@ -1,0 +1,83 @@
+//! All that is known of a wait but its times.
+
+use std::sync::Arc;
+
+use super::kind::{Kind, Span};
+use crate::go_names::Role;
+use crate::symbols::{NameId, ReasonId, StackId, Symbols};
+
+/// Names one goroutine's provisional waits, which a later [`Verdict`] settles. Zero is for all
+/// other waits.
+pub type Owner = u32;
+
+/// News about an owner's waits.
+#[derive(Clone, Copy, Debug)]
+pub enum Verdict {
+    /// A stack has at last shown the entry function, or none ever will.
+    Named(NameId, Role),
+    /// It has run, so Go's tool does not count what came before.
+    Ran,
+    /// A later cgo callback has its ID, so Go's tool forgets this one.
+    Superseded,
+    /// They stand as they are.
+    Final,
+}
+
+/// What holds of a goroutine over many waits.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Context {
+    pub entry: NameId,
+    pub role: Role,
+    pub owner: Owner,
+    /// These are set only where they are to be shown.
+    pub task: Option<Arc<str>>,
+    pub region: Option<Arc<str>>,
+    /// The task or region filter refuses it.
+    pub excluded: bool,
+}
+
+/// All that is known of a wait but its times.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Site {
+    pub context: Context,
+    pub kind: Kind,
+    pub span: Span,
+    pub reason: ReasonId,
+    /// The stack of the goroutine that waited.
+    pub stack: StackId,
+    /// The stack that ended a block, or that began a wait for a CPU.
+    pub waker_stack: StackId,
+}
+
+impl Site {
+    /// Takes a verdict on its owner, and says whether the wait still counts.
+    pub fn hear(&mut self, verdict: Verdict) -> bool {
+        let context = &mut self.context;
+        match verdict {
+            Verdict::Named(entry, role) => (context.entry, context.role) = (entry, role),
+            Verdict::Ran | Verdict::Superseded if self.span == Span::Tentative => return false,
+            Verdict::Superseded if self.span == Span::Inside => self.span = Span::Superseded,
+            _ => {}
+        }
+        let is_open = context.entry == NameId::NONE
+            || context.role == Role::Callback
+            || self.span == Span::Tentative;
+        if !is_open || matches!(verdict, Verdict::Superseded | Verdict::Final) {
+            context.owner = 0;
+        }
+        true
+    }
+
+    /// Fills in what depends on the entry function, once that is as well known as it will be.
+    pub fn complete(&mut self, symbols: &Symbols) {
+        let context = &mut self.context;
+        if context.entry == NameId::NONE {
+            context.entry = NameId::UNKNOWN;
+        }
+        if self.kind == Kind::Running {
+            self.stack = symbols.running_stack(context.entry);
+        } else if context.role == Role::System {
+            context.role = symbols.facts(self.stack).role_on(context.role);
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! What every goroutine did in one slice of a trace.
+
+use super::kind::{Kind, Span};
+use super::site::{Owner, Verdict};
+use crate::go_names::Role;
+use crate::symbols::{NameId, ReasonId, StackId};
+use crate::wire::event::{Annotation, State};
+
+/// The intervals of one slice, linked so that a goroutine's past, or its waker's, can be walked
+/// backwards with no search.
+#[derive(Default)]
+pub struct Timeline {
+    /// Its position among the trace's timelines.
+    pub number: u64,
+    pub lives: Vec<Life>,
+    /// In the order in which they closed: each comes after all that it links to.
+    pub intervals: Vec<Interval>,
+    /// In the same order.
+    pub marks: Vec<Mark>,
+    /// What the join needs, and takes out.
+    pub(super) edges: Vec<Edge>,
+    /// What the join has learnt about provisional waits, those of earlier timelines too.
+    pub verdicts: Vec<(Owner, Verdict)>,
+}
+
+/// A stretch of time that one goroutine spent in one state.
+#[derive(Clone, Copy, Debug)]
+pub struct Interval {
+    /// It began where `previous` ends.
+    pub end: u64,
+    pub life: u32,
+    pub previous: Link,
+    pub kind: Kind,
+    pub span: Span,
+    pub reason: ReasonId,
+    /// Where the goroutine stopped. Running has none.
+    pub stack: StackId,
+    /// Who ended a block, or began a wait for a CPU: how far it had come, and its stack.
+    pub waker: Link,
+    pub waker_stack: StackId,
+}
+
+/// One goroutine, as far as one timeline has it.
+#[derive(Clone, Copy, Debug)]
+pub struct Life {
+    pub id: u64,
+    /// When its first interval began, which may be before the timeline.
+    pub since: u64,
+    /// When the interval began that the timeline leaves open. `None` if it has ended.
+    pub open_since: Option<u64>,
+    pub last: Link,
+    /// The number of the timeline with its intervals before these. `None` if it is new.
+    pub earlier: Option<u64>,
+    /// Its entry function, or `NONE` if no stack has shown it yet.
+    pub entry: NameId,
+    pub role: Role,
+    pub owner: Owner,
+}
+
+/// A point in a goroutine's past: the end of an interval, or the start of its [`Life`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Link(u32);
+
+/// What a [`Link`] leads to, by index.
+pub enum Target {
+    Interval(usize),
+    Start(usize),
+    Nobody,
+}
+
+/// An event that changes which task or region a goroutine is in.
+#[derive(Clone, Copy)]
+pub struct Mark {
+    pub time: u64,
+    pub life: u32,
+    /// How many of the timeline's intervals had closed by then.
+    pub after: u32,
+    pub what: Marked,
+}
+
+#[derive(Clone, Copy)]
+pub enum Marked {
+    CreatedBy(u32),
+    /// Its name is an index into the generation's strings.
+    Annotation(Annotation<u32>),
+}
+
+/// A goroutine that needs the join: its past or its future lies in another timeline.
+pub(super) struct Edge {
+    pub life: u32,
+    pub origin: Origin,
+    /// The last of its early intervals: the first, and all others before it runs here.
+    pub last_early: Link,
+    pub ran: bool,
+    /// The interval left open. Its `end` is when it began.
+    pub tail: Option<Interval>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Origin {
+    /// It was there before. `time` is when the trace said so.
+    Found {
+        state: State,
+        stack: StackId,
+        time: u64,
+    },
+    Created,
+    /// A C thread called into Go.
+    Callback,
+}
+
+impl Link {
+    pub const NOBODY: Self = Self(u32::MAX);
+    const START: u32 = 1 << 31;
+
+    #[inline(always)]
+    pub fn start(life: u32) -> Self {
+        Self(Self::START | life)
+    }
+
+    #[inline(always)]
+    pub fn target(self) -> Target {
+        match self.0 {
+            index @ ..Self::START => Target::Interval(index as usize),
+            u32::MAX => Target::Nobody,
+            life => Target::Start((life - Self::START) as usize),
+        }
+    }
+}
+
+impl Life {
+    pub fn new(id: u64, since: u64) -> Self {
+        let (entry, role) = Default::default();
+        let (open_since, earlier) = (None, None);
+        Self { id, since, open_since, last: Link::NOBODY, earlier, entry, role, owner: 0 }
+    }
+
+    /// Whether a later timeline's `earlier` can lead to this life, which is at `index`.
+    pub fn goes_on(&self, index: u32) -> bool {
+        self.open_since.is_some() && self.last != Link::start(index)
+    }
+}
+
+impl Timeline {
+    #[inline(always)]
+    pub fn add_life(&mut self, life: Life) -> u32 {
+        let index = self.lives.len() as u32;
+        self.lives.push(Life { last: Link::start(index), ..life });
+        index
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, interval: Interval) -> Link {
+        self.intervals.push(interval);
+        Link(self.intervals.len() as u32 - 1)
+    }
+
+    #[inline(always)]
+    pub fn time_of(&self, link: Link) -> u64 {
+        match link.target() {
+            Target::Interval(index) => self.intervals[index].end,
+            Target::Start(life) => self.lives[life].since,
+            Target::Nobody => 0,
+        }
+    }
+
+    pub fn life_of(&self, link: Link) -> Option<&Life> {
+        match link.target() {
+            Target::Interval(index) => self.lives.get(self.intervals[index].life as usize),
+            Target::Start(life) => self.lives.get(life),
+            Target::Nobody => None,
+        }
+    }
+
+    /// About how much memory it fills.
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.intervals[..])
+            + size_of_val(&self.lives[..])
+            + size_of_val(&self.marks[..])
+            + size_of_val(&self.edges[..])
+    }
+}
