@@ -69,6 +69,13 @@ impl<T: Copy + Default> IdMap<T> {
     #[inline(always)]
     pub fn insert(&mut self, id: u64, value: T) -> Option<T> {
         let replaced = self.remove(id);
+        self.add(id, value);
+        replaced
+    }
+
+    /// Inserts an ID that is not there.
+    #[inline(always)]
+    pub fn add(&mut self, id: u64, value: T) {
         if self.len > self.homes.len() / 4 * 3 {
             self.widen();
         }
@@ -78,7 +85,6 @@ impl<T: Copy + Default> IdMap<T> {
             self.displace(resident);
         }
         self.len += 1;
-        replaced
     }
 
     #[inline(always)]
@@ -110,7 +116,7 @@ impl<T: Copy + Default> IdMap<T> {
     #[inline(never)]
     fn widen(&mut self) {
         let old = std::mem::replace(self, Self::with_homes(2 * self.homes.len()));
-        old.iter().for_each(|(id, &value)| _ = self.insert(id, value));
+        old.iter().for_each(|(id, &value)| self.add(id, value));
     }
 }
 

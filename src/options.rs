@@ -233,15 +233,15 @@ impl Options {
     }
 
     pub(crate) fn needs_scopes(&self) -> bool {
-        self.has_label(Label::Task)
+        self.streams
+            || self.has_label(Label::Task)
             || self.has_label(Label::Region)
             || self.has_filter([Filter::Task, Filter::Region])
     }
 
     /// Whether a wait needs more than one stack and a reason, so that none can be summed on the spot.
     pub(crate) fn keeps_intervals(&self) -> bool {
-        self.streams
-            || self.blame
+        self.blame
             || self.needs_scopes()
             || self.has_type(ProfileType::Wall)
             || self.has_label(Label::Goroutine)

@@ -4,8 +4,9 @@
 //! compared for equality, but their order must never reach a result.
 
 use std::hash::{Hash, Hasher};
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 
+use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::{Equivalent, IndexSet};
 
@@ -88,6 +89,8 @@ pub struct Facts {
     pub entry: NameId,
     pub role: Role,
     pub first_user_frame: FrameId,
+    /// Stands for all the stacks with that frame, where no more of them is needed.
+    pub peer: StackId,
     /// It has code from outside the standard library.
     pub has_program: bool,
     /// Its goroutine is busy taking the trace.
@@ -101,12 +104,16 @@ impl Facts {
         let functions = symbols.functions(id);
         let functions: Vec<_> = functions.iter().map(|function| &**function).collect();
         let (entry, user) = (go_names::entry(&functions), go_names::first_user_frame(&functions));
+        let first_user_frame = symbols.stack(id).get(user).copied().unwrap_or_default();
+        let is_tracing = functions.iter().any(|f| go_names::is_tracing(f));
+        let mut peers = symbols.peers.lock().unwrap_or_else(PoisonError::into_inner);
         Self {
             entry: entry.map_or(NameId::NONE, |entry| symbols.name_id(entry)),
             role: entry.map_or(Role::Program, Role::of),
-            first_user_frame: symbols.stack(id).get(user).copied().unwrap_or_default(),
+            first_user_frame,
+            peer: *peers.entry((first_user_frame, is_tracing)).or_insert(id),
             has_program: functions.get(user).is_some_and(|f| go_names::is_program(f)),
-            is_tracing: functions.iter().any(|f| go_names::is_tracing(f)),
+            is_tracing,
             interrupts_io: functions.iter().take(4).any(|f| go_names::interrupts_io(f)),
             runs_timers: entry.is_some_and(go_names::runs_timers),
         }
@@ -115,23 +122,6 @@ impl Facts {
     /// Whose wait one at this stack is, on a goroutine of this role.
     pub fn role_on(self, goroutine: Role) -> Role {
         if goroutine == Role::System && self.has_program { Role::Program } else { goroutine }
-    }
-}
-
-/// One thread's way to [`Symbols::facts`], which takes no lock the second time.
-pub struct FactsCache<'a> {
-    pub symbols: &'a Symbols,
-    known: Memo<Facts>,
-}
-
-impl<'a> FactsCache<'a> {
-    pub fn new(symbols: &'a Symbols) -> Self {
-        Self { symbols, known: Memo::default() }
-    }
-
-    #[inline(always)]
-    pub fn of(&mut self, stack: StackId) -> Facts {
-        self.known.get(stack.0, || self.symbols.facts(stack))
     }
 }
 
@@ -164,14 +154,18 @@ pub struct Symbols {
     reasons: Interner<Arc<str>>,
     frames: Interner<FrameKey>,
     stacks: Interner<Arc<[FrameId]>>,
-    facts: RwLock<Memo<Facts>>,
+    /// By stack, in arrays that double in size, so that reading takes no lock.
+    facts: [OnceLock<Box<[OnceLock<Facts>]>>; 33],
+    /// The first stack that was seen with a first user frame, taking the trace or not.
+    peers: Mutex<HashMap<(FrameId, bool), StackId>>,
 }
 
 impl Symbols {
     pub fn new() -> Self {
         let (names, reasons) = (Interner::new(), Interner::new());
-        let (frames, stacks, facts) = (Interner::new(), Interner::new(), RwLock::default());
-        let symbols = Self { names, reasons, frames, stacks, facts };
+        let (frames, stacks, facts) =
+            (Interner::new(), Interner::new(), [const { OnceLock::new() }; _]);
+        let symbols = Self { names, reasons, frames, stacks, facts, peers: Mutex::default() };
         symbols.name_id("[unknown]");
         ReasonId::DEFAULTS.iter().for_each(|reason| _ = symbols.reason_id(reason));
         symbols
@@ -227,12 +221,13 @@ impl Symbols {
     }
 
     /// What a stack's function names say, worked out once in a trace.
-    pub fn facts(&self, id: StackId) -> Facts {
-        let known = self.facts.read().unwrap_or_else(PoisonError::into_inner).peek(id.0);
-        known.unwrap_or_else(|| {
-            let facts = Facts::of(self, id);
-            self.facts.write().unwrap_or_else(PoisonError::into_inner).get(id.0, || facts)
-        })
+    #[inline(always)]
+    pub fn facts(&self, id: StackId) -> &Facts {
+        let position = u64::from(id.0) + 1;
+        let size = 1 << position.ilog2();
+        let array = self.facts[position.ilog2() as usize]
+            .get_or_init(|| vec![OnceLock::new(); size].into());
+        array[position as usize - size].get_or_init(|| Facts::of(self, id))
     }
 
     pub fn name(&self, id: NameId) -> Arc<str> {
@@ -276,10 +271,6 @@ impl<T: Clone> Memo<T> {
             Some(Some(value)) => value.clone(),
             _ => self.fill(id as usize, compute),
         }
-    }
-
-    fn peek(&self, id: u32) -> Option<T> {
-        self.0.get(id as usize)?.clone()
     }
 
     #[cold]

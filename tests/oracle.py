@@ -42,7 +42,7 @@ class Stretch:
     counts: bool = False
     end: int = 0
     waker: "Goroutine | None" = None
-    waker_leaf: str = ""
+    waker_stack: list[str] = field(default_factory=list)
 
     def is_sync(self) -> bool:
         return self.state == "blocked" and bool(re.search("chan|sync|select", self.reason))
@@ -95,7 +95,7 @@ def follow(events: list[Event]) -> list[Goroutine]:
                 continue
             if g.stretches:
                 last = g.stretches[-1]
-                last.end, last.waker, last.waker_leaf = now, actor, (event.stacks.get("Stack") or ["[no stack]"])[0]
+                last.end, last.waker, last.waker_stack = now, actor, event.stacks.get("Stack", [])
             if new == "NotExist":
                 del alive[goid]
             else:
@@ -119,20 +119,23 @@ def follow(events: list[Event]) -> list[Goroutine]:
     return everyone
 
 
-def blame(waits: list[Stretch]) -> Sums:
+def blame(waits: list[Stretch], standard: set[str]) -> Sums:
     """The rule itself, by following every part of every wait to its end."""
     sums: Sums = defaultdict(float)
     own: dict[int, list[Stretch]] = {}
-    work = [(wait, wait.start, wait.end) for wait in waits]
+    work = [(wait, wait.start, wait.end, "") for wait in waits]
     while work:
-        wait, start, end = work.pop()
-        if not wait.waker or wait.waker.entry == "runtime.timerproc":
-            sums[("[timer or poller]",)] += end - start
+        wait, start, end, program = work.pop()
+        if not wait.waker or wait.waker.entry == "runtime.timerproc" or not wait.waker_stack:
+            is_timer = not wait.waker or wait.waker_stack
+            sums[(program or ("[timer or poller]" if is_timer else "[scheduler]"),)] += end - start
             continue
+        if any(re.sub(r"\.[^/]*$", "", f.split("[")[0]) not in standard for f in wait.waker_stack):
+            program = wait.waker_stack[0]
         if id(wait.waker) not in own:
             own[id(wait.waker)] = [s for s in wait.waker.stretches if s.is_sync()]
-        parts = [(s, max(s.start, start), min(s.end, end)) for s in own[id(wait.waker)] if s.start < end and s.end > start]
-        sums[(wait.waker_leaf,)] += end - start - sum(last - first for _, first, last in parts)
+        parts = [(s, max(s.start, start), min(s.end, end), program) for s in own[id(wait.waker)] if s.start < end and s.end > start]
+        sums[(program or wait.waker_stack[0],)] += end - start - sum(last - first for _, first, last, _ in parts)
         work += parts
     return sums
 
@@ -171,7 +174,8 @@ def check(go: str, program: str, trace: str) -> bool:
     }
     gaps = {name: distance({**truth}, ours(program, trace, options, keys)) for name, (truth, options, keys) in cases.items()}
     if len(waits) < 20_000:  # The rule takes quadratic time when followed like this.
-        gaps["blame"] = distance(blame([s for _, s in waits]), ours(program, trace, "--blame", ["leaf"]))
+        standard = set(subprocess.run([go, "list", "std"], capture_output=True, check=True, text=True).stdout.split())
+        gaps["blame"] = distance(blame([s for _, s in waits], standard), ours(program, trace, "--blame", ["leaf"]))
     print(" ".join(f"{name} {gap:.3%}" for name, gap in gaps.items()), trace, flush=True)
     return max(gaps.values()) <= 0.02
 

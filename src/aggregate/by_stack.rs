@@ -1,6 +1,6 @@
 //! Sums waits by stack and labels, for every profile asked for.
 
-use std::hash::{Hash, Hasher};
+use std::hash::Hash;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -8,10 +8,11 @@ use rayon::prelude::*;
 
 use super::collector::{Collector, Part, Setup};
 use super::stat::Stat;
+use super::table::{Brief, Table};
 use crate::go_names::Role;
 use crate::options::{Filter, Label, ProfileType};
 use crate::symbols::{FrameId, NameId, ReasonId, StackId};
-use crate::waits::{Kind, Kinds, Owner, Site, Span, Verdict};
+use crate::waits::{Interval, Kind, Kinds, Owner, Site, Span, Verdict};
 
 /// Sums are kept in this many maps, so that many merge in parallel.
 const SHARDS: usize = 16;
@@ -53,79 +54,50 @@ pub struct ByStack<'a> {
     wall: bool,
 }
 
-/// A site, by the index of its context, with a culprit. It hashes in two steps.
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Brief {
-    context: u32,
-    stack: StackId,
-    waker_stack: StackId,
-    culprit: StackId,
-    kind: Kind,
-    span: Span,
-    reason: ReasonId,
-}
-
-impl Hash for Brief {
-    #[inline(always)]
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        let pair = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
-        let small = u32::from(self.reason.0) << 16 | (self.span as u32) << 8 | self.kind as u32;
-        state.write_u64(pair(self.context, small));
-        state.write_u64(pair(self.stack.0, self.waker_stack.0 ^ self.culprit.0));
-    }
-}
-
 impl Collector for ByStack<'_> {
     type Summary = Sums;
 
     fn collect(&self, mut part: Part) -> Sums {
-        let options = self.setup.options;
+        let summed = std::mem::take(&mut part.sums);
+        let Setup { options, symbols, .. } = *self.setup;
+        // Stacks that make no difference to the result must not split the sums.
+        let by_frames = options.has_filter([Filter::Focus, Filter::Ignore]);
+        let (by_peer, by_own) = (options.blame && !by_frames, self.wall || by_frames);
         let by_waker = self.counted.has(Kind::Sched) && !options.blame;
-        // Go's `sched` profile is by the waker's stack alone.
-        let by_own =
-            self.wall || options.blame || options.has_filter([Filter::Focus, Filter::Ignore]);
-        let mut stats: HashMap<Brief, Stat> = HashMap::default();
+        let mut table = Table::new(options.statistics, part.timeline.intervals.len());
         let contexts = part.each_wait(
             self.setup,
             #[inline(always)]
             |wait, clipped| {
-                let (interval, is_sched) = (wait.interval, wait.interval.kind == Kind::Sched);
-                let brief = Brief {
-                    context: wait.context,
-                    stack: if by_own || !is_sched { interval.stack } else { StackId::NONE },
-                    waker_stack: if by_waker && is_sched {
-                        interval.waker_stack
-                    } else {
-                        StackId::NONE
-                    },
-                    culprit: StackId::NONE,
-                    kind: interval.kind,
-                    span: interval.span,
-                    reason: interval.reason,
+                let Interval { kind, span, reason, stack, waker_stack, .. } = *wait.interval;
+                let stack = match kind {
+                    _ if by_peer => symbols.facts(stack).peer,
+                    Kind::Sched if !by_own => StackId::NONE,
+                    _ => stack,
                 };
-                let new = || Stat::new(options.statistics);
+                let waker_stack =
+                    if by_waker && kind == Kind::Sched { waker_stack } else { StackId::NONE };
+                let brief = Brief::new(wait.context, kind, span, reason, stack, waker_stack);
                 match clipped {
                     // The filters still get to see its site, and so do not seem to match nothing.
-                    None => _ = stats.entry(brief).or_insert_with(new),
+                    None => _ = table.stat(brief, StackId::NONE, &wait),
                     Some((start, end, [])) => {
-                        stats.entry(brief).or_insert_with(new).add(start, end - start)
+                        table.stat(brief, StackId::NONE, &wait).add(start, end - start)
                     }
                     Some((start, _, shares)) => {
                         for (index, share) in shares.iter().enumerate() {
-                            let stat = stats.entry(Brief { culprit: share.culprit, ..brief });
-                            stat.or_insert_with(new).add_share(start, share.nanos, index);
+                            table.stat(brief, share.culprit, &wait).add_share(
+                                start,
+                                share.nanos,
+                                index,
+                            );
                         }
                     }
                 }
             },
         );
-        let kept = stats.into_iter().map(
-            |(Brief { context, stack, waker_stack, culprit, kind, span, reason }, stat)| {
-                let context = contexts[context as usize].clone();
-                (Site { context, kind, span, reason, stack, waker_stack }, culprit, stat)
-            },
-        );
-        let summed = part.sums.drain(..).map(|(site, stat)| (site, StackId::NONE, stat));
+        let kept = table.into_sums(&contexts);
+        let summed = summed.into_iter().map(|(site, stat)| (site, StackId::NONE, stat));
         let (mut sums, mut provisional) = (Sums::default(), Vec::new());
         for sum in summed.chain(kept) {
             match sum.0.context.owner {

@@ -6,6 +6,7 @@ mod each_wait;
 mod histogram;
 mod stack_sums;
 mod stat;
+mod table;
 mod totals;
 
 pub use by_stack::{ByStack, Key};

@@ -3,7 +3,7 @@
 use super::past::{Past, Point};
 use super::sample::Sampler;
 use super::shares::{Share, Shares};
-use crate::symbols::{FactsCache, ReasonId, StackId, Symbols};
+use crate::symbols::{ReasonId, StackId, Symbols};
 use crate::waits::{Interval, Kind, Link, Timeline};
 
 /// No walk through real waits is so long, but clocks that disagree could make one endless.
@@ -19,7 +19,7 @@ pub struct Blamer<'p> {
 
 struct Walker<'p> {
     past: &'p Past,
-    facts: FactsCache<'p>,
+    symbols: &'p Symbols,
     /// Stacks of one frame, for causes that are no goroutine.
     timer: StackId,
     kernel: StackId,
@@ -43,12 +43,12 @@ struct Visit<'p> {
 }
 
 impl<'p> Blamer<'p> {
-    /// `timeline` is the newest in `past`.
+    /// `timeline` is the newest in `past`, unless no wait in it has ended.
     pub fn new(timeline: &'p Timeline, past: &'p Past, symbols: &'p Symbols) -> Self {
         past.settle();
         let walker = Walker {
             past,
-            facts: FactsCache::new(symbols),
+            symbols,
             timer: symbols.named_stack("[timer or poller]"),
             kernel: symbols.named_stack("[syscall]"),
             scheduler: symbols.named_stack("[scheduler]"),
@@ -74,7 +74,7 @@ impl<'p> Blamer<'p> {
             shares.add(culprit, end - start);
             return &shares.list;
         }
-        let (victim, waker) = (walker.facts.of(interval.stack), walker.facts.of(culprit));
+        let (victim, waker) = (walker.symbols.facts(interval.stack), walker.symbols.facts(culprit));
         if victim.is_tracing || start == end {
             shares.add(if victim.is_tracing { walker.tracer } else { culprit }, end - start);
             return &shares.list;
@@ -105,7 +105,7 @@ impl<'p> Walker<'p> {
             _ if interval.waker_stack == StackId::NONE && interval.kind != Kind::Net => {
                 self.scheduler
             }
-            kind => match self.facts.of(interval.waker_stack) {
+            kind => match self.symbols.facts(interval.waker_stack) {
                 // Whoever restarts the world polls the network too.
                 waker if waker.runs_timers || (kind == Kind::Net && !waker.interrupts_io) => {
                     self.timer
@@ -142,7 +142,7 @@ impl<'p> Walker<'p> {
                 let (link, stack) = self.cause(interval);
                 // A goroutine of the standard library, such as an HTTP client's reader, only serves
                 // the program's code that waits for it. So does a timer.
-                let has_program = self.facts.of(stack).has_program;
+                let has_program = self.symbols.facts(stack).has_program;
                 let culprit = if has_program || !visit.has_program { stack } else { visit.culprit };
                 self.pending.extend((visit.start < start).then_some(Visit { end: start, ..visit }));
                 let (point, has_program) =

@@ -10,7 +10,7 @@ use super::shares::{Share, Shares};
 use crate::symbols::FrameId;
 
 /// The steps that each wait earns, however long the trace.
-const STEPS_PER_WAIT: f64 = 16.0;
+const STEPS_PER_WAIT: f64 = 4.0;
 /// A trace's first timelines get this many more, for each of their intervals and for each of them.
 const EARLY_STEPS: (f64, f64) = (64.0, 2e6);
 /// The age, in intervals, at which a quarter of that is left.

@@ -12,8 +12,6 @@ use crate::waits::{Context, Follower, Kind, Shortcut, Site, Timeline};
 /// and when each is kept. A timeline takes about five times its slice.
 const SUMMED_SLICES: (u64, u64) = (8 << 20, 16);
 const KEPT_SLICES: (u64, u64) = (2 << 20, 8);
-/// Each slice hands its goroutines to the join anew, which costs as much as parsing this.
-const CUT_BYTES_PER_GOROUTINE: u64 = 256;
 /// A slice whose timeline would be larger is read in parts.
 const MOST_SLICE_BYTES: usize = 256 << 20;
 
@@ -78,12 +76,7 @@ impl Sink for StackSums {
 }
 
 impl<'a> Prepared<'a> {
-    /// About `goroutines` are alive. That is a guess, so no result may depend on it.
-    pub fn new(
-        generation: Generation<'a>,
-        setup: &Setup<'a>,
-        goroutines: usize,
-    ) -> Result<Self, Damage> {
+    pub fn new(generation: Generation<'a>, setup: &Setup<'a>) -> Result<Self, Damage> {
         let read = Linker::read(&generation, setup.symbols).and_then(|linker| {
             // Nothing can be taken back from a caller's stream.
             if setup.options.streams {
@@ -98,22 +91,23 @@ impl<'a> Prepared<'a> {
             linker.link_stacks(|_| true);
             KEPT_SLICES
         } else {
-            (SUMMED_SLICES.0.max(goroutines as u64 * CUT_BYTES_PER_GOROUTINE), SUMMED_SLICES.1)
+            SUMMED_SLICES
         };
         let slices = Slices::plan(&generation, &linker.tables, bytes, payoff);
         generation.chunk.release();
         Ok(Self { generation, linker, slices })
     }
 
-    pub fn slice_bytes(&self) -> u64 {
-        (self.generation.chunk.bytes().len() / self.slices.count()) as u64
+    /// The size of a slice or, for `None`, of the whole.
+    pub fn bytes(&self, slice: Option<usize>) -> u64 {
+        (self.generation.chunk.bytes().len() / slice.map_or(1, |_| self.slices.count())) as u64
     }
 
-    /// `None` if the generation has to be read in parts, or is flawed.
-    pub fn fold(&self, index: usize, setup: &Setup<'_>) -> Option<(Folded, Edges)> {
+    /// Folds a slice, or the whole. `None` if that is too large, is flawed or cannot be cut out.
+    pub fn fold(&self, slice: Option<usize>, setup: &Setup<'_>) -> Option<(Folded, Edges)> {
         let folded = match setup.options.keeps_intervals() {
-            true => self.fold_with::<()>(index, setup),
-            false => self.fold_with::<StackSums>(index, setup),
+            true => self.fold_with::<()>(slice, setup),
+            false => self.fold_with::<StackSums>(slice, setup),
         };
         self.generation.chunk.release();
         folded
@@ -140,17 +134,24 @@ impl<'a> Prepared<'a> {
         outcome
     }
 
-    fn fold_with<S: Sink>(&self, index: usize, setup: &Setup<'_>) -> Option<(Folded, Edges)> {
+    fn fold_with<S: Sink>(
+        &self,
+        slice: Option<usize>,
+        setup: &Setup<'_>,
+    ) -> Option<(Folded, Edges)> {
         let mut follower = self.follower::<S>(setup, MOST_SLICE_BYTES);
         if S::KEEPS_ALL {
-            // The commonest events take five bytes or more.
-            follower.reserve((self.slice_bytes() as usize / 5).min(MOST_SLICE_BYTES / 64));
+            // The commonest events take four bytes or more.
+            follower.reserve((self.bytes(slice) as usize / 4).min(MOST_SLICE_BYTES / 64));
         }
-        let mut replay = self.slices.replay(index, &self.generation, &self.linker.tables)?;
+        let mut replay = match slice {
+            Some(index) => self.slices.replay(index, &self.generation, &self.linker.tables)?,
+            None => Replay::new(&self.generation, &self.linker.tables, Order::Causal),
+        };
         let is_whole = replay.finish(&mut follower).ok()?;
         is_whole.then(|| {
             let folded = self.cut(&mut replay, &mut follower, setup);
-            (folded, if self.slices.count() > 1 { replay.edges() } else { Edges::default() })
+            (folded, slice.map(|_| replay.edges()).unwrap_or_default())
         })
     }
 

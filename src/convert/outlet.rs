@@ -64,7 +64,7 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
             let cause = "over the limit of 10 million live goroutines; record a shorter trace";
             return Err(Failure::Limit(cause.into()));
         }
-        self.collect(folded);
+        self.collect(folded, self.setup.options.blame);
         Ok(())
     }
 
@@ -81,15 +81,15 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
 
     /// Ends every open wait, at a gap or the trace's end.
     pub fn break_off(&mut self) {
+        self.carried.past.break_off();
         let ids = self.carried.join.ids();
         for ids in ids.chunks(GOROUTINES_AT_ONCE).chain([&[][..]]) {
             let (annotations, sums) = Default::default();
             let timeline = self.carried.join.break_off(ids);
-            self.collect(Folded { timeline, annotations, sums, end: 0 });
+            self.collect(Folded { timeline, annotations, sums, end: 0 }, false);
             self.commit();
         }
         self.carried.scopes.break_off();
-        self.carried.past.break_off();
     }
 
     /// Takes the summaries that are ready, and says whether there were any.
@@ -123,14 +123,15 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
         }
     }
 
-    fn collect(&mut self, Folded { timeline, mut annotations, sums, .. }: Folded) {
+    /// `is_past` is whether walks are to find the timeline.
+    fn collect(&mut self, Folded { timeline, mut annotations, sums, .. }: Folded, is_past: bool) {
         self.wait_until(|this| this.queue.has_room(this.budget));
         let (Carried { scopes, past, .. }, options) = (&mut self.carried, self.setup.options);
         if options.needs_scopes() {
             scopes.push(&timeline, &mut annotations);
         }
         let (weight, timeline) = (timeline.bytes() + size_of_val(&sums[..]), Arc::new(timeline));
-        if options.blame {
+        if is_past {
             past.push(timeline.clone());
         }
         let (part, collector) =

@@ -29,6 +29,8 @@ const STREAMED_PART_BYTES: usize = 1 << 20;
 const PART_BYTES: usize = 16 << 20;
 /// With more goroutines than this, a copy of them all is too large to make.
 const MOST_COPIED: usize = 2 << 20;
+/// Each slice hands its goroutines to the join anew, which costs as much as parsing this.
+const CUT_BYTES_PER_GOROUTINE: u64 = 128;
 /// Until a timeline shows better, one is taken to be this many times its slice.
 const FIRST_SWELL: f64 = 4.0;
 
@@ -36,6 +38,7 @@ const FIRST_SWELL: f64 = 4.0;
 struct Waiting<'s> {
     prepared: Result<Arc<Prepared<'s>>, Damage>,
     weight: u64,
+    is_cut: bool,
     /// How many slices are to be folded, and how many of those have set out and come back.
     slices: usize,
     started: usize,
@@ -144,19 +147,16 @@ impl<'s, C: Collector> Pipeline<'_, 's, C> {
     }
 
     fn prepare(&mut self, framed: Framed<'s>) -> bool {
-        let (setup, weight, goroutines) =
-            (self.setup, framed.weight(), self.outlet.carried.join.goroutines());
+        let (setup, weight) = (self.setup, framed.weight());
         self.weight += weight;
         self.preparing.spawn(self.scope, weight, move || {
             let prepared = match framed {
-                Framed::Generation(generation) => {
-                    Prepared::new(generation, setup, goroutines).map(Arc::new)
-                }
+                Framed::Generation(generation) => Prepared::new(generation, setup).map(Arc::new),
                 Framed::Damage(damage) => Err(damage),
             };
             let sliced = prepared.as_ref().ok().filter(|_| !setup.options.streams);
             let slices = sliced.map_or(0, |prepared| prepared.slices.count());
-            Waiting { prepared, weight, slices, started: 0, returned: 0 }
+            Waiting { prepared, weight, is_cut: slices > 1, slices, started: 0, returned: 0 }
         });
         true
     }
@@ -171,10 +171,19 @@ impl<'s, C: Collector> Pipeline<'_, 's, C> {
                 if !self.folding.has_room(self.budget / 2) {
                     return moved;
                 }
-                let (prepared, index) = (prepared.clone(), waiting.started);
-                let weight = (prepared.slice_bytes() as f64 * self.swell) as u64;
-                self.folding.spawn(self.scope, weight, move || prepared.fold(index, setup));
-                (waiting.started, moved) = (index + 1, true);
+                // How far the join has come is a matter of chance, so no result may depend on it.
+                let cost = self.outlet.carried.join.goroutines() as u64 * CUT_BYTES_PER_GOROUTINE;
+                if waiting.started == 0
+                    && !setup.options.keeps_intervals()
+                    && cost > prepared.bytes(Some(0))
+                {
+                    (waiting.is_cut, waiting.slices) = (false, 1);
+                }
+                let (prepared, slice) =
+                    (prepared.clone(), waiting.is_cut.then_some(waiting.started));
+                let weight = (prepared.bytes(slice) as f64 * self.swell) as u64;
+                self.folding.spawn(self.scope, weight, move || prepared.fold(slice, setup));
+                (waiting.started, moved) = (waiting.started + 1, true);
             }
         }
         moved
@@ -196,7 +205,12 @@ impl<'s, C: Collector> Pipeline<'_, 's, C> {
         if self.coverage.is_doomed() && self.setup.options.streams {
             self.coverage.keep(generation, end, true)?;
         }
-        if failed || waiting.slices == 0 {
+        let is_worth_a_try = failed && waiting.is_cut && !self.setup.options.keeps_intervals();
+        if let Some((whole, _)) = is_worth_a_try.then(|| prepared.fold(None, self.setup)).flatten()
+        {
+            end = whole.end;
+            self.outlet.push(whole, generation.clock.start())?;
+        } else if failed || waiting.slices == 0 {
             let bytes = if self.setup.options.streams { STREAMED_PART_BYTES } else { PART_BYTES };
             let outcome = prepared.fold_in_parts(self.setup, bytes, &mut |folded| {
                 end = folded.end;
@@ -226,7 +240,7 @@ impl<'s, C: Collector> Pipeline<'_, 's, C> {
         };
         let (joining, carried) = (&mut self.joining, &self.outlet.carried);
         waiting.returned += 1;
-        let has_cuts = prepared.slices.count() > 1;
+        let has_cuts = waiting.is_cut;
         let is_sound = |(_, edges): &(Folded, Edges)| {
             !joining.failed
                 && (!has_cuts
@@ -243,7 +257,7 @@ impl<'s, C: Collector> Pipeline<'_, 's, C> {
         }
         joining.end = joining.end.max(folded.end);
         self.swell = (folded.timeline.bytes() + size_of_val(&folded.sums[..])) as f64
-            / prepared.slice_bytes().max(1) as f64;
+            / prepared.bytes(has_cuts.then_some(0)).max(1) as f64;
         self.outlet.push(folded, prepared.generation.clock.start()).map(|()| true)
     }
 

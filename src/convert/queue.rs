@@ -63,7 +63,7 @@ impl<R: Send> Queue<R> {
     /// Whether it is under `budget`, and has no more than it takes to keep the pool busy.
     pub fn has_room(&self, budget: u64) -> bool {
         self.is_empty()
-            || (self.weight < budget && self.jobs.len() <= 2 * rayon::current_num_threads() + 2)
+            || (self.weight < budget && self.jobs.len() <= rayon::current_num_threads() * 3 / 2)
     }
 }
 

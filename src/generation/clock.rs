@@ -32,15 +32,18 @@ impl Clock {
     /// `ticks` must not be past [`Self::last_ticks`].
     #[inline(always)]
     pub fn nanos(&self, ticks: u64) -> u64 {
-        let (whole, fraction) = self.scale;
-        let nanos = self.start + ticks * whole;
-        // Most clocks tick in whole nanoseconds, and a wide product ties up registers.
-        if fraction == 0 {
-            return nanos;
-        }
-        // Or the compiler would work out both and choose.
-        std::hint::black_box(());
-        nanos + ((u128::from(ticks) * u128::from(fraction)) >> 64) as u64
+        self.whole_nanos(ticks) + ((u128::from(ticks) * u128::from(self.scale.1)) >> 64) as u64
+    }
+
+    /// Whether a tick is a whole number of nanoseconds, as it mostly is from Go 1.22.
+    pub fn is_whole(&self) -> bool {
+        self.scale.1 == 0
+    }
+
+    /// As [`Self::nanos`] for such a clock, with no wide product to tie up registers.
+    #[inline(always)]
+    pub fn whole_nanos(&self, ticks: u64) -> u64 {
+        self.start + ticks * self.scale.0
     }
 
     pub fn ticks_in(&self, nanos: u64) -> u64 {

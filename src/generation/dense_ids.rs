@@ -3,12 +3,14 @@
 use foldhash::HashMap;
 
 /// The runtime counts IDs up from 1, so an entry's index is just its ID plus a constant, and
-/// checking an ID is one load. Any other IDs work too, more slowly.
+/// checking an ID is one comparison. Any other IDs work too, more slowly.
 pub struct DenseIds<T> {
     /// The index of ID zero, which stands for "none".
     base: u32,
     /// For each ID that has its place, whether it has an entry. Racing threads leave gaps.
     present: Vec<bool>,
+    /// Every ID below this has one.
+    gapless: u64,
     sparse: HashMap<u64, u32>,
     entries: Vec<Option<T>>,
 }
@@ -34,22 +36,24 @@ impl<T: Clone + Default> DenseIds<T> {
             }
         }
         entries[base] = Some(T::default());
-        let present = entries[base..][..dense as usize].iter().map(Option::is_some).collect();
-        Some(Self { base: base as u32, present, sparse, entries })
+        let present: Vec<_> =
+            entries[base..][..dense as usize].iter().map(Option::is_some).collect();
+        let gapless = present.iter().take_while(|&&present| present).count() as u64;
+        Some(Self { base: base as u32, present, gapless, sparse, entries })
     }
 
     #[inline(always)]
     pub fn index(&self, id: u64) -> Option<u32> {
-        match usize::try_from(id).ok().and_then(|id| self.present.get(id)) {
-            Some(true) => Some(self.base + id as u32),
-            _ => self.look_up(id),
-        }
+        if id < self.gapless { Some(self.base + id as u32) } else { self.look_up(id) }
     }
 
     #[cold]
     #[inline(never)]
     fn look_up(&self, id: u64) -> Option<u32> {
-        self.sparse.get(&id).copied()
+        match usize::try_from(id).ok().and_then(|id| self.present.get(id)) {
+            Some(true) => Some(self.base + id as u32),
+            _ => self.sparse.get(&id).copied(),
+        }
     }
 
     /// One more than the highest index.

@@ -5,10 +5,6 @@ use super::thread::{Lane, Run, Thread};
 use crate::wire::event::{State, Visit, Visitor, event};
 use crate::wire::{Version, legacy};
 
-/// Which goroutine is on a thread usually shows in the batch that is cut. If not, it is looked
-/// for from this much further back.
-const BATCHES_BACK: [usize; 2] = [1, 8];
-
 /// A place in a thread's batches, and the goroutine on the thread there.
 #[derive(Clone, Copy)]
 pub struct Cut {
@@ -19,27 +15,38 @@ pub struct Cut {
     bound: Option<Standing>,
 }
 
-/// The place of a thread's first event after `ticks`.
-pub fn cut(thread: Thread<'_>, ticks: u64, version: Version) -> Option<Cut> {
-    let batch = thread.batch_at(ticks);
-    let skim_from = |back: usize| {
-        let first = batch.saturating_sub(back);
+/// The place of a thread's first event after `ticks`. `earlier` gives the cut before, which is
+/// at `earlier_ticks`, or `None` for the thread's start.
+pub fn cut(
+    thread: Thread<'_>,
+    (earlier_ticks, ticks): (u64, u64),
+    version: Version,
+    earlier: impl FnOnce() -> Option<Option<Cut>>,
+) -> Option<Cut> {
+    let (floor, batch) = (thread.batch_at(earlier_ticks), thread.batch_at(ticks));
+    let skim_from = |first: usize| {
         let bound = (first == 0).then_some(None);
-        let mut skim = Skim { thread: thread.id(), ticks: 0, until: u64::MAX, bound };
+        let mut skim = Skim { thread: thread.id(), ticks: 0, until: u64::MAX, bound, state: None };
         thread.runs(first..batch).try_for_each(|run| skim.read(run, version).map(drop))?;
         skim.until = ticks;
-        Some((skim.read(thread.runs(batch..).next()?, version)?, skim.bound))
+        Some((skim.read(thread.runs(batch..).next()?, version)?, skim))
     };
-    let mut skim = skim_from(0)?;
-    for back in BATCHES_BACK {
-        if skim.1.is_none() {
-            skim = skim_from(back)?;
+    // Which goroutine is on the thread nearly always shows in the batch that is cut.
+    let (mut run, mut skim) = skim_from(batch)?;
+    for first in [batch.saturating_sub(1).max(floor), floor] {
+        if skim.bound.is_none() && first < batch {
+            (run, skim) = skim_from(first)?;
         }
     }
-    // If no goroutine has shown, there is likely to be none.
-    let (Run { ticks, bytes }, bound) = skim;
+    let (Run { ticks, bytes }, bound) = match skim.bound {
+        Some(bound) => (run, bound),
+        None => {
+            let bound = earlier()?.and_then(|earlier| earlier.bound);
+            (run, bound.map(|bound| Standing { state: skim.state.unwrap_or(bound.state), ..bound }))
+        }
+    };
     let next = bytes.first().or_else(|| thread.runs(batch + 1..).next()?.bytes.first());
-    let cut = Cut { batch, ticks, bytes_left: bytes.len(), bound: bound.flatten() };
+    let cut = Cut { batch, ticks, bytes_left: bytes.len(), bound };
     (!version.is_legacy() || next != Some(&legacy::HANDOFF)).then_some(cut)
 }
 
@@ -50,6 +57,8 @@ struct Skim {
     until: u64,
     /// The outer `None` means that it is not known yet.
     bound: Option<Option<Standing>>,
+    /// The state that a syscall last left it in, whoever it is.
+    state: Option<State>,
 }
 
 impl Skim {
@@ -77,6 +86,7 @@ impl Skim {
     }
 
     fn change(&mut self, state: State) -> Visit<Self> {
+        self.state = Some(state);
         self.bound.iter_mut().flatten().for_each(|goroutine| goroutine.state = state);
         Ok(())
     }

@@ -91,11 +91,16 @@ impl<T: Copy + Default> Goroutines<T> {
         if slot as usize > limits::GOROUTINES {
             return None;
         }
+        if self.slots.len() == self.slots.capacity() {
+            // Doubling would take a third of a gigabyte past the limit.
+            self.slots
+                .reserve_exact(self.slots.len().min(limits::GOROUTINES + 1 - self.slots.len()));
+        }
         match self.slots.get_mut(slot as usize) {
             Some(free) => *free = Goroutine::unseen(id),
             None => self.slots.push(Goroutine::unseen(id)),
         }
-        self.by_id.insert(id, slot);
+        self.by_id.add(id, slot);
         Some(slot)
     }
 

@@ -104,9 +104,11 @@ impl<'a, O: Observer> Replay<'a, O> {
             && let Some(lane) = self.machine.ready.pop()
         {
             if self.generation.version.is_legacy() {
-                self.run::<true>(lane, observer)?;
+                self.run::<true, false>(lane, observer)?;
+            } else if self.machine.clock.is_whole() {
+                self.run::<false, true>(lane, observer)?;
             } else {
-                self.run::<false>(lane, observer)?;
+                self.run::<false, false>(lane, observer)?;
             }
         }
         Ok(true)
@@ -179,12 +181,16 @@ impl<'a, O: Observer> Replay<'a, O> {
 
     /// Runs a lane until it halts or its batch ends.
     #[inline(never)]
-    fn run<const LEGACY: bool>(&mut self, id: LaneId, observer: &mut O) -> Result<(), Flaw> {
+    fn run<const LEGACY: bool, const WHOLE: bool>(
+        &mut self,
+        id: LaneId,
+        observer: &mut O,
+    ) -> Result<(), Flaw> {
         self.parked[id as usize] = None;
         let lane = &mut self.lanes[id as usize];
         let version = self.generation.version;
         let mut input = lane.run.bytes;
-        let mut turn = Turn::<O, LEGACY> {
+        let mut turn = Turn::<O, LEGACY, WHOLE> {
             machine: &mut self.machine,
             observer,
             thread: lane.thread,

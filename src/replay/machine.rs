@@ -48,8 +48,9 @@ pub enum Halt {
     NoSuchString,
 }
 
-/// A lane's turn at the machine. `LEGACY` is whether the trace has the old format.
-pub struct Turn<'t, 'a, O: Observer, const LEGACY: bool> {
+/// A lane's turn at the machine. `LEGACY` is whether the trace has the old format, and `WHOLE`
+/// whether its ticks are known to be whole nanoseconds.
+pub struct Turn<'t, 'a, O: Observer, const LEGACY: bool, const WHOLE: bool> {
     pub machine: &'t mut Machine<'a, O::Track>,
     pub observer: &'t mut O,
     pub thread: u64,
@@ -81,7 +82,9 @@ impl<T> Machine<'_, T> {
 }
 
 /// A halt that is not an error leaves everything as it was, so the event can be read again.
-impl<O: Observer, const LEGACY: bool> Visitor for Turn<'_, '_, O, LEGACY> {
+impl<O: Observer, const LEGACY: bool, const WHOLE: bool> Visitor
+    for Turn<'_, '_, O, LEGACY, WHOLE>
+{
     type Halt = Halt;
 
     #[inline(always)]
@@ -229,10 +232,11 @@ impl<O: Observer, const LEGACY: bool> Visitor for Turn<'_, '_, O, LEGACY> {
     }
 }
 
-impl<O: Observer, const LEGACY: bool> Turn<'_, '_, O, LEGACY> {
+impl<O: Observer, const LEGACY: bool, const WHOLE: bool> Turn<'_, '_, O, LEGACY, WHOLE> {
     #[inline(always)]
     fn now(&self) -> u64 {
-        self.machine.clock.nanos(self.ticks)
+        let clock = &self.machine.clock;
+        if WHOLE { clock.whole_nanos(self.ticks) } else { clock.nanos(self.ticks) }
     }
 
     #[inline(always)]

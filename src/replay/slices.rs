@@ -75,19 +75,10 @@ impl Slices {
         generation: &'a Generation<'a>,
         tables: &'a Tables<'a>,
     ) -> Option<Replay<'a, O>> {
-        let threads = self.threads.iter();
-        let threads =
-            threads.map(|range| Thread { generation, batches: &generation.batches[range.clone()] });
-        let cuts = |index: usize| match self.cuts.get(index) {
-            Some((ticks, cuts)) => {
-                let find = || threads.clone().map(|t| cut(t, *ticks, generation.version)).collect();
-                cuts.get_or_init(find).as_ref().map(Some)
-            }
-            None => Some(None),
-        };
-        let (to, from): (Option<&Vec<Cut>>, _) = (cuts(index)?, cuts(index.wrapping_sub(1))?);
-        let lanes = threads
-            .clone()
+        let (to, from) =
+            (self.cut(index, generation)?, self.cut(index.wrapping_sub(1), generation)?);
+        let lanes = self
+            .threads(generation)
             .enumerate()
             .map(|(i, thread)| between(thread, from.map(|cuts| cuts[i]), to.map(|cuts| cuts[i])));
         let part = match index {
@@ -96,6 +87,27 @@ impl Slices {
             _ => Part::LaterSlice,
         };
         Some(Replay::of(generation, tables, Order::Causal, lanes.collect::<Option<_>>()?, part))
+    }
+
+    fn threads<'a>(&self, generation: &'a Generation<'a>) -> impl Iterator<Item = Thread<'a>> {
+        self.threads
+            .iter()
+            .map(move |range| Thread { generation, batches: &generation.batches[range.clone()] })
+    }
+
+    /// Where a cut falls in each thread. The inner `None` is for an edge of the generation.
+    fn cut(&self, index: usize, generation: &Generation<'_>) -> Option<Option<&[Cut]>> {
+        let Some((ticks, cuts)) = self.cuts.get(index) else { return Some(None) };
+        let earlier = index.wrapping_sub(1);
+        let times = (self.cuts.get(earlier).map_or(0, |&(ticks, _)| ticks), *ticks);
+        let find = |(i, thread)| {
+            cut(thread, times, generation.version, || {
+                Some(self.cut(earlier, generation)?.map(|cuts| cuts[i]))
+            })
+        };
+        cuts.get_or_init(|| self.threads(generation).enumerate().map(find).collect())
+            .as_deref()
+            .map(Some)
     }
 }
 

@@ -62,7 +62,8 @@ impl Annotations {
             known[usize::from(label == Label::Task)].get(string, || {
                 let text = tables.string(string);
                 let matched = filters.passes_name(filter, &text);
-                let text = (options.has_label(label) && !text.is_empty()).then(|| text.into());
+                let text = ((options.streams || options.has_label(label)) && !text.is_empty())
+                    .then(|| text.into());
                 names.push((label, Name { text, matched }));
                 names.len() as u32 - 1
             })

@@ -5,7 +5,7 @@ use super::timeline::{Edge, Interval, Life, Link, Mark, Marked, Origin, Timeline
 use crate::generation::{COROUTINE_REASON, Linker};
 use crate::go_names::{CALLBACK_ENTRY, Role};
 use crate::replay::{Change, NOBODY, Observer, Slot, Step};
-use crate::symbols::{FactsCache, Memo, NameId, ReasonId, StackId};
+use crate::symbols::{Facts, Memo, NameId, ReasonId, StackId};
 use crate::wire::event::State;
 
 /// Where the waits go that need nothing of another slice. Summing them on the spot, with no
@@ -92,12 +92,17 @@ struct Seat {
 
 const ABSENT: u32 = u32::MAX;
 
+/// A waker, and its stack.
+type By = (Link, u32);
+const UNWOKEN: By = (Link::NOBODY, 0);
+
 /// Follows the goroutines of one replay.
 pub struct Follower<'a, S> {
     pub shortcut: S,
     timeline: Timeline,
     linker: &'a Linker<'a>,
-    facts: FactsCache<'a>,
+    /// By start stack.
+    roles: Memo<Role>,
     /// By reason and state.
     reasons: Memo<(Kind, ReasonId)>,
     /// By slot.
@@ -114,10 +119,10 @@ impl<S: Shortcut> Observer for Follower<'_, S> {
     #[inline(always)]
     fn observe(&mut self, track: &mut Track, id: u64, Step { time, slot, change }: Step) {
         match change {
-            Change::Run => self.close(track, slot, time, State::Running, None),
+            Change::Run => self.close(track, slot, time, State::Running, UNWOKEN),
             Change::Wake { by, stack } => {
                 let waker = self.waker(slot, by, stack);
-                self.close(track, slot, time, State::Runnable, Some((waker, stack)));
+                self.close(track, slot, time, State::Runnable, (waker, stack));
                 // It waits for a CPU where it was blocked.
                 self.open(track, slot, 0, (waker, stack));
             }
@@ -141,7 +146,7 @@ impl<S: Shortcut> Observer for Follower<'_, S> {
                 self.exit(track, (slot, id), time)
             }
             Change::Annotate(annotation) if S::KEEPS_ALL => {
-                self.close(track, slot, time, State::Running, None);
+                self.close(track, slot, time, State::Running, UNWOKEN);
                 self.mark(slot, track.since, Marked::Annotation(annotation));
             }
             Change::Exit => self.unseated -= 1,
@@ -158,13 +163,12 @@ impl<S: Shortcut> Observer for Follower<'_, S> {
 impl<'a, S: Shortcut> Follower<'a, S> {
     /// It asks the replay to pause once its timeline is over `most_bytes`.
     pub fn new(linker: &'a Linker<'a>, shortcut: S, takes_marks: bool, most_bytes: usize) -> Self {
-        let (timeline, reasons, seats) = Default::default();
-        let facts = FactsCache::new(linker.symbols);
+        let (timeline, roles, reasons, seats) = Default::default();
         Self {
             shortcut,
             timeline,
             linker,
-            facts,
+            roles,
             reasons,
             seats,
             takes_marks,
@@ -182,7 +186,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
         for (slot, id, track) in alive {
             self.seat_newborn(track, (slot, id));
             if self.seats[slot as usize].life != ABSENT {
-                let tail = self.interval(track, slot, track.since, None);
+                let tail = self.interval(track, slot, track.since, UNWOKEN);
                 self.edge(slot).tail = Some(tail);
                 let seat = &mut self.seats[slot as usize];
                 let life = &mut self.timeline.lives[seat.life as usize];
@@ -204,14 +208,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
 
     /// Ends the open interval, not before it began if threads' clocks disagree.
     #[inline(always)]
-    fn close(
-        &mut self,
-        track: &mut Track,
-        slot: Slot,
-        time: u64,
-        next: State,
-        by: Option<(Link, u32)>,
-    ) {
+    fn close(&mut self, track: &mut Track, slot: Slot, time: u64, next: State, by: By) {
         let end = time.max(track.since);
         if track.flags & (EARLY | PROVISIONAL) != 0 {
             self.keep_for_join(track, slot, end, next, by);
@@ -231,13 +228,13 @@ impl<'a, S: Shortcut> Follower<'a, S> {
     fn end_running(&mut self, track: &mut Track, slot: Slot, time: u64, next: State) {
         let end = time.max(track.since);
         if S::KEEPS_ALL {
-            self.keep(track, slot, end, None);
+            self.keep(track, slot, end, UNWOKEN);
         }
         (track.since, track.state) = (end, next);
     }
 
     #[inline(always)]
-    fn open(&mut self, track: &mut Track, slot: Slot, reason: u32, (waker, stack): (Link, u32)) {
+    fn open(&mut self, track: &mut Track, slot: Slot, reason: u32, (waker, stack): By) {
         track.reason = reason;
         if track.state == State::Runnable {
             track.waker_stack = stack;
@@ -248,21 +245,14 @@ impl<'a, S: Shortcut> Follower<'a, S> {
     }
 
     #[inline(always)]
-    fn keep(&mut self, track: &Track, slot: Slot, end: u64, by: Option<(Link, u32)>) {
+    fn keep(&mut self, track: &Track, slot: Slot, end: u64, by: By) {
         let interval = self.interval(track, slot, end, by);
         self.seats[slot as usize].last = self.timeline.add(interval);
     }
 
     #[cold]
     #[inline(never)]
-    fn keep_for_join(
-        &mut self,
-        track: &mut Track,
-        slot: Slot,
-        end: u64,
-        next: State,
-        by: Option<(Link, u32)>,
-    ) {
+    fn keep_for_join(&mut self, track: &mut Track, slot: Slot, end: u64, next: State, by: By) {
         self.life(slot);
         self.keep(track, slot, end, by);
         if track.flags & EARLY != 0 {
@@ -275,13 +265,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
     }
 
     #[inline(always)]
-    fn interval(
-        &mut self,
-        track: &Track,
-        slot: Slot,
-        end: u64,
-        by: Option<(Link, u32)>,
-    ) -> Interval {
+    fn interval(&mut self, track: &Track, slot: Slot, end: u64, by: By) -> Interval {
         let Seat { life, last, waker, .. } = self.seats[slot as usize];
         let running = Interval {
             end,
@@ -297,7 +281,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
         let (waker, waker_stack) = match track.state {
             State::Running => return running,
             State::Runnable => (waker, track.waker_stack),
-            State::Syscall | State::Blocked => by.unwrap_or((Link::NOBODY, 0)),
+            State::Syscall | State::Blocked => by,
         };
         let (kind, reason) = self.classify(track.state, track.reason);
         let (stack, waker_stack) = (self.linker.stack(track.stack), self.linker.stack(waker_stack));
@@ -323,6 +307,11 @@ impl<'a, S: Shortcut> Follower<'a, S> {
             .get(key, || Kind::classify(linker.symbols, state, &linker.tables.string(reason)))
     }
 
+    #[inline(always)]
+    fn facts(&self, stack: u32) -> &'a Facts {
+        self.linker.symbols.facts(self.linker.stack(stack))
+    }
+
     /// How far the goroutine in `by` has come, which is at `stack`.
     #[inline(always)]
     fn waker(&mut self, slot: Slot, by: Slot, stack: u32) -> Link {
@@ -346,7 +335,11 @@ impl<'a, S: Shortcut> Follower<'a, S> {
         (state, start): (State, u32),
         (by, stack): (Slot, u32),
     ) {
-        let role = self.facts.of(self.linker.stack(start)).role.for_goroutine(id);
+        let linker = self.linker;
+        let role = self
+            .roles
+            .get(start, || linker.symbols.facts(linker.stack(start)).role)
+            .for_goroutine(id);
         let flags = NOT_RUN | if role == Role::System { HOST | SYSTEM } else { 0 };
         *track = Track { since: time, stack: start, start, state, flags, ..Track::default() };
         self.unseated += 1;
@@ -393,7 +386,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
     #[inline(never)]
     fn exit(&mut self, track: &mut Track, (slot, id): (Slot, u64), time: u64) {
         self.seat_newborn(track, (slot, id));
-        self.close(track, slot, time, State::Blocked, None);
+        self.close(track, slot, time, State::Blocked, UNWOKEN);
     }
 
     /// A stop by a goroutine that has some flag to attend to.
@@ -422,9 +415,9 @@ impl<'a, S: Shortcut> Follower<'a, S> {
             self.life(slot).role = Role::Callback;
             track.flags |= PROVISIONAL;
         }
-        self.close(track, slot, time, state, None);
+        self.close(track, slot, time, state, UNWOKEN);
         if track.flags & HOST != 0 {
-            let role = self.facts.of(self.linker.stack(stack)).role_on(Role::System);
+            let role = self.facts(stack).role_on(Role::System);
             track.flags = track.flags & !SYSTEM | if role == Role::System { SYSTEM } else { 0 };
         }
     }
@@ -446,7 +439,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
     /// The goroutine's role, if its entry function is known with the help of this stack.
     #[inline(never)]
     fn name(&mut self, slot: Slot, stack: u32) -> Option<Role> {
-        let facts = self.facts.of(self.linker.stack(stack));
+        let facts = self.facts(stack);
         let life = self.life(slot);
         if life.entry == NameId::NONE {
             life.entry = facts.entry;

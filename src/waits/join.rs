@@ -25,14 +25,13 @@ struct Goroutine {
     kind: Kind,
     reason: ReasonId,
     stack: StackId,
-    /// If it is runnable: the ID and stack of the goroutine that made it so.
-    waker: u64,
-    waker_stack: StackId,
+    /// If it is runnable, the ID and stack of the goroutine that made it so. In a syscall from
+    /// before the trace, when a status first told of that, and with what stack. There can be
+    /// millions of these, so the two share their room.
+    origin: u64,
+    origin_stack: StackId,
     /// The open interval began before the trace.
     inherited: bool,
-    /// For such a syscall: when a status first told of it, and with what stack.
-    reported_at: u64,
-    reported_stack: StackId,
     ran: bool,
     entry: NameId,
     role: Role,
@@ -169,10 +168,18 @@ impl<'a> Join<'a> {
             let Interval { end, kind, reason, stack, waker, waker_stack, .. } = tail;
             let (since, waker) =
                 (end.max(goroutine.since), timeline.life_of(waker).map_or(0, |life| life.id));
-            goroutine = Goroutine { since, kind, reason, stack, waker, waker_stack, ..goroutine };
+            goroutine = Goroutine {
+                since,
+                kind,
+                reason,
+                stack,
+                origin: waker,
+                origin_stack: waker_stack,
+                ..goroutine
+            };
         }
         timeline.lives[life].open_since = Some(goroutine.since);
-        self.alive.insert(id, goroutine);
+        self.alive.add(id, goroutine);
     }
 
     /// Takes out the goroutine as it stood before the timeline.
@@ -201,7 +208,9 @@ impl<'a> Join<'a> {
         let mut goroutine = known.unwrap_or_else(|| {
             let (kind, reason) = Kind::classify(self.symbols, state, "");
             let kind = if state == State::Blocked { Kind::Unknown } else { kind };
-            let (ran, reported_at, reported_stack) = (state == State::Running, time, stack);
+            let ran = state == State::Running;
+            let (origin, origin_stack) =
+                if state == State::Syscall { (time, stack) } else { Default::default() };
             // A status may come at its generation's end, but holds from the start.
             Goroutine {
                 since: start,
@@ -209,8 +218,8 @@ impl<'a> Join<'a> {
                 reason,
                 inherited: true,
                 ran,
-                reported_at,
-                reported_stack,
+                origin,
+                origin_stack,
                 ..new
             }
         });
@@ -260,7 +269,7 @@ impl<'a> Join<'a> {
         let (since, stack) = match wait.kind {
             // Go's tool takes a syscall from before the trace to begin with its status event.
             Kind::Syscall if goroutine.inherited => {
-                (goroutine.reported_at.min(wait.end), goroutine.reported_stack)
+                (goroutine.origin.min(wait.end), goroutine.origin_stack)
             }
             kind if goroutine.inherited || kind.profile().is_none() => return,
             _ => (goroutine.since, wait.stack),
@@ -293,14 +302,14 @@ impl<'a> Join<'a> {
 
     /// Adds the open interval of a goroutine of which no more will be heard.
     fn abandon(&mut self, timeline: &mut Timeline, id: u64, mut goroutine: Goroutine) {
-        let Goroutine { since, role, owner, kind, reason, stack, waker_stack, .. } = goroutine;
+        let Goroutine { since, role, owner, kind, reason, stack, .. } = goroutine;
         self.name(timeline, &mut goroutine, NameId::UNKNOWN, role);
         timeline.verdicts.extend((owner != 0).then_some((owner, Verdict::Final)));
         let (entry, earlier) = (goroutine.entry, Some(goroutine.timeline));
         let life = timeline.add_life(Life { entry, role, earlier, ..Life::new(id, since) });
         // A send or receive on a nil channel blocks "forever". It is a leak like any other.
         let is_leak = kind == Kind::Parked && is_nil_channel(self.symbols, reason, stack);
-        let waker = stand_in(timeline, goroutine.waker);
+        let (waker, waker_stack) = waker(timeline, &goroutine);
         timeline.add(Interval {
             end: self.previous_end.unwrap_or(0).max(since),
             life,
@@ -319,8 +328,7 @@ impl<'a> Join<'a> {
 fn inherit(timeline: &mut Timeline, first: &mut Interval, goroutine: &Goroutine) {
     (first.kind, first.reason, first.stack) = (goroutine.kind, goroutine.reason, goroutine.stack);
     if first.kind == Kind::Sched {
-        (first.waker, first.waker_stack) =
-            (stand_in(timeline, goroutine.waker), goroutine.waker_stack);
+        (first.waker, first.waker_stack) = waker(timeline, goroutine);
     }
 }
 
@@ -337,7 +345,15 @@ fn complete_early(interval: &mut Interval, goroutine: &Goroutine) {
     }
 }
 
-/// A link that gives the ID of a goroutine from an earlier timeline, and no more.
-fn stand_in(timeline: &mut Timeline, id: u64) -> Link {
-    if id == 0 { Link::NOBODY } else { Link::start(timeline.add_life(Life::new(id, 0))) }
+/// Who made a goroutine runnable in an earlier timeline. The link gives an ID, and no more.
+fn waker(timeline: &mut Timeline, goroutine: &Goroutine) -> (Link, StackId) {
+    match *goroutine {
+        Goroutine { kind: Kind::Sched, origin: 0, origin_stack, .. } => {
+            (Link::NOBODY, origin_stack)
+        }
+        Goroutine { kind: Kind::Sched, origin, origin_stack, .. } => {
+            (Link::start(timeline.add_life(Life::new(origin, 0))), origin_stack)
+        }
+        _ => (Link::NOBODY, StackId::NONE),
+    }
 }

@@ -13,11 +13,6 @@ fn blame() -> Options {
     Options::new().blame(true)
 }
 
-/// The same waits, by way of the ledger alone.
-fn with_history(options: Options) -> Options {
-    options.filter(Filter::Goroutine, |_| true)
-}
-
 /// The holder wakes goroutine 3, which wakes goroutine 4 a generation later.
 fn chain() -> Vec<u8> {
     let mut trace = Builder::new(26);
@@ -38,7 +33,7 @@ fn chain() -> Vec<u8> {
 #[test]
 fn a_wait_is_divided_over_all_of_the_waker_s_own_waits() {
     let expected =
-        rows(&[("holder", 2, 70 + 70), ("[timer or poller]", 2, 6 + 6), ("relay", 1, 20 + 4 + 10)]);
+        rows(&[("holder", 2, 70 + 70), ("[timer or poller]", 1, 6), ("relay", 1, 20 + 4 + 6 + 10)]);
     let profile = convert(blame(), &chain());
     assert_eq!((table(&profile), profile.total().count()), (expected, 3));
     assert_eq!(
@@ -51,7 +46,7 @@ fn a_wait_is_divided_over_all_of_the_waker_s_own_waits() {
 fn filters_and_windows_choose_victims_and_not_culprits() {
     let options =
         blame().filter(Filter::Focus, |name| name == "second").from(Duration::from_nanos(90));
-    let expected = rows(&[("holder", 1, 10), ("[timer or poller]", 1, 6), ("relay", 1, 14)]);
+    let expected = rows(&[("holder", 1, 10), ("relay", 1, 20)]);
     assert_eq!(table(&convert(options, &chain())), expected);
 }
 
@@ -71,7 +66,8 @@ fn charge(
         waits[..index].iter().enumerate().rev().take_while(|(_, wait)| wait.end > from)
     {
         let (start, end) = (wait.start.max(from), wait.end.min(to));
-        if wait.goroutine == waker && start < end {
+        // Every stack here is the program's, so a wait that a timer ended stays with its goroutine.
+        if wait.goroutine == waker && wait.waker.is_some() && start < end {
             charge(simulation, waits, earlier, (start, end), sums);
             left -= end - start;
         }
@@ -118,15 +114,7 @@ fn random_programs_are_blamed_by_the_rule_and_keep_their_total() {
 }
 
 #[test]
-fn short_histories_are_exact_across_many_generations_by_both_paths() {
-    let json = |options: &Options, bytes: &[u8]| {
-        let mut json = Vec::new();
-        for profile in options.convert_all(Input::bytes(bytes)).unwrap() {
-            Output::new(Format::Json).write(&profile, &mut json).unwrap();
-            Output::new(Format::Text).write(&profile, &mut json).unwrap();
-        }
-        String::from_utf8(json).unwrap()
-    };
+fn blame_is_exact_across_many_generations() {
     for seed in 0..60 {
         let simulation =
             Simulation::run(Shape { seed, generations: 10, steps: 40, ..Shape::SMALL });
@@ -135,13 +123,6 @@ fn short_histories_are_exact_across_many_generations_by_both_paths() {
         for (stack, nanos) in truth(&simulation) {
             assert_eq!(measured.get(&stack).map_or(0.0, |sum| sum.1 as f64), nanos, "seed {seed}");
         }
-        let options = blame().types(ProfileType::GO[..3].iter().copied()).statistics(true);
-        let options = options.all_waits(seed % 2 == 0).from(Duration::from_nanos(seed % 3 * 2000));
-        assert_eq!(
-            json(&options, bytes),
-            json(&with_history(options.clone()), bytes),
-            "seed {seed}"
-        );
     }
 }
 
@@ -169,15 +150,13 @@ fn ten_thousand_waiters_on_one_lock_split_as_its_holders_do() {
             .block("sync", "lock");
     }
     let bytes = trace.finish();
-    for options in [blame(), with_history(blame())] {
-        let profile = convert(options, &bytes);
-        assert_near(time_in(&profile, "slow"), truth[0]);
-        assert_near(time_in(&profile, "quick"), truth[1]);
-    }
+    let profile = convert(blame(), &bytes);
+    assert_near(time_in(&profile, "slow"), truth[0]);
+    assert_near(time_in(&profile, "quick"), truth[1]);
 }
 
 #[test]
-fn a_crowd_s_histories_are_summed_up_at_a_generation_s_end_with_nothing_lost() {
+fn a_wait_reaches_back_into_a_crowded_generation() {
     const MILLI: u64 = 1_000_000;
     let (mut trace, crowd) = (Builder::new(26), 10..3010);
     let sleepers = [(2, 0, "early"), (3, 250, "middle"), (4, 620, "late")];
@@ -202,14 +181,12 @@ fn a_crowd_s_histories_are_summed_up_at_a_generation_s_end_with_nothing_lost() {
         trace.status(g, WAITING).unblock(g, "waker");
     }
     let bytes = trace.finish();
-    for options in [blame(), with_history(blame())] {
-        let profile = convert(options, &bytes);
-        let millis = |name| table(&profile)[name].1 / MILLI;
-        let crowd = 3000 * 300;
-        assert_eq!(millis("even"), crowd + 300 + (20 + 180) + (50 + 60));
-        assert_eq!(millis("odd"), crowd + 300 + 240 + 120);
-        assert_eq!(millis("waker"), 400 + (750 - 440) + (380 - 230));
-    }
+    let profile = convert(blame(), &bytes);
+    let millis = |name| table(&profile)[name].1 / MILLI;
+    let crowd = 3000 * 300;
+    assert_eq!(millis("even"), crowd + 300 + (20 + 180) + (50 + 60));
+    assert_eq!(millis("odd"), crowd + 300 + 240 + 120);
+    assert_eq!(millis("waker"), 400 + (750 - 440) + (380 - 230));
 }
 
 #[test]
@@ -218,7 +195,120 @@ fn a_timer_goroutine_is_no_culprit_even_before_it_has_stopped() {
     trace.on(2, 0).status(2, RUNNING).on(1, 5).status(3, RUNNING).block("select", "waiter");
     trace.on(2, 45).unblock(3, "time.sendTime<runtime.timerproc");
     let bytes = trace.finish();
-    for options in [blame(), with_history(blame())] {
-        assert_eq!(table(&convert(options, &bytes)), rows(&[("[timer or poller]", 1, 40)]));
+    assert_eq!(table(&convert(blame(), &bytes)), rows(&[("[timer or poller]", 1, 40)]));
+}
+
+/// `victim` waits from 10 to 100 for a holder, which waits from 20 to 80 for a goroutine at `inner`.
+fn held_over(inner: &str) -> Vec<u8> {
+    let mut trace = Builder::new(26);
+    trace.on(1, 0).status(2, RUNNING).on(2, 10).status(3, RUNNING).block("sync", "main.victim");
+    trace.on(1, 20).block("select", "net/http.(*persistConn).roundTrip<main.holder").on(3, 80);
+    if !inner.is_empty() {
+        trace.status(4, RUNNING);
     }
+    trace.unblock(2, inner).on(1, 80).start(2).at(100).unblock(3, "main.holder").finish()
+}
+
+#[test]
+fn blame_stays_with_the_last_goroutine_that_has_the_program_s_code() {
+    let of_victim = || blame().filter(Filter::Focus, |name| name == "main.victim");
+    for inner in ["net/http.(*persistConn).readLoop", ""] {
+        assert_eq!(
+            table(&convert(of_victim(), &held_over(inner))),
+            rows(&[("main.holder", 1, 90)])
+        );
+    }
+    let expected = rows(&[("main.holder", 1, 30), ("main.backend", 1, 60)]);
+    assert_eq!(table(&convert(of_victim(), &held_over("main.backend"))), expected);
+}
+
+#[test]
+fn a_goroutine_that_only_polled_the_network_is_no_culprit() {
+    let close = "internal/poll.(*pollDesc).evict<main.closer";
+    for (waker, culprit) in
+        [("runtime.startTheWorld<main.allocator", "[timer or poller]"), (close, close)]
+    {
+        let mut trace = Builder::new(26);
+        trace.on(1, 0).status(2, RUNNING).block("network", "main.reader");
+        let bytes = trace.on(2, 7).status(3, RUNNING).unblock(2, waker).finish();
+        assert_eq!(
+            table(&convert(blame().types([ProfileType::Net]), &bytes)),
+            rows(&[(culprit, 1, 7)])
+        );
+    }
+}
+
+#[test]
+fn neither_the_trace_handler_s_wait_nor_a_wake_with_no_stack_falls_on_the_program() {
+    let mut trace = Builder::new(26);
+    trace.on(1, 0).status(2, RUNNING).block("select", "net/http/pprof.Trace<main.middleware");
+    trace.status(4, RUNNING).block("sync", "main.f");
+    let bytes =
+        trace.on(2, 7).status(3, RUNNING).unblock(2, "main.bystander").unblock(4, "").finish();
+    assert_eq!(
+        table(&convert(blame(), &bytes)),
+        rows(&[("[tracer]", 1, 7), ("[scheduler]", 1, 7)])
+    );
+}
+
+#[test]
+fn records_name_their_victims_and_retaining_all_changes_nothing() {
+    let mut profile = convert(blame().statistics(true), &chain());
+    let victims = profile.records()[0].victims();
+    let victims: Vec<_> =
+        victims.iter().map(|(frame, waits)| (frame.function(), waits.time().as_nanos())).collect();
+    assert_eq!(victims, [("second", 70), ("first", 70)]);
+    let mut json = Vec::new();
+    Output::new(Format::Json).write(&profile, &mut json).unwrap();
+    let json: serde_json::Value = serde_json::from_slice(&json).unwrap();
+    assert_eq!(json["rows"][0]["victims"][0]["total_ns"], 70);
+    profile.retain(|_| true);
+    assert_eq!(profile.total().count(), 3);
+}
+
+#[test]
+fn the_report_names_each_holder_that_shares_a_helper() {
+    let mut trace = Builder::new(26);
+    trace.on(2, 0).status(3, RUNNING).on(1, 0).status(2, RUNNING);
+    for (holder, from, to) in [("backup", 0, 600), ("export", 600, 990), ("ping", 990, 1000)] {
+        trace.on(1, from).block("sync", "main.victim");
+        trace
+            .on(2, to)
+            .unblock(2, &format!("main.withLock<main.retry<main.{holder}<main.run"))
+            .on(1, to)
+            .start(2);
+    }
+    let mut text = Vec::new();
+    Output::new(Format::Text)
+        .write(&convert(blame().statistics(true), &trace.finish()), &mut text)
+        .unwrap();
+    let text = String::from_utf8(text).unwrap();
+    let line = text.lines().find(|line| line.contains("called by")).unwrap();
+    assert!(
+        line.contains("main.backup") && line.contains("main.export") && !line.contains("ping"),
+        "{text}"
+    );
+}
+
+#[test]
+fn a_wait_longer_than_the_past_that_is_kept_whole_is_still_divided_truly() {
+    let mut trace = Builder::new(26);
+    trace.on(3, 0).status(4, RUNNING).block("chan receive", "main.patient");
+    let (mut now, mut random, mut truth) = (0, crate::support::Random(5), [0.0; 2]);
+    for _ in 0..8 {
+        trace.on(2, now).status(3, RUNNING).on(1, now).status(2, RUNNING);
+        for _ in 0..100_000 {
+            let which = random.below(2);
+            let held = 1 + random.below([300, 100][which]) as u64;
+            trace.on(1, now).block("chan receive", "main.relay");
+            (now, truth[which]) = (now + held, truth[which] + held as f64);
+            trace.on(2, now).unblock(2, ["main.slow", "main.quick"][which]).on(1, now).start(2);
+        }
+        trace.status(4, WAITING).end_generation();
+    }
+    let bytes = trace.status(2, RUNNING).status(4, WAITING).unblock(4, "main.relay").finish();
+    let profile = convert(blame().filter(Filter::Focus, |name| name == "main.patient"), &bytes);
+    assert_eq!(profile.total().time().as_nanos(), now.into());
+    assert_near(time_in(&profile, "main.slow"), truth[0]);
+    assert_near(time_in(&profile, "main.quick"), truth[1]);
 }

@@ -240,3 +240,54 @@ fn seeded_cuts_and_flips_of_real_traces_never_panic_or_lose_a_generation_silentl
         }
     }
 }
+
+#[test]
+fn strict_stops_at_the_damage_and_does_not_read_on() {
+    struct Unreachable;
+    impl std::io::Read for Unreachable {
+        fn read(&mut self, _: &mut [u8]) -> std::io::Result<usize> {
+            panic!("it read on")
+        }
+    }
+    let mut trace = Builder::new(26);
+    trace.on(1, 0).status(2, RUNNING).end_generation();
+    trace.on(1, 5).status(2, RUNNING).start(2).end_generation();
+    trace.on(1, 9).status(2, RUNNING).end_generation();
+    let stream = std::io::Read::chain(&trace.bytes[..], Unreachable);
+    let error = Options::new().strict(true).convert(Input::reader(stream)).unwrap_err();
+    assert!(matches!(error, trace2pprof::Error::Damaged { .. }), "{error}");
+}
+
+#[test]
+fn an_old_trace_is_read_whichever_processor_s_clock_is_off() {
+    let (whole, clocks) = (read("go1.21/mixed.trace"), 10);
+    let expected = convert(Options::new(), &whole).total().count();
+    // A batch begins with 0x41, its processor and its time in ticks, here of 16 or 64 ns.
+    let first = &whole[16..];
+    let length = first[2..].iter().position(|&byte| byte < 0x80).unwrap() + 1;
+    let high = first[2 + length - 2..2 + length].to_vec();
+    let mut skewed_any = 0;
+    for (processor, skew) in
+        (0..2).flat_map(|p| [-150_000, -800, 800, 150_000].map(|skew| (p, skew)))
+    {
+        let mut bytes = whole.clone();
+        for at in 16..bytes.len() - clocks {
+            if bytes[at..at + 2] == [0x41, processor] && bytes[at + length..at + 2 + length] == high
+            {
+                let ticks = prost::encoding::decode_varint(&mut &bytes[at + 2..]).unwrap();
+                prost::encoding::encode_varint(
+                    ticks.wrapping_add_signed(skew),
+                    &mut &mut bytes[at + 2..],
+                );
+            }
+        }
+        skewed_any += usize::from(bytes != whole);
+        let profile = convert(Options::new(), &bytes);
+        assert_eq!(
+            (profile.total().count(), profile.warnings().next()),
+            (expected, None),
+            "{processor} {skew}"
+        );
+    }
+    assert_eq!(skewed_any, 8);
+}

@@ -264,3 +264,23 @@ fn a_goroutine_that_wakes_itself_is_blamed_for_no_more_than_it_waited() {
     let expected = rows(&[("holder", 1, 490), ("[timer or poller]", 1, 10)]);
     assert_eq!(by_both_paths(Options::new().blame(true), &trace.finish()), expected);
 }
+
+#[test]
+fn frames_of_c_past_a_callback_s_root_change_nothing() {
+    let tables = ["", "<worker<thread"].map(|c_frames| {
+        let mut trace = Builder::new(26);
+        for (start, waits) in [(0, 3), (100, 2)] {
+            trace.on(1, start).create_in_syscall(7).syscall_end();
+            for _ in 0..waits {
+                trace
+                    .block("sync", format!("main.f<runtime.cgocallback{c_frames}"))
+                    .unblock(7, "")
+                    .start(7);
+            }
+            trace.syscall("").exit_in_syscall();
+        }
+        convert(Options::new(), &trace.finish()).total().count()
+    });
+    // Go's tool counts only the last callback with an ID.
+    assert_eq!(tables, [2, 2]);
+}

@@ -141,3 +141,87 @@ fn the_stream_names_each_wait_s_task_and_region() {
         .unwrap();
     assert_eq!(seen, [r#"main.main chan receive Some("order") Some("inner")"#]);
 }
+
+#[test]
+fn a_task_ends_for_all_its_goroutines_whoever_ends_it() {
+    let mut trace = Builder::new(26);
+    trace.on(2, 0).status(2, RUNNING).task(8, "request");
+    trace.on(1, 5).status(3, RUNNING).end_task(8).on(2, 10);
+    let bytes = wait(&mut trace, 2, "after", 10, 30).finish();
+    let profile = convert(Options::new().labels([Label::Task]), &bytes);
+    assert_eq!(table(&profile), rows(&[("after", 1, 20)]));
+    assert!(profile.unmatched_notices().any(|line| line.contains("--label task labelled nothing")));
+}
+
+#[test]
+fn a_subtask_is_inside_its_parent_on_any_goroutine() {
+    let mut trace = Builder::new(26);
+    trace.on(1, 0).status(2, RUNNING).task(8, "checkout").end_generation();
+    trace.on(2, 5).status(3, RUNNING).subtask(9, 8, "charge");
+    wait(&mut trace, 3, "inside", 10, 30).end_task(9);
+    let bytes = wait(&mut trace, 3, "outside", 40, 50).finish();
+    let options =
+        Options::new().labels([Label::Task]).filter(Filter::Task, |name| name == "checkout");
+    assert_eq!(table(&convert(options, &bytes)), rows(&[("inside task=charge", 1, 20)]));
+}
+
+#[test]
+fn names_past_the_limit_fold_into_one_with_a_warning_but_still_meet_the_filter() {
+    let mut trace = Builder::new(26);
+    trace.on(1, 0).status(2, RUNNING);
+    for id in 1..=10_500 {
+        wait(trace.task(id, format!("request {id}")), 2, "f", 2 * id, 2 * id + 1).end_task(id);
+    }
+    let bytes = trace.finish();
+    let profile = convert(Options::new().labels([Label::Task]), &bytes);
+    assert_eq!((profile.records().len(), table(&profile)["f task=[other]"]), (10_001, (500, 500)));
+    assert!(profile.warnings().any(|line| line.contains("over 10000 values")));
+    let profile =
+        convert(Options::new().filter(Filter::Task, |name| name == "request 10400"), &bytes);
+    assert_eq!((table(&profile), profile.warnings().count()), (rows(&[("f", 1, 1)]), 0));
+}
+
+#[test]
+fn a_stack_that_is_cut_shows_no_entry_function_and_is_marked() {
+    let (mut trace, deep) = (Builder::new(26), ["main.recurse"; 128].join("<"));
+    wait(trace.on(1, 0).status(2, RUNNING), 2, &deep, 0, 50).end_generation();
+    let bytes = wait(trace.status(2, RUNNING), 2, "main.worker", 50, 60).finish();
+    let profile =
+        convert(Options::new().filter(Filter::Goroutine, |name| name == "main.worker"), &bytes);
+    assert_eq!(table(&profile), rows(&[(&deep, 1, 50), ("main.worker", 1, 10)]));
+    let mut text = Vec::new();
+    trace2pprof::Output::new(trace2pprof::Format::Text).write(&profile, &mut text).unwrap();
+    assert_eq!(String::from_utf8(text).unwrap().matches("stack cut").count(), 1);
+}
+
+#[test]
+fn the_program_s_code_is_its_own_on_any_of_the_runtime_s_goroutines() {
+    let roots = [
+        "runtime.runFinalizers",
+        "runtime.runCleanups",
+        "runtime.corostart",
+        "runtime/trace.WithRegion",
+    ];
+    for (root, is_host) in roots.into_iter().zip([true, true, false, false]) {
+        let mut trace = Builder::new(26);
+        wait(trace.on(1, 0).create(2, root, "").start(2), 2, &format!("main.victim<{root}"), 0, 5);
+        let bytes = wait(&mut trace, 2, &format!("debug/buildinfo.Read<{root}"), 5, 9).finish();
+        let mut system = Vec::new();
+        Options::new()
+            .for_each_wait(Input::bytes(&bytes), |wait| system.push(wait.is_system()))
+            .unwrap();
+        assert_eq!(system, [false, is_host], "{root}");
+    }
+}
+
+#[test]
+fn a_nil_channel_from_before_the_trace_blocks_for_ever() {
+    for version in ["1.23", "1.25", "1.26"] {
+        let options =
+            Options::new().all_waits(true).filter(Filter::Reason, |reason| reason == "forever");
+        let profile = convert(options, &crate::support::read(&format!("go{version}/twins.trace")));
+        let spans: Vec<_> =
+            profile.records().iter().filter_map(|record| record.label("span")).collect();
+        assert_eq!(spans, ["whole-trace", "open-at-end"], "{version}");
+    }
+}

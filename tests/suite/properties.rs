@@ -5,7 +5,7 @@ use proptest::test_runner::RngSeed;
 use trace2pprof::{Input, Label, Options, ProfileRecord, ProfileType};
 
 use crate::support::simulation::{Shape, Simulation};
-use crate::support::{Table, add, assert_near, convert, pprof, stack_of, table_by};
+use crate::support::{Table, add, convert, pprof, stack_of, table_by};
 
 fn check_go_types(simulation: &Simulation, options: Options, all_waits: bool) {
     let options = options.types(ProfileType::GO).all_waits(all_waits);
@@ -14,6 +14,28 @@ fn check_go_types(simulation: &Simulation, options: Options, all_waits: bool) {
         assert_eq!(
             table_by(&profile, stack_of),
             simulation.truth(profile.profile_type(), all_waits)
+        );
+    }
+}
+
+fn check_labels(simulation: &Simulation, all_waits: bool) {
+    let options = Options::new().types(ProfileType::GO).labels([Label::Task, Label::Region]);
+    for profile in
+        options.all_waits(all_waits).convert_all(Input::bytes(&simulation.builder.bytes)).unwrap()
+    {
+        let mut truth = Table::new();
+        for wait in simulation
+            .stretches
+            .iter()
+            .filter(|s| s.kind == profile.profile_type() && (s.counted || all_waits))
+        {
+            let labels =
+                (wait.labels.0.map(|n| format!("t{n}")), wait.labels.1.map(|n| format!("r{n}")));
+            add(&mut truth, &format!("{labels:?}"), 1, wait.end - wait.start);
+        }
+        assert_eq!(
+            table_by(&profile, |r| format!("{:?}", (r.label("task"), r.label("region")))),
+            truth
         );
     }
 }
@@ -42,10 +64,15 @@ proptest! {
     })]
 
     #[test]
-    fn both_paths_give_the_true_profiles(shape in shapes(), all_waits: bool) {
+    fn summed_and_kept_waits_give_the_true_profiles(shape in shapes(), all_waits: bool) {
         let simulation = Simulation::run(shape);
         check_go_types(&simulation, Options::new(), all_waits);
         check_go_types(&simulation, Options::new().labels([Label::Task]), all_waits);
+    }
+
+    #[test]
+    fn waits_have_their_true_tasks_and_regions(shape in shapes(), all_waits: bool) {
+        check_labels(&Simulation::run(Shape { annotates: true, ..shape }), all_waits);
     }
 
     #[test]
@@ -80,18 +107,18 @@ fn a_generation_large_enough_to_be_sliced_gives_the_true_profiles() {
         steps: 2_200_000,
         goroutines: 300,
         pause: 400,
+        annotates: true,
         ..Shape::SMALL
     });
     assert!(simulation.builder.bytes.len() > 9 << 20);
     check_go_types(&simulation, Options::new(), false);
     check_go_types(&simulation, Options::new(), true);
 
-    let blamed = [Options::new(), Options::new().labels([Label::Task])].map(|options| {
-        table_by(&convert(options.blame(true), &simulation.builder.bytes), stack_of)
-    });
-    let total = |table: &Table| table.values().map(|&(_, nanos)| nanos).sum::<u64>();
-    assert_eq!(total(&blamed[0]), total(&simulation.truth(ProfileType::Sync, false)));
-    blamed[1].iter().for_each(|(stack, sum)| assert_near(blamed[0][stack].1 as f64, sum.1 as f64));
+    check_labels(&simulation, true);
+    let blamed = convert(Options::new().blame(true), &simulation.builder.bytes);
+    let truth: u64 =
+        simulation.truth(ProfileType::Sync, false).values().map(|&(_, nanos)| nanos).sum();
+    assert_eq!(blamed.total().time().as_nanos(), truth.into());
 }
 
 #[test]

@@ -118,3 +118,29 @@ fn wrong_files_are_named_for_what_they_are() {
         assert!(message.contains("byte offset"), "{message}");
     }
 }
+
+#[test]
+fn a_generation_s_waits_are_passed_on_before_the_next_is_read() {
+    use crate::support::builder::{Builder, RUNNING};
+    struct Slow<'a>(&'a [u8], &'a std::cell::Cell<usize>);
+    impl std::io::Read for Slow<'_> {
+        fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+            assert_eq!(self.1.get(), 1);
+            self.0.read(buffer)
+        }
+    }
+    let mut trace = Builder::new(26);
+    trace
+        .on(1, 0)
+        .create(2, "main.f", "")
+        .start(2)
+        .block("sync", "main.f")
+        .at(5)
+        .unblock(2, "")
+        .start(2);
+    let bytes = trace.end_generation().status(2, RUNNING).finish();
+    let ((first, rest), seen) = (bytes.split_at(trace.extents[0].end), std::cell::Cell::new(0));
+    let stream = std::io::Read::chain(first, Slow(rest, &seen));
+    Options::new().for_each_wait(Input::reader(stream), |_| seen.set(seen.get() + 1)).unwrap();
+    assert_eq!(seen.get(), 1);
+}

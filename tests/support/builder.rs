@@ -180,8 +180,12 @@ impl Builder {
     }
 
     pub fn task(&mut self, task: u64, name: impl AsRef<[u8]>) -> &mut Self {
+        self.subtask(task, 0, name)
+    }
+
+    pub fn subtask(&mut self, task: u64, parent: u64, name: impl AsRef<[u8]>) -> &mut Self {
         let name = self.string(name);
-        self.event(40, &[task, 0, name, 0])
+        self.event(40, &[task, parent, name, 0])
     }
 
     pub fn end_task(&mut self, task: u64) -> &mut Self {

@@ -1,34 +1,49 @@
 //! What must hold of any bytes at all. The fuzz targets and the cut-and-flip test share it.
 
-use trace2pprof::{Format, Input, Label, Options, Output, Profile, ProfileType};
+use std::collections::BTreeMap;
 
-/// Converts by the parallel path and by the sequential one, which must not panic and,
-/// if they find no damage, must cover the same time. Blame must keep the number of waits.
-/// Returns the `sync` profile.
+use trace2pprof::{Format, Frame, Input, Label, Options, Output, Profile, ProfileType};
+
+/// Converts with waits summed on the spot, with each one kept and labelled, and under blame.
+/// None may panic. If they find no damage, the first two must have the same sums by stack, and
+/// blame the same totals. Returns the `sync` profile.
 pub fn check(bytes: &[u8]) -> trace2pprof::Result<Profile> {
     let options = Options::new().types(ProfileType::GO).all_waits(bytes.len().is_multiple_of(2));
     let plain = options.convert_all(Input::bytes(bytes));
-    let blamed = options.clone().types(ProfileType::GO[..3].iter().copied()).blame(true);
-    if let (Ok(plain), Ok(blamed)) = (&plain, blamed.convert_all(Input::bytes(bytes)))
-        && plain[0].warnings().next().is_none()
-    {
-        assert_eq!(plain[0].total().count(), blamed[0].total().count());
-    }
     let types = ProfileType::GO.into_iter().chain([ProfileType::Wall]);
     let options = options.types(types).labels([Label::Goroutine, Label::Task, Label::Region]);
-    let rich = options.blame(true).statistics(true).convert_all(Input::reader(bytes));
-    match (&plain, &rich) {
-        (Ok(plain), Ok(rich)) => {
-            for profile in rich {
-                Output::new(Format::Text).write(profile, std::io::sink()).unwrap();
+    for blame in [false, true] {
+        let rich = options.clone().blame(blame).statistics(true).convert_all(Input::reader(bytes));
+        match (&plain, &rich) {
+            (Ok(plain), Ok(rich)) => {
+                for profile in rich {
+                    Output::new(Format::Text).write(profile, std::io::sink()).unwrap();
+                }
+                let is_whole = plain[0].warnings().chain(rich[0].warnings()).next().is_none();
+                for (plain, rich) in plain.iter().zip(rich).filter(|_| is_whole) {
+                    let counts = |profile: &Profile| (profile.duration(), profile.total().count());
+                    assert_eq!(counts(plain), counts(rich));
+                    // A clock that runs backwards over an edge shortens more waits if each is kept.
+                    assert!(rich.total().time() <= plain.total().time());
+                    let has_edges = plain.traces().iter().any(|trace| trace.generations() > 1);
+                    let is_same = rich.total() == plain.total();
+                    assert!(is_same || has_edges);
+                    assert!(blame || !is_same || by_stack(plain) == by_stack(rich));
+                }
             }
-            if plain[0].warnings().chain(rich[0].warnings()).next().is_none() {
-                assert_eq!(plain[0].duration(), rich[0].duration());
+            (Err(error), _) | (_, Err(error)) => {
+                assert!(!error.to_string().chars().any(char::is_control))
             }
-        }
-        (Err(error), _) | (_, Err(error)) => {
-            assert!(!error.to_string().chars().any(char::is_control))
         }
     }
     plain.map(|mut profiles| profiles.remove(0))
+}
+
+fn by_stack(profile: &Profile) -> BTreeMap<&[Frame], (u64, u128)> {
+    let mut sums = BTreeMap::<_, (u64, u128)>::new();
+    for record in profile.records() {
+        let sum = sums.entry(record.stack()).or_default();
+        *sum = (sum.0 + record.count(), sum.1 + record.time().as_nanos());
+    }
+    sums
 }

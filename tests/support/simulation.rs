@@ -17,6 +17,8 @@ pub struct Shape {
     pub steps: usize,
     /// The longest pause between events, in nanoseconds.
     pub pause: usize,
+    /// Goroutines begin and end tasks and regions.
+    pub annotates: bool,
 }
 
 impl Shape {
@@ -29,6 +31,7 @@ impl Shape {
         generations: 4,
         steps: 400,
         pause: 50,
+        annotates: false,
     };
 }
 
@@ -46,6 +49,8 @@ pub struct Stretch {
     pub waker: Option<(usize, usize)>,
     /// It came after a first run, and ended.
     pub counted: bool,
+    /// The innermost task and region as it began, each by the number in its name.
+    pub labels: (Option<usize>, Option<usize>),
 }
 
 struct Goroutine {
@@ -53,6 +58,9 @@ struct Goroutine {
     ran: bool,
     has_status: bool,
     open: Stretch,
+    /// Each task that it came into, and how many regions must stay open for it to be in it.
+    tasks: Vec<(usize, usize)>,
+    regions: Vec<usize>,
 }
 
 pub struct Simulation {
@@ -64,6 +72,8 @@ pub struct Simulation {
     current: Vec<Option<usize>>,
     runnable: Vec<usize>,
     waiting: Vec<usize>,
+    /// The tasks that have not ended, and how many have begun.
+    tasks: (Vec<usize>, usize),
     random: Random,
     now: u64,
 }
@@ -90,6 +100,7 @@ impl Simulation {
             current: vec![None; shape.threads],
             runnable: Vec::new(),
             waiting: Vec::new(),
+            tasks: (Vec::new(), 0),
             random: Random(shape.seed),
             now: 0,
         };
@@ -103,7 +114,12 @@ impl Simulation {
                     this.now += this.random.below(shape.pause) as u64;
                 }
                 this.builder.on(thread as u64, this.now);
-                this.step(thread, shape.goroutines);
+                match this.current[thread]
+                    .filter(|&g| shape.annotates && this.goroutines[g].state == RUNNING)
+                {
+                    Some(g) if this.random.below(3) == 0 => this.annotate(thread, g),
+                    _ => this.step(thread, shape.goroutines),
+                }
             }
             this.end_generation();
         }
@@ -136,7 +152,7 @@ impl Simulation {
                     self.turn(g, RUNNING, ProfileType::Wall, 0, None);
                     self.current[thread] = Some(g);
                 }
-                None if self.waiting.is_empty() => self.create(0),
+                None if self.waiting.is_empty() => self.create(0, None),
                 None => self.wake(None),
             };
         };
@@ -147,7 +163,7 @@ impl Simulation {
                 (self.builder.syscall_end_blocked(), (RUNNABLE, ProfileType::Sched, 0)).1
             }
             (SYSCALL, _) => (self.builder.syscall_end(), (RUNNING, ProfileType::Wall, 0)).1,
-            (_, ..2) if alive < most => return self.create(stack),
+            (_, ..2) if alive < most => return self.create(stack, Some(g)),
             (_, ..9) if !self.waiting.is_empty() => return self.wake(Some((g, stack))),
             (_, 9) => (self.builder.exit(), (0, ProfileType::Wall, 0)).1,
             (_, 10) => (self.builder.preempt(&text), (RUNNABLE, ProfileType::Sched, stack)).1,
@@ -161,7 +177,9 @@ impl Simulation {
         self.current[thread] = [RUNNING, SYSCALL].contains(&state).then_some(g);
     }
 
-    fn create(&mut self, stack: usize) {
+    fn create(&mut self, stack: usize, creator: Option<usize>) {
+        let inherited = creator.iter().flat_map(|&g| &self.goroutines[g].tasks);
+        let (tasks, regions) = (inherited.map(|&(task, _)| (task, 0)).collect(), Vec::new());
         let g = self.goroutines.len();
         self.builder.create(
             id(g),
@@ -176,9 +194,58 @@ impl Simulation {
             stack,
             waker: None,
             counted: false,
+            labels: (None, None),
         };
-        self.goroutines.push(Goroutine { state: RUNNABLE, ran: false, has_status: true, open });
+        self.goroutines.push(Goroutine {
+            state: RUNNABLE,
+            ran: false,
+            has_status: true,
+            open,
+            tasks,
+            regions,
+        });
+        self.goroutines[g].open.labels = self.labels(g);
         self.runnable.push(g);
+    }
+
+    fn annotate(&mut self, thread: usize, g: usize) {
+        self.announce(g);
+        // No wait begins at the very moment at which another goroutine ends its task.
+        self.now += 1;
+        self.builder.on(thread as u64, self.now);
+        let ((open, begun), goroutine) = (&mut self.tasks, &mut self.goroutines[g]);
+        let some = open.get(self.random.below(2 * open.len() + 1)).copied();
+        match (self.random.below(6), some) {
+            (0, _) if open.len() < 6 => {
+                *begun += 1;
+                self.builder.task(*begun as u64, format!("t{}", *begun % 5));
+                open.push(*begun);
+                goroutine.tasks.push((*begun, 0));
+            }
+            (1 | 2, Some(task)) => {
+                self.builder.end_task(task as u64);
+                open.retain(|&other| other != task);
+            }
+            (3, task) => {
+                goroutine.regions.push(self.random.below(4));
+                self.builder.region(
+                    task.unwrap_or(0) as u64,
+                    format!("r{}", goroutine.regions.last().unwrap()),
+                );
+                goroutine.tasks.extend(task.map(|task| (task, goroutine.regions.len())));
+            }
+            _ => {
+                self.builder.end_region();
+                goroutine.regions.pop();
+                goroutine.tasks.retain(|&(_, depth)| depth <= goroutine.regions.len());
+            }
+        }
+    }
+
+    fn labels(&mut self, g: usize) -> (Option<usize>, Option<usize>) {
+        let Goroutine { tasks, regions, .. } = &mut self.goroutines[g];
+        tasks.retain(|(task, _)| self.tasks.0.contains(task));
+        (tasks.last().map(|(task, _)| task % 5), regions.last().copied())
     }
 
     fn wake(&mut self, waker: Option<(usize, usize)>) {
@@ -211,8 +278,9 @@ impl Simulation {
         stack: usize,
         waker: Option<(usize, usize)>,
     ) {
+        let labels = self.labels(g);
         let goroutine = &mut self.goroutines[g];
-        let next = Stretch { kind, start: self.now, stack, ..goroutine.open };
+        let next = Stretch { kind, start: self.now, stack, labels, ..goroutine.open };
         self.stretches.push(Stretch {
             end: self.now,
             waker,

@@ -1,5 +1,6 @@
 //! The report: what is waiting, where, and since when.
 
+mod callers;
 mod page;
 mod places;
 
@@ -11,9 +12,11 @@ use unicode_width::UnicodeWidthStr;
 
 use super::Output;
 use crate::aggregate::Stat;
+use crate::go_names;
 use crate::options::ProfileType;
 use crate::profile::Profile;
 use crate::text::{Printable, brief, counted, instant};
+use callers::callers;
 use page::{Page, Style, cut};
 use places::{Place, Places, Spot, spot};
 
@@ -150,6 +153,7 @@ impl<W: Write> Report<'_, W> {
                 }
             }
             self.page.flow(Style::Plain, INDENT, context(place, below), " ")?;
+            self.callers(place, below)?;
             self.victims(place, below)?;
         }
         Ok(())
@@ -171,6 +175,19 @@ impl<W: Write> Report<'_, W> {
             max,
             at,
         ]
+    }
+
+    fn callers(&mut self, place: &Place<'_>, room: usize) -> io::Result<()> {
+        let describe = |(rank, (frame, nanos))| {
+            let lead = if rank == 0 { "called by" } else { "and" };
+            format!(
+                "{lead} {} ({})",
+                locate(shorten(spot(frame)), room.saturating_sub(19)),
+                time(nanos)
+            )
+        };
+        let items: Vec<_> = callers(&place.stacks).into_iter().enumerate().map(describe).collect();
+        if items.is_empty() { Ok(()) } else { self.page.flow(Style::Plain, INDENT, items, " ") }
     }
 
     fn victims(&mut self, place: &Place<'_>, room: usize) -> io::Result<()> {
@@ -203,7 +220,7 @@ fn time(nanos: u64) -> String {
     brief(Duration::from_nanos(nanos))
 }
 
-/// A place's reason and labels, and as many callers as fit on their line, with the first_user_frame.
+/// A place's reason and labels, and as many callers as fit on their line, with the first user frame.
 fn context(place: &Place<'_>, room: usize) -> Vec<String> {
     let mut items = vec![format!("[{}]", Printable(place.reason))];
     // The reason says as much as these two.
@@ -220,7 +237,10 @@ fn context(place: &Place<'_>, room: usize) -> Vec<String> {
         };
         format!("← {}", locate(spot, room.saturating_sub(2)))
     };
-    let others = (place.stacks > 1).then(|| format!("(1 of {} stacks)", place.stacks));
+    let others = (place.stacks.len() > 1).then(|| format!("(1 of {} stacks)", place.stacks.len()));
+    let functions: Vec<_> = stack.iter().map(|frame| frame.function()).collect();
+    let cut = go_names::is_cut(&functions).then(|| "(stack cut at its depth limit)".to_owned());
+    let others: Vec<_> = cut.into_iter().chain(others).collect();
     let needed = place.first_user_frame.max(place.depth + 1).min(stack.len() - 1);
     let first_user_frame = (needed > place.depth).then(|| caller(needed));
     let mut used: usize =

@@ -19,7 +19,8 @@ pub struct Place<'a> {
     pub depth: usize,
     pub first_user_frame: usize,
     pub reason: &'a str,
-    pub stacks: usize,
+    /// Each stack from the place outwards, with its time here.
+    pub stacks: Vec<(&'a [Frame], u64)>,
     pub stat: Stat,
     pub victims: BTreeMap<Spot<'a>, u64>,
 }
@@ -63,14 +64,14 @@ impl<'a> Places<'a> {
             let mut last_reason = None;
             for part in &record.parts {
                 let total = Stat::of(part.stat.count, part.stat.nanos);
-                if part.system || takes_trace || part.victim.as_ref().is_some_and(is_tracing) {
+                if part.system || takes_trace {
                     system.merge(&total);
                     continue;
                 }
                 let reason = &*part.reason;
                 reasons.entry(reason).or_default().merge(&total);
                 // All network reads share one place in the standard library, so there the
-                // first_user_frame divides them. In the program's own code it is the place itself.
+                // first user frame divides them. In the program's own code it is the place itself.
                 let key = (
                     spot(&stack[depth]),
                     stack[first_user_frame].function(),
@@ -83,12 +84,14 @@ impl<'a> Places<'a> {
                     depth,
                     first_user_frame,
                     reason,
-                    stacks: 0,
+                    stacks: Vec::new(),
                     stat,
                     victims,
                 };
                 let (place, stats) = places.entry(key).or_insert((place, Vec::new()));
-                place.stacks += usize::from(last_reason.replace(reason) != Some(reason));
+                let is_known = last_reason.replace(reason) == Some(reason);
+                let known = place.stacks.pop_if(|_| is_known).map_or(0, |(_, nanos)| nanos);
+                place.stacks.push((&stack[depth..], known.saturating_add(part.stat.nanos)));
                 stats.push(&part.stat);
                 if let Some(victim) = &part.victim {
                     *place.victims.entry(spot(victim)).or_default() += part.stat.nanos;
