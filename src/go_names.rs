@@ -72,6 +72,42 @@ pub fn runs_timers(entry: &str) -> bool {
     entry == "runtime.timerproc"
 }
 
+/// Whether a goroutine with this entry function works for the collector.
+pub fn collects(entry: &str) -> bool {
+    matches!(entry, "runtime.gcBgMarkWorker" | "runtime.bgsweep")
+}
+
+/// Whether a goroutine that stops under `function` does so for the collector, whatever its reason.
+pub fn is_collector(function: &str) -> bool {
+    const PARTS: [&str; 7] = [
+        "gcStart",
+        "gcMarkDone",
+        "gcMarkTermination",
+        "gcAssistAlloc",
+        "gcParkAssist",
+        "gcWaitOnMark",
+        "gcBgMarkWorker",
+    ];
+    function == "runtime.GC"
+        || function.strip_prefix("runtime.").is_some_and(|name| PARTS.contains(&name))
+}
+
+/// Whether a block in `function` waits for something to come, as against for a lock or for room.
+pub fn awaits(function: &str) -> bool {
+    const STARTS: [&str; 9] = [
+        "runtime.chanrecv",
+        "runtime.selectgo",
+        "runtime.block",
+        "runtime.coro",
+        "sync.(*Cond).Wait",
+        "sync.(*WaitGroup).Wait",
+        "time.Sleep",
+        "internal/poll.(*FD).Accept",
+        "internal/poll.(*FD).R",
+    ];
+    STARTS.iter().any(|start| function.starts_with(start))
+}
+
 /// Whether `function` is machinery of waiting, and so no answer to "where?".
 fn is_plumbing(function: &str) -> bool {
     ["runtime.", "runtime/internal/", "sync.", "sync/", "internal/"]

@@ -23,7 +23,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! [`Batch`] converts many files, [`Options::for_each_wait`] streams single waits, and
+//! [`Batch`] converts many files, [`Options::for_each_wait`] streams single waits,
+//! [`Options::for_each_request`] streams requests with their critical paths, and
 //! [`Output`] writes a report, JSON, folded stacks or a flame graph.
 //!
 //! The library prints nothing, and does its work in the caller's rayon pool. A damaged trace
@@ -50,6 +51,8 @@ mod waits;
 
 mod scope;
 
+mod requests;
+
 mod blame;
 
 mod aggregate;
@@ -66,6 +69,7 @@ mod go_names;
 mod id_map;
 mod limits;
 mod options;
+mod servers;
 mod symbols;
 mod text;
 
@@ -74,7 +78,7 @@ pub use damage::{Damage, DamageKind};
 pub use error::{Error, Result};
 pub use format::{Format, Output, Sort, hold_saves};
 pub use options::{Filter, Label, Options, ProfileType};
-pub use profile::{Amount, Frame, Profile, ProfileRecord, TraceInfo, Wait};
+pub use profile::{Amount, Frame, Profile, ProfileRecord, Request, Segment, TraceInfo, Wait};
 pub use source::Input;
 pub use waits::Unmatched;
 

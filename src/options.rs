@@ -19,6 +19,12 @@ pub enum ProfileType {
     Sched,
     /// All of every goroutine's time, with a `state` label.
     Wall,
+    /// The critical path of every finished request, with a `state` label.
+    Latency,
+    /// The time that the program's goroutines lose to the runtime, with a `reason` label.
+    Gc,
+    /// The trace's CPU samples.
+    Cpu,
 }
 
 impl ProfileType {
@@ -33,6 +39,9 @@ impl ProfileType {
             Self::Syscall => "syscall",
             Self::Sched => "sched",
             Self::Wall => "wall",
+            Self::Latency => "latency",
+            Self::Gc => "gc",
+            Self::Cpu => "cpu",
         }
     }
 }
@@ -49,6 +58,8 @@ pub enum Label {
     Task,
     /// `region`: its innermost `runtime/trace` region.
     Region,
+    /// `request`: the name of the request that it is in.
+    Request,
 }
 
 impl Label {
@@ -59,6 +70,7 @@ impl Label {
             Self::Goroutine => "goroutine",
             Self::Task => "task",
             Self::Region => "region",
+            Self::Request => "request",
         }
     }
 }
@@ -79,6 +91,8 @@ pub enum Filter {
     Focus,
     /// Drops waits with a function or file on their stack that matches.
     Ignore,
+    /// Keeps waits inside a request whose name matches.
+    Request,
 }
 
 impl Filter {
@@ -91,6 +105,7 @@ impl Filter {
             Self::Reason => "reason",
             Self::Focus => "focus",
             Self::Ignore => "ignore",
+            Self::Request => "request",
         }
     }
 }
@@ -120,6 +135,8 @@ pub struct Options {
     pub(crate) clip: Clip,
     pub(crate) all_waits: bool,
     pub(crate) blame: bool,
+    pub(crate) hide_idle: bool,
+    pub(crate) slower_than: Option<u64>,
     pub(crate) statistics: bool,
     pub(crate) strict: bool,
     /// Waits go to the caller one by one.
@@ -137,6 +154,8 @@ impl Options {
             clip: Clip::NONE,
             all_waits: false,
             blame: false,
+            hide_idle: false,
+            slower_than: None,
             statistics: false,
             strict: false,
             streams: false,
@@ -201,6 +220,18 @@ impl Options {
         self
     }
 
+    /// Drops waits for work: in worker loops, tickers, accept loops and keep-alive reads.
+    pub fn hide_idle(mut self, on: bool) -> Self {
+        self.hide_idle = on;
+        self
+    }
+
+    /// Keeps only what lies in requests that took at least this long.
+    pub fn slower_than(mut self, latency: Duration) -> Self {
+        self.slower_than = Some(nanos(latency));
+        self
+    }
+
     /// Keeps percentiles, the longest wait and, under blame, the victims. The text and JSON
     /// formats show them.
     pub fn statistics(mut self, on: bool) -> Self {
@@ -239,10 +270,34 @@ impl Options {
             || self.has_filter([Filter::Task, Filter::Region])
     }
 
+    /// Whether a wait's request bears on where it is counted.
+    pub(crate) fn is_by_request(&self) -> bool {
+        self.has_label(Label::Request)
+            || self.has_filter([Filter::Request])
+            || self.slower_than.is_some()
+    }
+
+    /// Whether each wait has to know its request.
+    pub(crate) fn needs_members(&self) -> bool {
+        (self.is_by_request() || self.hide_idle) && self.types != [ProfileType::Latency]
+    }
+
+    pub(crate) fn needs_requests(&self) -> bool {
+        self.needs_members() || self.has_type(ProfileType::Latency)
+    }
+
+    /// Whether running is to be told from work for the runtime.
+    pub(crate) fn needs_activities(&self) -> bool {
+        self.has_type(ProfileType::Gc) || self.has_type(ProfileType::Latency)
+    }
+
     /// Whether a wait needs more than one stack and a reason, so that none can be summed on the spot.
     pub(crate) fn keeps_intervals(&self) -> bool {
         self.blame
             || self.needs_scopes()
+            || self.needs_requests()
+            || self.needs_activities()
+            || self.has_type(ProfileType::Cpu)
             || self.has_type(ProfileType::Wall)
             || self.has_label(Label::Goroutine)
             || self.has_filter([Filter::Goroutine])
@@ -267,6 +322,8 @@ impl fmt::Debug for Options {
             .field("clip", &self.clip)
             .field("all_waits", &self.all_waits)
             .field("blame", &self.blame)
+            .field("hide_idle", &self.hide_idle)
+            .field("slower_than", &self.slower_than)
             .field("statistics", &self.statistics)
             .field("strict", &self.strict)
             .finish_non_exhaustive()

@@ -11,6 +11,7 @@ use foldhash::fast::RandomState;
 use indexmap::{Equivalent, IndexSet};
 
 use crate::go_names::{self, Role};
+use crate::servers::{self, Serving};
 use crate::wire::event::State;
 
 macro_rules! id {
@@ -66,6 +67,15 @@ pub struct ReasonId(pub u16);
 impl ReasonId {
     /// By state, the reasons that we give where the trace has none.
     const DEFAULTS: [&str; 4] = ["running", "runnable", "syscall", "unknown"];
+    /// The reasons that have the constants below.
+    const KNOWN: [&str; 7] = ["sleep", "coroutine", "assist", "sweep", "wait", "pause", "gc"];
+    pub const SLEEP: Self = Self(5);
+    pub const COROUTINE: Self = Self(6);
+    pub const ASSIST: Self = Self(7);
+    pub const SWEEP: Self = Self(8);
+    pub const WAIT: Self = Self(9);
+    pub const PAUSE: Self = Self(10);
+    pub const GC: Self = Self(11);
 
     #[inline(always)]
     pub fn of(state: State) -> Self {
@@ -97,6 +107,15 @@ pub struct Facts {
     pub is_tracing: bool,
     pub interrupts_io: bool,
     pub runs_timers: bool,
+    /// The first frame outside the machinery of waiting.
+    pub place: FrameId,
+    /// How many of its frames are the program's.
+    pub depth: u8,
+    /// A block here waits for something to come, and perhaps for a connection.
+    pub awaits: bool,
+    pub accepts: bool,
+    pub is_collector: bool,
+    pub serving: Serving,
 }
 
 impl Facts {
@@ -116,6 +135,17 @@ impl Facts {
             is_tracing,
             interrupts_io: functions.iter().take(4).any(|f| go_names::interrupts_io(f)),
             runs_timers: entry.is_some_and(go_names::runs_timers),
+            place: symbols.stack(id).get(go_names::place(&functions)).copied().unwrap_or_default(),
+            depth: functions
+                .iter()
+                .filter(|f| go_names::is_program(f))
+                .count()
+                .try_into()
+                .unwrap_or(u8::MAX),
+            awaits: functions.first().is_some_and(|leaf| go_names::awaits(leaf)),
+            accepts: functions.first().is_some_and(|leaf| leaf.ends_with(".Accept")),
+            is_collector: functions.iter().any(|f| go_names::is_collector(f)),
+            serving: servers::serving(&functions, entry),
         }
     }
 
@@ -167,7 +197,10 @@ impl Symbols {
             (Interner::new(), Interner::new(), [const { OnceLock::new() }; _]);
         let symbols = Self { names, reasons, frames, stacks, facts, peers: Mutex::default() };
         symbols.name_id("[unknown]");
-        ReasonId::DEFAULTS.iter().for_each(|reason| _ = symbols.reason_id(reason));
+        ReasonId::DEFAULTS
+            .iter()
+            .chain(&ReasonId::KNOWN)
+            .for_each(|reason| _ = symbols.reason_id(reason));
         symbols
     }
 
@@ -271,6 +304,14 @@ impl<T: Clone> Memo<T> {
             Some(Some(value)) => value.clone(),
             _ => self.fill(id as usize, compute),
         }
+    }
+
+    #[inline(always)]
+    pub fn get_ref(&mut self, id: u32, compute: impl FnOnce() -> T) -> &T {
+        if self.0.len() <= id as usize {
+            self.0.resize(id as usize + 1, None);
+        }
+        self.0[id as usize].get_or_insert_with(compute)
     }
 
     #[cold]

@@ -7,45 +7,36 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::collector::{Collector, Part, Setup};
+use super::key::{Key, Sum, keys};
+use super::latency::{Latency, latencies};
 use super::stat::Stat;
 use super::table::{Brief, Table};
-use crate::go_names::Role;
-use crate::options::{Filter, Label, ProfileType};
-use crate::symbols::{FrameId, NameId, ReasonId, StackId};
-use crate::waits::{Interval, Kind, Kinds, Owner, Site, Span, Verdict};
+use crate::options::{Filter, ProfileType};
+use crate::requests::RequestId;
+use crate::symbols::{FrameId, NameId, StackId};
+use crate::waits::{Interval, Kind, Kinds, Owner, Site, Verdict};
 
 /// Sums are kept in this many maps, so that many merge in parallel.
 const SHARDS: usize = 16;
+/// A trace does not record the profiler's rate. `pprof.StartCPUProfile` always sets this one.
+pub const SAMPLE_NANOS: u64 = 10_000_000;
 const FEW_SUMS: usize = 1 << 12;
-
-/// What waits are summed by. Fields that no option asks for are empty.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Key {
-    /// `None` for a block from before the trace that may be of either type.
-    pub profile: Option<ProfileType>,
-    pub kind: Kind,
-    pub span: Span,
-    pub system: bool,
-    pub stack: StackId,
-    pub reason: ReasonId,
-    pub entry: NameId,
-    pub task: Option<Arc<str>>,
-    pub region: Option<Arc<str>>,
-    /// Under blame, the code that waited, and whether it was taking the trace.
-    pub victim: FrameId,
-    pub victim_traces: bool,
-}
 
 /// The sums of some timelines.
 #[derive(Default)]
 pub struct Sums {
     pub(super) shards: [HashMap<Key, Stat>; SHARDS],
-    /// For each timeline that has any: its provisional sums, and then its verdicts.
-    pub(super) news: Vec<(Vec<Sum>, Vec<(Owner, Verdict)>)>,
+    pub(super) news: Vec<News>,
 }
 
-/// Waits that no filter has seen yet, with their culprit under blame.
-pub(super) type Sum = (Site, StackId, Stat);
+/// What one timeline leaves for [`Totals`](super::Totals) to settle.
+pub(super) struct News {
+    pub provisional: Vec<Sum>,
+    pub verdicts: Vec<(Owner, Verdict)>,
+    /// The requests that have ended and that earlier waits are held for: each one's label, and
+    /// whether the filters refuse it.
+    pub requests: Vec<(RequestId, (Option<Arc<str>>, bool))>,
+}
 
 /// The collector of profiles.
 pub struct ByStack<'a> {
@@ -62,15 +53,22 @@ impl Collector for ByStack<'_> {
         let Setup { options, symbols, .. } = *self.setup;
         // Stacks that make no difference to the result must not split the sums.
         let by_frames = options.has_filter([Filter::Focus, Filter::Ignore]);
-        let (by_peer, by_own) = (options.blame && !by_frames, self.wall || by_frames);
+        let (by_peer, by_own) = (
+            options.blame && !by_frames && !options.has_type(ProfileType::Gc),
+            self.wall || by_frames || options.blame,
+        );
         let by_waker = self.counted.has(Kind::Sched) && !options.blame;
         let mut table = Table::new(options.statistics, part.timeline.intervals.len());
+        let stays = part.stays(self.setup);
         let contexts = part.each_wait(
             self.setup,
+            &stays,
             #[inline(always)]
             |wait, clipped| {
                 let Interval { kind, span, reason, stack, waker_stack, .. } = *wait.interval;
                 let stack = match kind {
+                    Kind::Running => StackId::NONE,
+                    Kind::Activity | Kind::Sample => stack,
                     _ if by_peer => symbols.facts(stack).peer,
                     Kind::Sched if !by_own => StackId::NONE,
                     _ => stack,
@@ -81,12 +79,15 @@ impl Collector for ByStack<'_> {
                 match clipped {
                     // The filters still get to see its site, and so do not seem to match nothing.
                     None => _ = table.stat(brief, StackId::NONE, &wait),
+                    Some((start, ..)) if kind == Kind::Sample => {
+                        table.stat(brief, StackId::NONE, &wait).add(start, SAMPLE_NANOS)
+                    }
                     Some((start, end, [])) => {
                         table.stat(brief, StackId::NONE, &wait).add(start, end - start)
                     }
                     Some((start, _, shares)) => {
                         for (index, share) in shares.iter().enumerate() {
-                            table.stat(brief, share.culprit, &wait).add_share(
+                            table.stat(brief, StackId(share.cause), &wait).add_share(
                                 start,
                                 share.nanos,
                                 index,
@@ -100,8 +101,8 @@ impl Collector for ByStack<'_> {
         let summed = summed.into_iter().map(|(site, stat)| (site, StackId::NONE, stat));
         let (mut sums, mut provisional) = (Sums::default(), Vec::new());
         for sum in summed.chain(kept) {
-            match sum.0.context.owner {
-                0 => self.settle(sum, &mut sums),
+            match (sum.0.context.owner, sum.0.context.pending) {
+                (0, 0) => self.settle(sum, &mut sums),
                 _ => provisional.push(sum),
             }
         }
@@ -118,8 +119,22 @@ impl Collector for ByStack<'_> {
                 .into_iter()
                 .for_each(|entry| _ = self.setup.filters.passes_goroutine(entry));
         }
-        if !provisional.is_empty() || !part.timeline.verdicts.is_empty() {
-            sums.news.push((provisional, part.timeline.verdicts.clone()));
+        if options.has_type(ProfileType::Latency) {
+            latencies(&part, self.setup)
+                .into_iter()
+                .for_each(|latency| self.settle_latency(latency, &mut sums));
+        }
+        let (awaited, mut judge) = (
+            part.found.requests.iter().filter(|request| request.has_ended && request.is_awaited),
+            self.setup.judge(),
+        );
+        let requests: Vec<_> = awaited.map(|request| (request.id, judge(request))).collect();
+        if !provisional.is_empty() || !part.timeline.verdicts.is_empty() || !requests.is_empty() {
+            sums.news.push(News {
+                provisional,
+                verdicts: part.timeline.verdicts.clone(),
+                requests,
+            });
         }
         sums
     }
@@ -151,44 +166,37 @@ impl<'a> ByStack<'a> {
     /// Puts waits of which no more will be learnt to the filters, and adds them to each profile
     /// that has them.
     pub(super) fn settle(&self, (mut site, culprit, stat): Sum, sums: &mut Sums) {
+        site.complete(self.setup.symbols);
+        if self.setup.filters.admit(&site) && stat.count > 0 {
+            let mut keys = keys(self.setup, &site, culprit).peekable();
+            while let Some(key) = keys.next() {
+                match keys.peek() {
+                    Some(_) => sums.add(key, stat.clone()),
+                    None => return sums.add(key, stat),
+                }
+            }
+        }
+    }
+
+    fn settle_latency(&self, (context, span, cause, stat): Latency, sums: &mut Sums) {
         let Setup { options, symbols, filters } = self.setup;
-        site.complete(symbols);
-        if !filters.admit(&site) || stat.count == 0 {
-            return;
-        }
-        let Site { context, kind, span, reason, stack, waker_stack } = site;
-        let victim = (culprit != StackId::NONE).then(|| symbols.facts(stack));
-        let key = Key {
-            profile: kind.profile(),
-            kind,
-            span,
-            system: context.role == Role::System,
-            stack: if victim.is_some() { culprit } else { stack },
-            reason,
-            entry: if options.has_label(Label::Goroutine) { context.entry } else { NameId::NONE },
-            task: context.task,
-            region: context.region,
-            victim: victim
-                .filter(|_| options.statistics)
-                .map_or(FrameId::NONE, |victim| victim.first_user_frame),
-            victim_traces: victim.is_some_and(|victim| victim.is_tracing),
-        };
-        let mut add =
-            |key: Key, stat| add(&mut sums.shards[key.stack.0 as usize % SHARDS], key, stat);
-        let is_counted = self.counted.has(kind) || kind == Kind::Unknown;
-        let is_by_waker = kind == Kind::Sched && victim.is_none();
-        let own =
-            |key: Key| Key { stack: if is_by_waker { waker_stack } else { key.stack }, ..key };
-        if !self.wall || span == Span::Tentative {
-            return if is_counted {
-                add(own(key), stat)
+        let (stack, waker_stack) = (cause.whole_stack(symbols), StackId::NONE);
+        let site =
+            Site { context, kind: cause.kind, span, reason: cause.reason, stack, waker_stack };
+        if filters.admit(&site) {
+            let victim = if options.statistics {
+                symbols.facts(cause.victim).first_user_frame
+            } else {
+                FrameId::NONE
             };
+            sums.add(Key { victim, ..Key::new(options, Some(ProfileType::Latency), &site) }, stat);
         }
-        if is_counted {
-            add(own(key.clone()), stat.clone());
-        }
-        let span = if options.all_waits && span != Span::Superseded { span } else { Span::Inside };
-        add(Key { profile: Some(ProfileType::Wall), span, ..key }, stat);
+    }
+}
+
+impl Sums {
+    fn add(&mut self, key: Key, stat: Stat) {
+        add(&mut self.shards[key.stack.0 as usize % SHARDS], key, stat);
     }
 }
 

@@ -3,10 +3,11 @@
 use foldhash::HashMap;
 
 use super::collector::{Collector, Part, Setup};
+use super::key::is_lost_to_runtime;
 use crate::blame::Share;
 use crate::options::ProfileType;
 use crate::symbols::NameId;
-use crate::waits::{Kinds, Owner, Site, Span, Verdict};
+use crate::waits::{Kind, Kinds, Owner, Site, Span, Verdict};
 
 /// A goroutine's waits are held back for its entry function, but no more than this many.
 const MOST_HELD: usize = 16;
@@ -34,10 +35,13 @@ impl Collector for EachWait<'_> {
     fn collect(&self, part: Part) -> Vec<List> {
         let (options, timeline) = (self.0.options, &*part.timeline);
         let (counted, wall) = (Kinds::counted(options), options.has_type(ProfileType::Wall));
-        let mut waits = Vec::new();
-        let contexts = part.each_wait(self.0, |wait, clipped| {
+        let (gc, mut waits) = (options.has_type(ProfileType::Gc), Vec::new());
+        let stays = part.stays(self.0);
+        let contexts = part.each_wait(self.0, &stays, |wait, clipped| {
             let (kind, span) = (wait.interval.kind, wait.interval.span);
-            let counts = counted.has(kind) && (options.all_waits || span == Span::Inside);
+            let is_gc = gc && is_lost_to_runtime(self.0.symbols, kind, wait.interval.stack);
+            let counts = (counted.has(kind) || is_gc || kind == Kind::Sample)
+                && (options.all_waits || span == Span::Inside);
             if let Some((start, end, shares)) =
                 clipped.filter(|_| span != Span::Tentative && (counts || wall))
             {

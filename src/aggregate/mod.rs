@@ -2,16 +2,21 @@
 
 mod by_stack;
 mod collector;
+mod each_request;
 mod each_wait;
 mod histogram;
+mod key;
+mod latency;
 mod stack_sums;
 mod stat;
 mod table;
 mod totals;
 
-pub use by_stack::{ByStack, Key};
+pub use by_stack::{ByStack, SAMPLE_NANOS};
 pub use collector::{Collector, Part, Setup};
+pub use each_request::EachRequest;
 pub use each_wait::{EachWait, Listed, Release};
+pub use key::Key;
 pub use stack_sums::StackSums;
 pub use stat::Stat;
 pub use totals::Totals;

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::by_stack::Sum;
+use super::key::Sum;
 use super::stat::Stat;
 use crate::scope::Wait;
 use crate::symbols::{ReasonId, StackId};

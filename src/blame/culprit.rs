@@ -1,13 +1,12 @@
 //! Who is at fault for one wait.
 
-use super::past::{Past, Point};
+use super::past::{MOST_STEPS, Past, Point};
 use super::sample::Sampler;
 use super::shares::{Share, Shares};
-use crate::symbols::{ReasonId, StackId, Symbols};
+use super::waker::woken_by;
+use crate::symbols::{StackId, Symbols};
 use crate::waits::{Interval, Kind, Link, Timeline};
-
-/// No walk through real waits is so long, but clocks that disagree could make one endless.
-const MOST_STEPS: u32 = 1 << 23;
+use crate::wire::event::State;
 
 /// Divides the waits of one timeline among their culprits.
 pub struct Blamer<'p> {
@@ -26,7 +25,6 @@ struct Walker<'p> {
     scheduler: StackId,
     still_waiting: StackId,
     tracer: StackId,
-    sleep: ReasonId,
     /// The wakers whose earlier time is still to be walked.
     pending: Vec<Visit<'p>>,
 }
@@ -54,7 +52,6 @@ impl<'p> Blamer<'p> {
             scheduler: symbols.named_stack("[scheduler]"),
             still_waiting: symbols.named_stack("[still waiting]"),
             tracer: symbols.named_stack("[tracer]"),
-            sleep: symbols.reason_id("sleep"),
             pending: Vec::new(),
         };
         let sampler = Sampler::new(timeline.intervals.len(), past.age);
@@ -66,17 +63,17 @@ impl<'p> Blamer<'p> {
     pub fn divide(&mut self, interval: &Interval, start: u64, end: u64) -> &[Share] {
         let Self { timeline, walker, sampler, shares } = self;
         shares.list.clear();
-        if interval.kind == Kind::Running {
+        if interval.kind.state() == State::Running {
             return &[];
         }
         let (link, culprit) = walker.cause(interval);
         if link == Link::NOBODY {
-            shares.add(culprit, end - start);
+            shares.add(culprit.0, end - start);
             return &shares.list;
         }
         let (victim, waker) = (walker.symbols.facts(interval.stack), walker.symbols.facts(culprit));
         if victim.is_tracing || start == end {
-            shares.add(if victim.is_tracing { walker.tracer } else { culprit }, end - start);
+            shares.add(if victim.is_tracing { walker.tracer.0 } else { culprit.0 }, end - start);
             return &shares.list;
         }
         let visit = Visit {
@@ -86,7 +83,7 @@ impl<'p> Blamer<'p> {
             culprit,
             has_program: waker.has_program,
         };
-        let places = || (victim.first_user_frame, waker.first_user_frame);
+        let places = || (victim.first_user_frame.0, waker.first_user_frame.0);
         sampler.divide(end - start, places, shares, |shares| walker.walk(visit, shares));
         shares.put_largest_first();
         &shares.list
@@ -101,17 +98,14 @@ impl<'p> Walker<'p> {
             _ if interval.span.is_open() => self.still_waiting,
             Kind::Sched => self.scheduler,
             Kind::Syscall => self.kernel,
-            _ if interval.waker == Link::NOBODY || interval.reason == self.sleep => self.timer,
-            _ if interval.waker_stack == StackId::NONE && interval.kind != Kind::Net => {
+            _ if woken_by(self.symbols, interval) && interval.waker_stack != StackId::NONE => {
+                return (interval.waker, interval.waker_stack);
+            }
+            Kind::Net => self.timer,
+            _ if interval.waker != Link::NOBODY && interval.waker_stack == StackId::NONE => {
                 self.scheduler
             }
-            kind => match self.symbols.facts(interval.waker_stack) {
-                // Whoever restarts the world polls the network too.
-                waker if waker.runs_timers || (kind == Kind::Net && !waker.interrupts_io) => {
-                    self.timer
-                }
-                _ => return (interval.waker, interval.waker_stack),
-            },
+            _ => self.timer,
         };
         (Link::NOBODY, cause)
     }
@@ -138,7 +132,7 @@ impl<'p> Walker<'p> {
                 if start >= end {
                     continue;
                 }
-                shares.add(visit.culprit, visit.end - end);
+                shares.add(visit.culprit.0, visit.end - end);
                 let (link, stack) = self.cause(interval);
                 // A goroutine of the standard library, such as an HTTP client's reader, only serves
                 // the program's code that waits for it. So does a timer.
@@ -149,7 +143,7 @@ impl<'p> Walker<'p> {
                     (Point { timeline, link }, has_program || visit.has_program);
                 visit = Visit { point, start, end, culprit, has_program };
             }
-            shares.add(visit.culprit, visit.end - visit.start);
+            shares.add(visit.culprit.0, visit.end - visit.start);
             let Some(next) = self.pending.pop() else { return steps };
             visit = next;
         }

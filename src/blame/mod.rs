@@ -11,13 +11,19 @@
 //! ```
 //!
 //! Nothing is copied from waker to waiter. Each wait is walked back through the [`Past`].
+//! A request's critical path is such a walk too, by the rules of [`Pathfinder`].
 
 mod culprit;
+mod load;
 mod past;
+mod path;
 mod sample;
 mod shares;
 mod thin;
+mod waker;
 
 pub use culprit::Blamer;
 pub use past::Past;
-pub use shares::Share;
+pub use path::{Cause, Pathfinder, Piece};
+pub use sample::Sampler;
+pub use shares::{Share, Shares};

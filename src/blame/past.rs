@@ -4,9 +4,13 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use foldhash::HashMap;
 
+use super::load::{Load, Times};
 use super::thin::thin;
+use crate::symbols::Symbols;
 use crate::waits::{Interval, Life, Link, Target, Timeline};
 
+/// No walk through real waits is so long, but clocks that disagree could make one endless.
+pub const MOST_STEPS: u32 = 1 << 23;
 /// How much is kept whole, and how much of what lies before that.
 const WHOLE_BYTES: usize = 48 << 20;
 const THINNED_BYTES: usize = 8 << 20;
@@ -37,6 +41,7 @@ pub struct Block {
     timeline: OnceLock<Arc<Timeline>>,
     /// By ID, the last interval of each goroutine that outlives it.
     ends: OnceLock<HashMap<u64, Link>>,
+    load: OnceLock<Load>,
 }
 
 /// A moment in one goroutine's past.
@@ -48,8 +53,8 @@ pub struct Point<'p> {
 
 impl Block {
     fn new(number: u64, bytes: usize) -> Self {
-        let (sources, timeline, ends) = Default::default();
-        Self { number, bytes, sources, timeline, ends }
+        let (sources, timeline, ends, load) = Default::default();
+        Self { number, bytes, sources, timeline, ends, load }
     }
 
     fn thinned(sources: Vec<Arc<Self>>, intervals: usize) -> Arc<Self> {
@@ -115,6 +120,18 @@ impl Past {
         let is_due =
             |block: &&Arc<Block>| block.sources.lock().is_ok_and(|sources| !sources.0.is_empty());
         self.blocks[..self.thinned].iter().filter(is_due).for_each(|block| _ = block.timeline());
+    }
+
+    /// About what the CPUs ran between two times.
+    pub fn load(&self, symbols: &Symbols, from: u64, to: u64) -> Times {
+        let mut times = Times::default();
+        let loads = self
+            .blocks
+            .iter()
+            .rev()
+            .map(|block| block.load.get_or_init(|| Load::of(block.timeline(), symbols)));
+        loads.take_while(|load| load.add_to(&mut times, from, to)).for_each(drop);
+        times
     }
 
     /// The interval that ends at a point, and where it lies. `None` if no more is known.

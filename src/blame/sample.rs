@@ -7,7 +7,6 @@
 use foldhash::HashMap;
 
 use super::shares::{Share, Shares};
-use crate::symbols::FrameId;
 
 /// The steps that each wait earns, however long the trace.
 const STEPS_PER_WAIT: f64 = 4.0;
@@ -20,8 +19,8 @@ const PLENTY: i64 = 1 << 16;
 /// A wait borrows no more shares than this.
 const MOST_BORROWED: usize = 8;
 
-/// Where the victim waited and where its waker stood.
-pub type Places = (FrameId, FrameId);
+/// Where the victim waited and where its waker stood, or any two numbers that class a wait.
+pub type Places = (u32, u32);
 
 /// The budget of one timeline. It depends on the trace alone, not on the thread count.
 pub struct Sampler {
@@ -92,7 +91,7 @@ impl Class {
         let total = self.shares.last().map_or(0, |last| last.nanos);
         let mut given = 0;
         let mut give = |share: &Share, up_to: u64| {
-            shares.add(share.culprit, up_to - std::mem::replace(&mut given, up_to));
+            shares.add(share.cause, up_to - std::mem::replace(&mut given, up_to));
         };
         if self.shares.len() <= MOST_BORROWED {
             let ratio = nanos as f64 / total as f64;

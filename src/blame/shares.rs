@@ -1,38 +1,37 @@
-//! Adds one wait's time up by culprit.
+//! Adds one wait's time up by cause.
 
-use crate::symbols::StackId;
-
-/// A culprit's part of a wait.
+/// A cause's part of a wait.
 #[derive(Clone, Copy)]
 pub struct Share {
-    pub culprit: StackId,
+    /// A culprit's stack ID, or an index into some other list of causes.
+    pub cause: u32,
     pub nanos: u64,
 }
 
-/// One wait's shares, each culprit once.
+/// One wait's shares, each cause once.
 #[derive(Default)]
 pub struct Shares {
     pub list: Vec<Share>,
-    /// By culprit, where in `list` it is, if it is there.
+    /// By cause, where in `list` it is, if it is there.
     indexes: Vec<u32>,
 }
 
 impl Shares {
     /// A share of no time is kept only until the wait has another.
     #[inline(always)]
-    pub fn add(&mut self, culprit: StackId, nanos: u64) {
-        if self.indexes.len() <= culprit.0 as usize {
-            self.indexes.resize(culprit.0 as usize + 1, 0);
+    pub fn add(&mut self, cause: u32, nanos: u64) {
+        if self.indexes.len() <= cause as usize {
+            self.indexes.resize(cause as usize + 1, 0);
         }
-        let index = &mut self.indexes[culprit.0 as usize];
+        let index = &mut self.indexes[cause as usize];
         let is_first = self.list.is_empty();
         match self.list.get_mut(*index as usize) {
-            Some(share) if share.culprit == culprit => share.nanos += nanos,
+            Some(share) if share.cause == cause => share.nanos += nanos,
             _ if nanos == 0 && !is_first => {}
             _ => {
                 self.list.pop_if(|last| last.nanos == 0);
                 *index = self.list.len() as u32;
-                self.list.push(Share { culprit, nanos });
+                self.list.push(Share { cause, nanos });
             }
         }
     }

@@ -1,9 +1,14 @@
 //! A worker's first two jobs: to get a generation ready, and to fold a slice into a timeline.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use crate::aggregate::{Setup, StackSums, Stat};
 use crate::damage::Damage;
-use crate::generation::{Flaw, Generation, Linker};
+use crate::generation::{Flaw, Generation, Linker, Sample, read_samples};
+use crate::options::ProfileType;
 use crate::replay::{Edges, Order, Replay, Slices};
+use crate::requests::Signs;
 use crate::scope::Annotations;
 use crate::symbols::{NameId, StackId};
 use crate::waits::{Context, Follower, Kind, Shortcut, Site, Timeline};
@@ -20,12 +25,17 @@ pub struct Prepared<'a> {
     pub generation: Generation<'a>,
     linker: Linker<'a>,
     pub slices: Slices,
+    /// These two are empty unless the options call for them.
+    samples: Vec<Sample>,
+    stacks: Arc<[StackId]>,
 }
 
 /// A slice, or a part of a generation, after its replay.
+#[derive(Default)]
 pub struct Folded {
     pub timeline: Timeline,
     pub annotations: Annotations,
+    pub signs: Signs,
     pub sums: Vec<(Site, Stat)>,
     /// The time of its last event.
     pub end: u64,
@@ -82,9 +92,12 @@ impl<'a> Prepared<'a> {
             if setup.options.streams {
                 check(&generation, &linker)?;
             }
-            Ok(linker)
+            let is_sampled = [ProfileType::Cpu, ProfileType::Latency]
+                .into_iter()
+                .any(|kind| setup.options.has_type(kind));
+            Ok((if is_sampled { read_samples(&generation, &linker)? } else { Vec::new() }, linker))
         });
-        let linker = read
+        let (samples, linker) = read
             .inspect_err(|_| generation.chunk.release())
             .map_err(|flaw| generation.lost_to(flaw))?;
         let (bytes, payoff) = if setup.options.keeps_intervals() {
@@ -95,7 +108,13 @@ impl<'a> Prepared<'a> {
         };
         let slices = Slices::plan(&generation, &linker.tables, bytes, payoff);
         generation.chunk.release();
-        Ok(Self { generation, linker, slices })
+        let stacks = linker
+            .tables
+            .stacks()
+            .filter(|_| setup.options.needs_requests())
+            .map(|stack| linker.stack(stack))
+            .collect();
+        Ok(Self { generation, linker, slices, samples, stacks })
     }
 
     /// The size of a slice or, for `None`, of the whole.
@@ -150,7 +169,8 @@ impl<'a> Prepared<'a> {
         };
         let is_whole = replay.finish(&mut follower).ok()?;
         is_whole.then(|| {
-            let folded = self.cut(&mut replay, &mut follower, setup);
+            let span = slice.map_or(0..u64::MAX, |index| self.slices.span(index, &self.generation));
+            let folded = self.cut(&mut replay, &mut follower, setup, span);
             (folded, slice.map(|_| replay.edges()).unwrap_or_default())
         })
     }
@@ -163,10 +183,17 @@ impl<'a> Prepared<'a> {
     ) -> Result<Result<(), Flaw>, E> {
         let mut follower = self.follower::<S>(setup, bytes);
         let mut replay = Replay::new(&self.generation, &self.linker.tables, Order::Windowed);
+        let mut from = 0;
         loop {
             match replay.finish(&mut follower) {
                 Ok(is_last) => {
-                    each(self.cut(&mut replay, &mut follower, setup))?;
+                    let to = if is_last { u64::MAX } else { replay.end().max(from) };
+                    each(self.cut(
+                        &mut replay,
+                        &mut follower,
+                        setup,
+                        std::mem::replace(&mut from, to)..to,
+                    ))?;
                     if is_last {
                         return Ok(Ok(()));
                     }
@@ -177,12 +204,7 @@ impl<'a> Prepared<'a> {
     }
 
     fn follower<S: Sink>(&self, setup: &Setup<'_>, most_bytes: usize) -> Follower<'_, S> {
-        Follower::new(
-            &self.linker,
-            S::new(setup, &self.linker),
-            setup.options.needs_scopes(),
-            most_bytes,
-        )
+        Follower::new(&self.linker, S::new(setup, &self.linker), setup.options, most_bytes)
     }
 
     fn cut<'f, S: Sink>(
@@ -190,20 +212,27 @@ impl<'a> Prepared<'a> {
         replay: &mut Replay<'_, Follower<'f, S>>,
         follower: &mut Follower<'f, S>,
         setup: &Setup<'_>,
+        span: Range<u64>,
     ) -> Folded {
         let mut timeline = follower.cut(replay.tracks());
+        let [from, to] = [span.start, span.end]
+            .map(|time| self.samples.partition_point(|sample| sample.time < time));
+        timeline.add_samples(&self.samples[from..to]);
+        let signs = match setup.options.needs_requests() {
+            true => Signs::gather(&timeline, &self.linker, self.stacks.clone()),
+            false => Signs::default(),
+        };
         let annotations = match setup.options.needs_scopes() {
-            true => Annotations::gather(
-                &mut timeline,
-                &self.linker.tables,
-                setup.options,
-                &setup.filters,
-            ),
+            true => {
+                Annotations::gather(&timeline, &self.linker.tables, setup.options, &setup.filters)
+            }
             false => Annotations::default(),
         };
+        timeline.marks = Vec::new();
         Folded {
             timeline,
             annotations,
+            signs,
             sums: S::sums(follower, setup, &self.linker),
             end: replay.end(),
         }

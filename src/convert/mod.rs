@@ -13,11 +13,11 @@ use std::path::Path;
 
 pub use batch::{Batch, Written};
 
-use crate::aggregate::{ByStack, EachWait, Release, Setup, Totals};
+use crate::aggregate::{ByStack, EachRequest, EachWait, Release, Setup, Totals};
 use crate::error::{Failure, Result};
 use crate::limits;
-use crate::options::Options;
-use crate::profile::{self, Merger, Profile, Resolver, TraceInfo, Wait};
+use crate::options::{Options, ProfileType};
+use crate::profile::{self, Merger, Profile, Request, Resolver, TraceInfo, Wait};
 use crate::source::Input;
 use crate::symbols::Symbols;
 use crate::waits::Filters;
@@ -108,23 +108,73 @@ impl Options {
         input: Input<'_>,
         mut each: impl FnMut(&Wait),
     ) -> Result<Vec<TraceInfo>> {
-        let (options, mut traces) = (Self { streams: true, ..self.clone() }, Vec::new());
-        options.each_reading(input, |reader, setup, mut coverage, name| {
+        self.each_stream(input, |reader, setup, coverage, trace| {
             let (mut release, mut resolver) = (Release::default(), Resolver::new(setup.symbols));
             let mut deliver = |lists| {
-                release.take(setup, lists, |wait| {
-                    each(&Wait::resolve(wait, traces.len(), &mut resolver))
-                })
+                release.take(setup, lists, |wait| each(&Wait::resolve(wait, trace, &mut resolver)))
             };
-            let info = pipeline::run(
-                reader,
-                setup,
-                &EachWait(setup),
-                BUDGET_BYTES,
-                &mut coverage,
-                &mut deliver,
-            )
-            .and_then(|limits| Ok(TraceInfo { limits, ..coverage.finish()? }));
+            pipeline::run(reader, setup, &EachWait(setup), BUDGET_BYTES, coverage, &mut deliver)
+        })
+    }
+
+    /// Calls `each` with every request that the `latency` profile would sum, in bounded memory.
+    ///
+    /// The calls are made on this thread, about as the requests end. Filters by stack and by reason
+    /// do not apply. Nothing of a damaged generation is passed on.
+    ///
+    /// ```
+    /// use trace2pprof::{Input, Options};
+    ///
+    /// Options::new().for_each_request(Input::path("corpora/planted/tasks.trace"), |request| {
+    ///     let longest = request.path().iter().max_by_key(|segment| segment.duration()).unwrap();
+    ///     println!("{} took {:?}, most of it in {}", request.name(), request.duration(), longest.reason());
+    /// })?;
+    /// # Ok::<(), trace2pprof::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`convert`](Self::convert). Lesser damage is in the facts returned.
+    pub fn for_each_request(
+        &self,
+        input: Input<'_>,
+        mut each: impl FnMut(&Request),
+    ) -> Result<Vec<TraceInfo>> {
+        self.clone().types([ProfileType::Latency]).each_stream(
+            input,
+            |reader, setup, coverage, trace| {
+                let mut resolver = Resolver::new(setup.symbols);
+                let mut deliver = |requests: Vec<(_, Vec<_>)>| {
+                    requests.into_iter().for_each(|(request, path)| {
+                        each(&Request::resolve(request, &path, trace, &mut resolver))
+                    })
+                };
+                pipeline::run(
+                    reader,
+                    setup,
+                    &EachRequest(setup),
+                    BUDGET_BYTES,
+                    coverage,
+                    &mut deliver,
+                )
+            },
+        )
+    }
+
+    /// Has `run` read each trace, whose number it gets, for a caller who can take nothing back.
+    fn each_stream(
+        &self,
+        input: Input<'_>,
+        mut run: impl FnMut(
+            &mut Reader<'_>,
+            &Setup<'_>,
+            &mut Coverage,
+            usize,
+        ) -> Result<Vec<String>, Failure>,
+    ) -> Result<Vec<TraceInfo>> {
+        let (options, mut traces) = (Self { streams: true, ..self.clone() }, Vec::new());
+        options.each_reading(input, |reader, setup, mut coverage, name| {
+            let info = run(reader, setup, &mut coverage, traces.len())
+                .and_then(|limits| Ok(TraceInfo { limits, ..coverage.finish()? }));
             traces.push(info.map_err(|failure| failure.of(name))?);
             Ok(())
         })?;

@@ -10,6 +10,8 @@ use crate::aggregate::{Collector, Part, Setup};
 use crate::blame::Past;
 use crate::error::Failure;
 use crate::limits;
+use crate::options::ProfileType;
+use crate::requests::{Finder, Loops};
 use crate::scope::Scopes;
 use crate::waits::Join;
 
@@ -20,8 +22,17 @@ const GOROUTINES_AT_ONCE: usize = 1 << 16;
 #[derive(Clone)]
 pub struct Carried<'a> {
     pub join: Join<'a>,
-    pub scopes: Scopes,
+    scopes: Scopes,
+    finder: Finder<'a>,
+    loops: Loops,
     past: Past,
+}
+
+impl Carried<'_> {
+    /// A line for each limit that was passed.
+    pub fn warnings(&self) -> Vec<String> {
+        self.scopes.warnings.union(&self.finder.warnings).cloned().collect()
+    }
 }
 
 enum Entry<S> {
@@ -52,7 +63,9 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
         deliver: &'o mut dyn FnMut(C::Summary),
     ) -> Self {
         let join = Join::new(setup.symbols, setup.options.all_waits);
-        let carried = Carried { join, scopes: Scopes::new(setup.options), past: Past::default() };
+        let (finder, (loops, past)) =
+            (Finder::new(setup.symbols, setup.options), Default::default());
+        let carried = Carried { join, scopes: Scopes::new(setup.options), finder, loops, past };
         let (queue, summary) = Default::default();
         Self { carried, scope, setup, collector, budget, queue, summary, deliver }
     }
@@ -64,7 +77,10 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
             let cause = "over the limit of 10 million live goroutines; record a shorter trace";
             return Err(Failure::Limit(cause.into()));
         }
-        self.collect(folded, self.setup.options.blame);
+        self.collect(
+            folded,
+            self.setup.options.blame || self.setup.options.has_type(ProfileType::Latency),
+        );
         Ok(())
     }
 
@@ -81,15 +97,17 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
 
     /// Ends every open wait, at a gap or the trace's end.
     pub fn break_off(&mut self) {
-        self.carried.past.break_off();
         let ids = self.carried.join.ids();
         for ids in ids.chunks(GOROUTINES_AT_ONCE).chain([&[][..]]) {
-            let (annotations, sums) = Default::default();
             let timeline = self.carried.join.break_off(ids);
-            self.collect(Folded { timeline, annotations, sums, end: 0 }, false);
+            self.collect(Folded { timeline, ..Folded::default() }, false);
             self.commit();
         }
+        let found = self.carried.finder.break_off();
+        self.spawn(Part { found, ..Part::default() });
+        self.commit();
         self.carried.scopes.break_off();
+        self.carried.past.break_off();
     }
 
     /// Takes the summaries that are ready, and says whether there were any.
@@ -124,18 +142,37 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
     }
 
     /// `is_past` is whether walks are to find the timeline.
-    fn collect(&mut self, Folded { timeline, mut annotations, sums, .. }: Folded, is_past: bool) {
+    fn collect(
+        &mut self,
+        Folded { timeline, mut annotations, signs, sums, end }: Folded,
+        is_past: bool,
+    ) {
         self.wait_until(|this| this.queue.has_room(this.budget));
-        let (Carried { scopes, past, .. }, options) = (&mut self.carried, self.setup.options);
+        let (Carried { scopes, finder, loops, past, .. }, options) =
+            (&mut self.carried, self.setup.options);
         if options.needs_scopes() {
             scopes.push(&timeline, &mut annotations);
         }
-        let (weight, timeline) = (timeline.bytes() + size_of_val(&sums[..]), Arc::new(timeline));
+        let stacks = signs.stacks.clone();
+        let found = options
+            .needs_requests()
+            .then(|| finder.push(&timeline, signs, end))
+            .unwrap_or_default();
+        if options.hide_idle {
+            loops.learn(self.setup.symbols, &stacks, finder.has_requests());
+        }
+        let timeline = Arc::new(timeline);
         if is_past {
             past.push(timeline.clone());
         }
-        let (part, collector) =
-            (Part { timeline, annotations, past: past.clone(), sums }, self.collector);
+        let part =
+            Part { timeline, annotations, past: past.clone(), found, loops: loops.clone(), sums };
+        self.spawn(part);
+    }
+
+    fn spawn(&mut self, part: Part) {
+        let (weight, collector) =
+            (part.timeline.bytes() + size_of_val(&part.sums[..]), self.collector);
         self.queue
             .spawn(self.scope, weight as u64, move || Entry::Summary(collector.collect(part)));
     }

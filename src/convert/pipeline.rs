@@ -103,7 +103,7 @@ pub fn run<'s, 'i: 's, C: Collector>(
             pipeline.outlet.break_off();
         }
         pipeline.outlet.drain();
-        outcome.map(|()| pipeline.outlet.carried.scopes.warnings.into_iter().collect())
+        outcome.map(|()| pipeline.outlet.carried.warnings())
     })
 }
 

@@ -10,6 +10,8 @@ use indexmap::IndexSet;
 use prost::Message;
 use rayon::prelude::*;
 
+use crate::aggregate::SAMPLE_NANOS;
+use crate::options::ProfileType;
 use crate::profile::{Frame, Profile, ProfileRecord};
 
 /// Made from `proto/profile.proto`; a test keeps the two in step.
@@ -65,9 +67,14 @@ fn encode(profile: &Profile) -> Vec<Vec<u8>> {
     let mut string = |text| signed(strings.insert_full(text).0);
     let mut functions = Table::<(i64, i64)>::default();
 
+    let (types, period_length) = match profile.profile_type() {
+        ProfileType::Cpu => {
+            ([("samples", "count"), ("cpu", "nanoseconds"), ("cpu", "nanoseconds")], SAMPLE_NANOS)
+        }
+        _ => ([("contentions", "count"), ("delay", "nanoseconds"), ("trace", "count")], 1),
+    };
     let [contentions, delay, period] =
-        [("contentions", "count"), ("delay", "nanoseconds"), ("trace", "count")]
-            .map(|(name, unit)| proto::ValueType { r#type: string(name), unit: string(unit) });
+        types.map(|(name, unit)| proto::ValueType { r#type: string(name), unit: string(unit) });
     for (key, value) in profile.records().iter().flat_map(ProfileRecord::labels) {
         string(key);
         string(value);
@@ -99,7 +106,7 @@ fn encode(profile: &Profile) -> Vec<Vec<u8>> {
         sample_type: vec![contentions, delay],
         default_sample_type: delay.r#type,
         period_type: Some(period),
-        period: 1,
+        period: signed(period_length),
         sample: Vec::new(),
         mapping: vec![mapping],
         location,

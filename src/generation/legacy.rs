@@ -28,6 +28,7 @@ struct Index {
     /// Each ends with its last event. Those with none, as of CPU samples, stay empty.
     batches: Vec<EventBatch>,
     tables: Vec<Range<u64>>,
+    samples: Vec<Range<u64>>,
     /// Where the clock's rate stands, and what it is.
     frequency: Option<(u64, u64)>,
 }
@@ -75,7 +76,7 @@ pub fn frame<'a>(
     let end = resync::onward(feed, None, at)?.at;
     index.batches.retain(|batch| !batch.body.is_empty());
     let fault = fault.map(|fault| index.trim().unwrap_or(fault));
-    let Index { mut batches, tables, frequency: Some((_, frequency)) } = index else {
+    let Index { mut batches, tables, samples, frequency: Some((_, frequency)) } = index else {
         let damage = fault.unwrap_or_else(|| Damage::truncated(CUT_BEFORE_TABLES, end));
         found.push_back(Framed::Damage(damage.losing(start..end)));
         return Ok(end);
@@ -86,7 +87,7 @@ pub fn frame<'a>(
     let (clock, _) = Calendar::default().place(first, first, frequency);
     let maybe_cut = fault.as_ref().is_none_or(|fault| fault.kind() == DamageKind::Truncated);
     let generation =
-        Generation { version, chunk, batches, tables, clock, wall_clock: None, maybe_cut };
+        Generation { version, chunk, batches, tables, samples, clock, wall_clock: None, maybe_cut };
     found.push_back(Framed::Generation(generation));
     let lost = fault.as_ref().map_or(end, Damage::offset)..end;
     found.extend(fault.map(|fault| Framed::Damage(fault.losing(lost))));
@@ -143,6 +144,7 @@ impl Index {
             }
             self.batches.extend(index.batches);
             self.tables.extend(index.tables);
+            self.samples.extend(index.samples);
             self.frequency = self.frequency.or(index.frequency);
             reached = end;
         }
@@ -169,14 +171,19 @@ impl Index {
                 }
                 Record::Frequency(0) => {}
                 Record::Frequency(rate) => self.frequency = self.frequency.or(Some((end, rate))),
-                Record::Table => match self.tables.last_mut() {
-                    Some(run) if run.end == position(input) => run.end = end,
-                    _ => self.tables.push(position(input)..end),
-                },
+                Record::Table => lengthen(&mut self.tables, position(input)..end),
+                Record::Sample => lengthen(&mut self.samples, position(input)..end),
                 Record::Ignored => {}
             }
             input = rest;
         }
+    }
+}
+
+fn lengthen(runs: &mut Vec<Range<u64>>, record: Range<u64>) {
+    match runs.last_mut() {
+        Some(run) if run.end == record.start => run.end = record.end,
+        _ => runs.push(record),
     }
 }
 

@@ -8,6 +8,7 @@ mod dense_ids;
 mod legacy;
 mod linker;
 mod resync;
+mod samples;
 mod splitter;
 mod stack_frames;
 mod tables;
@@ -17,6 +18,7 @@ use std::time::SystemTime;
 
 pub use clock::Clock;
 pub use linker::Linker;
+pub use samples::{Sample, read_samples};
 pub use splitter::Splitter;
 pub use tables::{COROUTINE_REASON, Tables};
 
@@ -37,6 +39,8 @@ pub struct Generation<'a> {
     pub batches: Vec<EventBatch>,
     /// Runs of string and stack entries.
     pub tables: Vec<Range<u64>>,
+    /// Runs of CPU samples.
+    pub samples: Vec<Range<u64>>,
     pub clock: Clock,
     /// The wall clock at the generation's start.
     pub wall_clock: Option<SystemTime>,

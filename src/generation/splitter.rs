@@ -40,6 +40,7 @@ struct Draft {
     earliest: Option<u64>,
     batches: Vec<EventBatch>,
     tables: Vec<Range<u64>>,
+    samples: Vec<Range<u64>>,
     has_strings: bool,
     /// The clock batch's timestamp, and what it holds.
     clock: Option<(u64, u64, Option<Snapshot>)>,
@@ -209,6 +210,7 @@ impl<'a> Splitter<'a> {
                     draft.clock = Some((head.ticks, frequency, snapshot));
                 }
             }
+            Content::Samples => draft.samples.push(body.start + 1..body.end),
             Content::Ignored => {}
         }
         Ok(())
@@ -258,10 +260,10 @@ impl<'a> Splitter<'a> {
         self.last = Some(number);
         self.spoiled.clear();
         draft.batches.sort_by_key(|batch| batch.thread);
-        let Draft { batches, tables, .. } = draft;
+        let Draft { batches, tables, samples, .. } = draft;
         let version = self.version;
         let generation =
-            Generation { version, chunk, batches, tables, clock, wall_clock, maybe_cut };
+            Generation { version, chunk, batches, tables, samples, clock, wall_clock, maybe_cut };
         self.found.push_back(Framed::Generation(generation));
         Ok(())
     }

@@ -33,7 +33,9 @@ pub fn build(
             unmatched: unmatched.clone(),
             clip: options.clip,
             all_waits: options.all_waits,
-            blamed: options.blame,
+            blamed: options.blame
+                && (ProfileType::GO.contains(&profile_type) || profile_type == ProfileType::Wall),
+            slower_than: options.slower_than,
             labels: options.labels.clone(),
             ..Profile::new(profile_type, [])
         };
@@ -80,10 +82,19 @@ fn of_program(key: &Key, stat: &Stat) -> Amount {
 fn labels(key: Key, options: &Options, resolver: &mut Resolver<'_>) -> Labels {
     let labels = [
         ("goroutine", options.has_label(Label::Goroutine).then(|| resolver.name(key.entry))),
-        ("reason", options.has_label(Label::Reason).then(|| resolver.reason(key.reason))),
+        (
+            "reason",
+            (options.has_label(Label::Reason) || key.profile == Some(ProfileType::Gc))
+                .then(|| resolver.reason(key.reason)),
+        ),
         ("region", key.region),
+        ("request", key.request),
         ("span", key.span.label().map(Into::into)),
-        ("state", (key.profile == Some(ProfileType::Wall)).then(|| key.kind.state_name().into())),
+        (
+            "state",
+            matches!(key.profile, Some(ProfileType::Wall | ProfileType::Latency))
+                .then(|| key.kind.state_name().into()),
+        ),
         ("task", key.task),
     ];
     labels.into_iter().filter_map(|(key, value)| value.map(|value| (key.into(), value))).collect()

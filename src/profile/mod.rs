@@ -4,7 +4,9 @@ mod build;
 mod frame;
 mod info;
 mod merge;
+mod notices;
 mod record;
+mod request;
 mod resolve;
 mod streamed;
 
@@ -15,11 +17,11 @@ pub use frame::Frame;
 pub use info::TraceInfo;
 pub use merge::Merger;
 pub use record::ProfileRecord;
+pub use request::{Request, Segment};
 pub use resolve::Resolver;
 pub use streamed::Wait;
 
 use crate::options::{Clip, Label, ProfileType};
-use crate::text::{Printable, brief, counted, instant};
 use crate::waits::Unmatched;
 
 /// A number of waits and their total time.
@@ -79,6 +81,7 @@ pub struct Profile {
     all_waits: bool,
     blamed: bool,
     labels: Vec<Label>,
+    slower_than: Option<u64>,
 }
 
 impl Profile {
@@ -98,6 +101,7 @@ impl Profile {
             all_waits: false,
             blamed: false,
             labels: Vec::new(),
+            slower_than: None,
         }
     }
 
@@ -178,94 +182,5 @@ impl Profile {
     /// Whether it has the waits that Go's tool leaves out.
     pub fn has_all_waits(&self) -> bool {
         self.all_waits || self.profile_type == ProfileType::Wall
-    }
-
-    /// Whether the waits left out are a fifth or more of all the program's waiting.
-    fn leaves_out_much(&self) -> bool {
-        let parts = self.records.iter().flat_map(|record| &record.parts);
-        let kept: u128 =
-            parts.filter(|part| !part.system).map(|part| u128::from(part.stat.nanos)).sum();
-        self.left_out.time() >= Duration::from_millis(1)
-            && 4 * u128::from(self.left_out.nanos) >= kept
-    }
-
-    /// A line for each place where a trace is damaged.
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.traces.iter().flat_map(TraceInfo::warnings)
-    }
-
-    /// A line for each filter that matched nothing, with some names that it could have, and for
-    /// each label that no wait has.
-    pub fn unmatched_notices(&self) -> impl Iterator<Item = String> {
-        let ends = self.traces.iter().filter_map(|trace| trace.kept.last()).map(|span| span.end);
-        let clipped =
-            ends.max().filter(|_| self.records.is_empty() && self.clip != Clip::NONE).map(|end| {
-                let end = instant(Duration::from_nanos(end));
-                format!("--from, --to and --min-wait matched nothing; the trace ends at {end}")
-            });
-        let has_none = |label: &&Label| {
-            matches!(label, Label::Task | Label::Region)
-                && !self.records.is_empty()
-                && self.records.iter().all(|record| record.label(label.name()).is_none())
-        };
-        let unused = self.labels.iter().filter(has_none).map(|label| {
-            let (name, kind) = (label.name(), self.profile_type.name());
-            format!(
-                "--label {name} labelled nothing; no {kind} wait is in a {name} of runtime/trace"
-            )
-        });
-        let notices = self.unmatched.iter().map(ToString::to_string).chain(clipped).chain(unused);
-        notices.map(|notice| format!("{}: {notice}", self.source()))
-    }
-
-    fn source(&self) -> String {
-        match &self.traces[..] {
-            [trace] => Printable(trace.name()).to_string(),
-            traces => counted(traces.len() as u64, "trace"),
-        }
-    }
-
-    /// One line: the trace, its Go version and span, and the waits, stacks and total delay.
-    pub fn summary(&self) -> String {
-        let mut versions: Vec<_> =
-            self.traces.iter().map(|trace| trace.version.releases()).collect();
-        versions.sort_unstable();
-        versions.dedup();
-        let source = self.source();
-        let (total, kind) = (self.total(), self.profile_type.name());
-        let mut line = match versions[..] {
-            [] => String::new(),
-            _ => format!(
-                "{source}: Go {}, {} covered, ",
-                versions.join(" and "),
-                brief(self.duration())
-            ),
-        };
-        let stacks: foldhash::HashSet<_> = self.records.iter().map(ProfileRecord::stack).collect();
-        line += &match stacks.len() as u64 {
-            0 => format!("0 {kind} waits: the profile is empty"),
-            stacks => {
-                let waits = counted(total.count, &format!("{kind} wait"));
-                format!(
-                    "{waits} in {}, {} total delay",
-                    counted(stacks, "stack"),
-                    brief(total.time())
-                )
-            }
-        };
-        if self.all_waits && self.unknown.count > 0 {
-            let (waits, time) = (counted(self.unknown.count, "wait"), brief(self.unknown.time()));
-            line += &format!("; {waits} of unknown type ({time}) not included");
-        }
-        line
-    }
-
-    /// A line that gives the size of the waits left out, if they are a large share.
-    pub fn left_out_notice(&self) -> Option<String> {
-        self.leaves_out_much().then(|| {
-            let waits = counted(self.left_out.count, &format!("more {} wait", self.profile_type.name()));
-            let time = brief(self.left_out.time());
-            format!("{waits} ({time}) open at an end of the trace or before a first run: add --all-waits")
-        })
     }
 }

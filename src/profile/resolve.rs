@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use super::frame::Frame;
+use crate::blame::Cause;
 use crate::symbols::{FrameId, Memo, NameId, ReasonId, StackId, Symbols};
 
 pub struct Resolver<'a> {
@@ -11,12 +14,13 @@ pub struct Resolver<'a> {
     reasons: Memo<Arc<str>>,
     frames: Memo<Frame>,
     stacks: Memo<Arc<[Frame]>>,
+    causes: HashMap<Cause, StackId>,
 }
 
 impl<'a> Resolver<'a> {
     pub fn new(symbols: &'a Symbols) -> Self {
-        let (names, reasons, frames, stacks) = Default::default();
-        Self { symbols, names, reasons, frames, stacks }
+        let (names, reasons, frames, stacks, causes) = Default::default();
+        Self { symbols, names, reasons, frames, stacks, causes }
     }
 
     pub fn name(&mut self, id: NameId) -> Arc<str> {
@@ -29,6 +33,11 @@ impl<'a> Resolver<'a> {
 
     pub fn frame(&mut self, id: FrameId) -> Frame {
         frame(&mut self.frames, self.symbols, id)
+    }
+
+    pub fn cause(&mut self, cause: Cause) -> Arc<[Frame]> {
+        let stack = *self.causes.entry(cause).or_insert_with(|| cause.whole_stack(self.symbols));
+        self.stack(stack)
     }
 
     pub fn stack(&mut self, id: StackId) -> Arc<[Frame]> {

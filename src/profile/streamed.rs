@@ -27,6 +27,7 @@ pub struct Wait {
     waker_stack: Option<Arc<[Frame]>>,
     task: Option<Arc<str>>,
     region: Option<Arc<str>>,
+    request: Option<Arc<str>>,
     culprits: Vec<(Arc<[Frame]>, u64)>,
 }
 
@@ -49,10 +50,11 @@ impl Wait {
                 .then(|| resolver.stack(site.waker_stack)),
             task: site.context.task.clone(),
             region: site.context.region.clone(),
+            request: site.context.request.clone(),
             culprits: wait
                 .shares
                 .iter()
-                .map(|share| (resolver.stack(share.culprit), share.nanos))
+                .map(|share| (resolver.stack(StackId(share.cause)), share.nanos))
                 .collect(),
         }
     }
@@ -88,8 +90,13 @@ impl Wait {
     }
 
     /// Which of Go's four profiles it belongs in, or `Wall` for running, sleep and the like.
+    /// Work for the runtime is `Gc`, and a CPU sample, which has no length, is `Cpu`.
     pub fn profile_type(&self) -> ProfileType {
-        self.kind.profile().unwrap_or(ProfileType::Wall)
+        match self.kind {
+            Kind::Activity => ProfileType::Gc,
+            Kind::Sample => ProfileType::Cpu,
+            kind => kind.profile().unwrap_or(ProfileType::Wall),
+        }
     }
 
     /// `running`, `runnable`, `syscall` or `blocked`.
@@ -130,6 +137,11 @@ impl Wait {
     /// The innermost region that the goroutine was in.
     pub fn region(&self) -> Option<&str> {
         self.region.as_deref()
+    }
+
+    /// With [`Label::Request`](crate::Label::Request), the request that the goroutine was in.
+    pub fn request(&self) -> Option<&str> {
+        self.request.as_deref()
     }
 
     /// With [`Options::blame`](crate::Options::blame), each culprit's stack and its share.

@@ -4,7 +4,7 @@ use super::goroutines::{Goroutines, LaneId};
 use super::step::{Change, NOBODY, Observer, Slot, Step};
 use super::thread::Run;
 use crate::generation::{COROUTINE_REASON, Clock, Tables};
-use crate::wire::event::{Annotation, State, Visitor};
+use crate::wire::event::{Activity, Annotation, State, Visitor};
 use crate::wire::legacy;
 
 /// What all lanes of a replay share.
@@ -195,6 +195,14 @@ impl<O: Observer, const LEGACY: bool, const WHOLE: bool> Visitor
     fn annotate(&mut self, annotation: Annotation<u64>) -> Visit {
         let annotation = annotation.rename(|name| self.string(name))?;
         self.stay(State::Running, State::Running, Change::Annotate(annotation))
+    }
+
+    /// Nothing here is a flaw: the runtime does such work with no goroutine too.
+    #[inline(always)]
+    fn activity(&mut self, activity: Activity, begins: bool, name: u64, stack: u64) -> Visit {
+        let (name, stack) = (self.string(name).unwrap_or(0), self.stack(stack).unwrap_or(0));
+        self.stay(State::Running, State::Running, Change::Act { activity, begins, name, stack })
+            .or(Ok(()))
     }
 
     #[inline(always)]

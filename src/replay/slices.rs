@@ -68,6 +68,15 @@ impl Slices {
         self.cuts.len() + 1
     }
 
+    /// The times at which a slice begins and ends. The first and the last have no outer bound.
+    pub fn span(&self, index: usize, generation: &Generation<'_>) -> Range<u64> {
+        let clock = generation.clock;
+        let time = |index: usize| {
+            self.cuts.get(index).map(|&(ticks, _)| clock.nanos(ticks.min(clock.last_ticks())))
+        };
+        time(index.wrapping_sub(1)).unwrap_or(0)..time(index).unwrap_or(u64::MAX)
+    }
+
     /// `None` if the generation cannot be cut there.
     pub fn replay<'a, O: Observer>(
         &self,

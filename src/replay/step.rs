@@ -1,6 +1,6 @@
 //! What a replay says, in the same terms for both trace formats.
 
-use crate::wire::event::{Annotation, State};
+use crate::wire::event::{Activity, Annotation, State};
 
 /// A small number that stands for a goroutine while it lives, within one replay.
 pub type Slot = u32;
@@ -59,6 +59,13 @@ pub enum Change {
     },
     Exit,
     Annotate(Annotation<u32>),
+    /// It begins or ends some work for the runtime. A pause has a `name`.
+    Act {
+        activity: Activity,
+        begins: bool,
+        name: u32,
+        stack: u32,
+    },
 }
 
 /// Takes a replay's steps. Each goroutine's come in order, and after its creation.

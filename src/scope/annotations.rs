@@ -48,14 +48,13 @@ pub(super) enum Act {
 }
 
 impl Annotations {
-    /// Takes the marks out of `timeline`.
     pub fn gather(
-        timeline: &mut Timeline,
+        timeline: &Timeline,
         tables: &Tables<'_>,
         options: &Options,
         filters: &Filters<'_>,
     ) -> Self {
-        let (mut this, marks) = (Self::default(), std::mem::take(&mut timeline.marks));
+        let (mut this, marks) = (Self::default(), &timeline.marks);
         let mut known: [Memo<u32>; 2] = Default::default();
         let mut name = |names: &mut Vec<_>, label, string| {
             let filter = if label == Label::Task { Filter::Task } else { Filter::Region };
@@ -69,7 +68,7 @@ impl Annotations {
             })
         };
         // One lane may have run ahead of another, so a task's end can come before its beginning.
-        for mark in &marks {
+        for mark in marks {
             if let Marked::Annotation(Annotation::TaskBegin { task, name: string, .. }) = mark.what
                 && this.index(task) as usize == this.begun.len()
             {
@@ -78,7 +77,7 @@ impl Annotations {
         }
         for mark in marks {
             let act = match mark.what {
-                Marked::CreatedBy(creator) => Act::Inherit { creator },
+                Marked::CreatedBy { creator, .. } => Act::Inherit { creator },
                 Marked::Annotation(Annotation::TaskBegin { task: id, parent, .. }) => {
                     let task = this.index(id);
                     let parent = (parent != 0).then(|| this.index(parent));

@@ -1,18 +1,15 @@
 //! Carries open tasks and goroutines' scopes from one timeline to the next.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
 use super::annotations::{Act, Annotations};
 use super::membership::{Name, Scope};
+use super::values::Values;
 use crate::limits;
-use crate::options::{Filter, Label, Options};
+use crate::options::{Filter, Options};
 use crate::waits::Timeline;
-
-/// The label's value for every name past [`limits::LABEL_VALUES`].
-const OTHER: &str = "[other]";
 
 /// What the timelines so far have left open.
 #[derive(Clone, Default)]
@@ -28,7 +25,7 @@ pub struct Scopes {
     /// The tasks that matched the filter lately, and those before. A subtask may begin after
     /// its parent has ended.
     matched: [HashSet<u64>; 2],
-    values: HashMap<Label, HashSet<Arc<str>>>,
+    values: Values,
     /// A line for each limit that was passed.
     pub warnings: BTreeSet<String>,
 }
@@ -42,7 +39,11 @@ impl Scopes {
     /// Completes the annotations of the next timeline, which has been joined.
     pub fn push(&mut self, timeline: &Timeline, annotations: &mut Annotations) {
         if self.limits_values {
-            annotations.names.iter_mut().for_each(|(label, name)| self.limit(*label, name));
+            for (label, name) in &mut annotations.names {
+                name.text
+                    .iter_mut()
+                    .for_each(|text| self.values.limit(*label, text, &mut self.warnings));
+            }
         }
         self.name_tasks(annotations);
         self.bring(timeline, annotations);
@@ -69,26 +70,6 @@ impl Scopes {
     /// No task spans a gap in the trace.
     pub fn break_off(&mut self) {
         (self.open, self.early_ends, self.goroutines) = Default::default();
-    }
-
-    fn limit(&mut self, label: Label, name: &mut Name) {
-        let (Some(text), values) = (&name.text, self.values.entry(label).or_default()) else {
-            return;
-        };
-        if let Some(known) = values.get(text) {
-            name.text = Some(known.clone());
-        } else if values.len() < limits::LABEL_VALUES {
-            values.insert(text.clone());
-        } else if let Some(other) = values.get(OTHER) {
-            name.text = Some(other.clone());
-        } else {
-            let (label, most) = (label.name(), limits::LABEL_VALUES);
-            self.warnings.insert(format!(
-                "the {label} label has over {most} values, so the later ones are all {OTHER}; \
-                 keep IDs out of {label} names, or choose some with --{label}"
-            ));
-            values.insert(name.text.insert(OTHER.into()).clone());
-        }
     }
 
     fn name_tasks(&mut self, annotations: &mut Annotations) {
@@ -147,11 +128,7 @@ impl Scopes {
             let (_, &mut middle, _) =
                 ids.select_nth_unstable(self.open.len() - limits::OPEN_TASKS / 2);
             self.open.retain(|&id, _| id >= middle);
-            self.warnings.insert(format!(
-                "over {} tasks are open at once, so the oldest are taken to have ended; \
-                 call End on each task",
-                limits::OPEN_TASKS
-            ));
+            self.warnings.insert(too_many_tasks());
         }
         if self.filters_tasks {
             if self.matched[0].len() > limits::OPEN_TASKS / 4 {
@@ -160,4 +137,12 @@ impl Scopes {
             self.matched[0].extend(new.iter().filter(|task| task.name.matched).map(|task| task.id));
         }
     }
+}
+
+/// The warning for passing [`limits::OPEN_TASKS`].
+pub fn too_many_tasks() -> String {
+    let most = limits::OPEN_TASKS;
+    format!(
+        "over {most} tasks are open at once, so the oldest are taken to have ended; call End on each task"
+    )
 }

@@ -1,11 +1,13 @@
 //! Goes through a joined timeline, and gives each wait its start and its context.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 
 use super::annotations::{Act, Annotations, Change};
 use super::membership::{Name, Scope};
 use crate::go_names::Role;
-use crate::options::{Filter, Options};
+use crate::options::{Filter, Options, ProfileType};
 use crate::symbols::NameId;
 use crate::waits::{Context, Interval, Kinds, Life, Owner, Site, Timeline};
 
@@ -17,6 +19,20 @@ pub struct Wait<'t> {
     pub end: u64,
     /// An index into [`Labeller::contexts`].
     pub context: u32,
+    /// It is in a request, other than the one that stands for a whole program.
+    pub is_in_request: bool,
+}
+
+/// A goroutine's time in a request, and what that makes of its waits' [`Context`].
+#[derive(Clone, Default)]
+pub struct Stay {
+    pub life: u32,
+    pub from: u64,
+    pub to: u64,
+    pub is_real: bool,
+    pub name: Option<Arc<str>>,
+    pub excluded: bool,
+    pub pending: u64,
 }
 
 impl Wait<'_> {
@@ -42,10 +58,13 @@ struct Cursor {
     context: u32,
     /// An index into the scopes, of which the first is empty and shared.
     scope: u32,
+    /// An index into the stays: the first of its own that is not over.
+    stay: u32,
+    is_in_request: bool,
 }
 
 /// A context, with its names by address.
-type Key = (NameId, Role, Owner, usize, usize, bool);
+type Key = (NameId, Role, Owner, [usize; 3], bool, u64);
 
 /// An iterator over a timeline's waits, each with the labels that held when it began.
 pub struct Labeller<'t> {
@@ -54,6 +73,10 @@ pub struct Labeller<'t> {
     wanted: Kinds,
     filters_tasks: bool,
     filters_regions: bool,
+    filters_requests: bool,
+    /// By life, and then in order.
+    stays: &'t [Stay],
+    samples: &'t [(u32, Interval)],
     next: usize,
     changes: &'t [Change],
     /// By life.
@@ -64,14 +87,30 @@ pub struct Labeller<'t> {
 }
 
 impl<'t> Labeller<'t> {
-    pub fn new(timeline: &'t Timeline, annotations: &'t Annotations, options: &Options) -> Self {
-        let cursor = |life: &Life| Cursor { since: life.since, until: 0, context: 0, scope: 0 };
+    pub fn new(
+        timeline: &'t Timeline,
+        annotations: &'t Annotations,
+        stays: &'t [Stay],
+        options: &Options,
+    ) -> Self {
+        let cursor = |life: &Life| Cursor {
+            since: life.since,
+            until: 0,
+            context: 0,
+            scope: 0,
+            stay: u32::MAX,
+            is_in_request: false,
+        };
         let mut labeller = Self {
             timeline,
             annotations,
             wanted: Kinds::wanted(options),
             filters_tasks: options.has_filter([Filter::Task]),
             filters_regions: options.has_filter([Filter::Region]),
+            filters_requests: options.has_filter([Filter::Request])
+                || options.slower_than.is_some(),
+            stays,
+            samples: if options.has_type(ProfileType::Cpu) { &timeline.samples } else { &[] },
             next: 0,
             changes: &annotations.changes,
             cursors: timeline.lives.iter().map(cursor).collect(),
@@ -81,6 +120,9 @@ impl<'t> Labeller<'t> {
         };
         for (&life, scope) in &annotations.brought {
             *labeller.scope(life) = scope.clone();
+        }
+        for (index, stay) in stays.iter().enumerate().rev() {
+            labeller.cursors[stay.life as usize].stay = index as u32;
         }
         labeller
     }
@@ -113,18 +155,63 @@ impl<'t> Labeller<'t> {
         let cursor = &mut self.cursors[life];
         let scope = &mut self.scopes[cursor.scope as usize];
         cursor.until = scope.advance(time);
+        let own =
+            |index: u32| self.stays.get(index as usize).filter(|stay| stay.life as usize == life);
+        // A later request takes a goroutine from an earlier one.
+        while own(cursor.stay).is_some_and(|stay| {
+            stay.to <= time || own(cursor.stay + 1).is_some_and(|next| next.from <= time)
+        }) {
+            cursor.stay += 1;
+        }
+        let (stay, next) = match own(cursor.stay) {
+            Some(stay) if stay.from <= time => (Some(stay), own(cursor.stay + 1)),
+            next => (None, next),
+        };
+        cursor.until = cursor
+            .until
+            .min(stay.map_or(u64::MAX, |stay| stay.to))
+            .min(next.map_or(u64::MAX, |next| next.from));
+        cursor.is_in_request = stay.is_some_and(|stay| stay.is_real);
+        // A wait is held for one verdict only. For its goroutine's, its request counts as it stands.
+        let pending = stay.filter(|_| owner == 0).map_or(0, |stay| stay.pending);
+        let stay = stay.filter(|_| pending == 0);
         let excluded = (self.filters_tasks && !scope.is_in_matched_task())
-            || (self.filters_regions && !scope.region().is_some_and(|region| region.matched));
+            || (self.filters_regions && !scope.region().is_some_and(|region| region.matched))
+            || (self.filters_requests && pending == 0 && stay.is_none_or(|stay| stay.excluded));
         let [task, region] = [scope.task(), scope.region()]
             .map(|name| name.and_then(|name: &Name| name.text.as_ref()));
-        let [task_at, region_at] =
-            [task, region].map(|text| text.map_or(0, |text| text.as_ptr().addr()));
-        let key = (entry, role, owner, task_at, region_at, excluded);
+        let names = [task, region, stay.and_then(|stay| stay.name.as_ref())];
+        let key = (
+            entry,
+            role,
+            owner,
+            names.map(|text| text.map_or(0, |text| text.as_ptr().addr())),
+            excluded,
+            pending,
+        );
         cursor.context = *self.known.entry(key).or_insert_with(|| {
-            let (task, region) = (task.cloned(), region.cloned());
-            self.contexts.push(Context { entry, role, owner, task, region, excluded });
+            let [task, region, request] = names.map(|name| name.cloned());
+            self.contexts.push(Context {
+                entry,
+                role,
+                owner,
+                task,
+                region,
+                request,
+                excluded,
+                pending,
+            });
             self.contexts.len() as u32 - 1
         });
+    }
+
+    #[inline(always)]
+    fn wait(&mut self, interval: &'t Interval, start: u64, end: u64) -> Wait<'t> {
+        if start >= self.cursors[interval.life as usize].until {
+            self.relabel(interval.life as usize, start);
+        }
+        let Cursor { context, is_in_request, .. } = self.cursors[interval.life as usize];
+        Wait { interval, start, end, context, is_in_request }
     }
 }
 
@@ -134,23 +221,26 @@ impl<'t> Iterator for Labeller<'t> {
     #[inline(always)]
     fn next(&mut self) -> Option<Wait<'t>> {
         loop {
-            let interval = self.timeline.intervals.get(self.next)?;
             while let [change, later @ ..] = self.changes
                 && change.after as usize <= self.next
             {
                 self.changes = later;
                 self.change(change);
             }
+            let interval = self.timeline.intervals.get(self.next);
+            if let [(index, sample), later @ ..] = self.samples
+                && (*index as usize <= self.next || interval.is_none())
+            {
+                self.samples = later;
+                return Some(self.wait(sample, sample.end, sample.end));
+            }
+            let interval = interval?;
             self.next += 1;
-            let life = interval.life as usize;
-            let cursor = &mut self.cursors[life];
+            let cursor = &mut self.cursors[interval.life as usize];
             let (start, end) = (cursor.since, interval.end.max(cursor.since));
             cursor.since = end;
             if self.wanted.has(interval.kind) {
-                if start >= cursor.until {
-                    self.relabel(life, start);
-                }
-                return Some(Wait { interval, start, end, context: self.cursors[life].context });
+                return Some(self.wait(interval, start, end));
             }
         }
     }

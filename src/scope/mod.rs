@@ -8,7 +8,9 @@ mod annotations;
 mod carry;
 mod label;
 mod membership;
+mod values;
 
 pub use annotations::Annotations;
-pub use carry::Scopes;
-pub use label::{Labeller, Wait};
+pub use carry::{Scopes, too_many_tasks};
+pub use label::{Labeller, Stay, Wait};
+pub use values::Values;

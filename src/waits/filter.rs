@@ -62,7 +62,7 @@ impl std::fmt::Display for Unmatched {
         let names: Vec<_> = self.names().map(|name| format!("\"{}\"", Printable(name))).collect();
         write!(f, "--{} matched nothing; ", self.filter.name())?;
         let among = match self.filter {
-            Filter::Goroutine | Filter::Task | Filter::Region => "in the trace",
+            Filter::Goroutine | Filter::Task | Filter::Region | Filter::Request => "in the trace",
             _ => "of this type's waits",
         };
         match names[..] {
@@ -136,7 +136,7 @@ impl<'a> Filters<'a> {
         test.is_none_or(|(_, test)| ask(&mut test.lock().unwrap_or_else(PoisonError::into_inner)))
     }
 
-    /// Puts a task's or region's name to its filter. Such names can be endless, so none is kept.
+    /// Puts a task's, region's or request's name to its filter. Such names can be endless, so none is kept.
     pub fn passes_name(&self, filter: Filter, name: &str) -> bool {
         self.passes(filter, |test| note(&mut test.unmatched, (test.matcher)(name), || name.into()))
     }

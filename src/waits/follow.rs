@@ -4,9 +4,10 @@ use super::kind::{Kind, Span};
 use super::timeline::{Edge, Interval, Life, Link, Mark, Marked, Origin, Timeline};
 use crate::generation::{COROUTINE_REASON, Linker};
 use crate::go_names::{CALLBACK_ENTRY, Role};
+use crate::options::Options;
 use crate::replay::{Change, NOBODY, Observer, Slot, Step};
 use crate::symbols::{Facts, Memo, NameId, ReasonId, StackId};
-use crate::wire::event::State;
+use crate::wire::event::{Activity, State};
 
 /// Where the waits go that need nothing of another slice. Summing them on the spot, with no
 /// record of each, is what makes a plain conversion fast and small.
@@ -88,6 +89,8 @@ struct Seat {
     /// Its state when it became absent.
     state: State,
     is_named: bool,
+    /// The work for the runtime that it is in, with the stack at which that began.
+    activity: Option<(Activity, u32)>,
 }
 
 const ABSENT: u32 = u32::MAX;
@@ -108,6 +111,7 @@ pub struct Follower<'a, S> {
     /// By slot.
     seats: Vec<Seat>,
     takes_marks: bool,
+    takes_activities: bool,
     /// How many goroutines are alive with no seat. The cut will give each one.
     unseated: usize,
     most_bytes: usize,
@@ -150,7 +154,12 @@ impl<S: Shortcut> Observer for Follower<'_, S> {
                 self.mark(slot, track.since, Marked::Annotation(annotation));
             }
             Change::Exit => self.unseated -= 1,
-            Change::Annotate(_) => {}
+            Change::Act { activity, begins, name, stack }
+                if S::KEEPS_ALL && self.takes_activities =>
+            {
+                self.act(track, slot, time, activity, begins.then_some((name, stack)))
+            }
+            Change::Annotate(_) | Change::Act { .. } => {}
         }
     }
 
@@ -162,7 +171,9 @@ impl<S: Shortcut> Observer for Follower<'_, S> {
 
 impl<'a, S: Shortcut> Follower<'a, S> {
     /// It asks the replay to pause once its timeline is over `most_bytes`.
-    pub fn new(linker: &'a Linker<'a>, shortcut: S, takes_marks: bool, most_bytes: usize) -> Self {
+    pub fn new(linker: &'a Linker<'a>, shortcut: S, options: &Options, most_bytes: usize) -> Self {
+        let takes_marks = options.needs_scopes() || options.needs_requests();
+        let takes_activities = options.needs_activities();
         let (timeline, roles, reasons, seats) = Default::default();
         Self {
             shortcut,
@@ -172,6 +183,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
             reasons,
             seats,
             takes_marks,
+            takes_activities,
             unseated: 0,
             most_bytes,
         }
@@ -266,7 +278,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
 
     #[inline(always)]
     fn interval(&mut self, track: &Track, slot: Slot, end: u64, by: By) -> Interval {
-        let Seat { life, last, waker, .. } = self.seats[slot as usize];
+        let Seat { life, last, waker, activity, .. } = self.seats[slot as usize];
         let running = Interval {
             end,
             life,
@@ -279,7 +291,17 @@ impl<'a, S: Shortcut> Follower<'a, S> {
             waker_stack: StackId::NONE,
         };
         let (waker, waker_stack) = match track.state {
-            State::Running => return running,
+            State::Running => {
+                let Some((activity, stack)) = activity else { return running };
+                let reason =
+                    [ReasonId::ASSIST, ReasonId::SWEEP, ReasonId::PAUSE][activity as usize];
+                return Interval {
+                    kind: Kind::Activity,
+                    reason,
+                    stack: self.linker.stack(stack),
+                    ..running
+                };
+            }
             State::Runnable => (waker, track.waker_stack),
             State::Syscall | State::Blocked => by,
         };
@@ -352,7 +374,15 @@ impl<'a, S: Shortcut> Follower<'a, S> {
         let reason = if state == State::Blocked { COROUTINE_REASON } else { 0 };
         self.open(track, slot, reason, (creator, stack));
         if creator != Link::NOBODY {
-            self.mark(slot, time, Marked::CreatedBy(self.seats[by as usize].life));
+            self.mark(
+                slot,
+                time,
+                Marked::CreatedBy {
+                    creator: self.seats[by as usize].life,
+                    point: creator,
+                    stack: linker.stack(stack),
+                },
+            );
         }
     }
 
@@ -387,6 +417,31 @@ impl<'a, S: Shortcut> Follower<'a, S> {
     fn exit(&mut self, track: &mut Track, (slot, id): (Slot, u64), time: u64) {
         self.seat_newborn(track, (slot, id));
         self.close(track, slot, time, State::Blocked, UNWOKEN);
+    }
+
+    /// Begins work for the runtime, given its name and stack, or ends it. An outer one holds.
+    #[inline(never)]
+    fn act(
+        &mut self,
+        track: &mut Track,
+        slot: Slot,
+        time: u64,
+        activity: Activity,
+        begins: Option<(u32, u32)>,
+    ) {
+        let current = self.seats[slot as usize].activity.map(|(current, _)| current);
+        let is_due = match begins {
+            Some((name, _)) => {
+                current.is_none()
+                    && !matches!(&*self.linker.tables.string(name), "start trace" | "stop trace")
+            }
+            // One from an earlier timeline is known to the join alone.
+            None => current == Some(activity) || (current.is_none() && track.flags & EARLY != 0),
+        };
+        if is_due {
+            self.close(track, slot, time, State::Running, UNWOKEN);
+            self.seats[slot as usize].activity = begins.map(|(_, stack)| (activity, stack));
+        }
     }
 
     /// A stop by a goroutine that has some flag to attend to.
@@ -474,7 +529,8 @@ impl<'a, S: Shortcut> Follower<'a, S> {
     fn seat(&mut self, slot: Slot, id: u64, since: u64) {
         let life = self.timeline.add_life(Life::new(id, since));
         let (last, waker, state) = (Link::start(life), Link::NOBODY, State::Running);
-        let seat = Seat { id, life, edge: ABSENT, last, waker, state, is_named: false };
+        let seat =
+            Seat { id, life, edge: ABSENT, last, waker, state, is_named: false, activity: None };
         if self.seats.len() <= slot as usize {
             self.seats.resize(slot as usize + 1, seat);
         }

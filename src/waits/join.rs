@@ -326,7 +326,10 @@ impl<'a> Join<'a> {
 
 /// Gives a found goroutine's first interval the beginning that an earlier timeline saw.
 fn inherit(timeline: &mut Timeline, first: &mut Interval, goroutine: &Goroutine) {
-    (first.kind, first.reason, first.stack) = (goroutine.kind, goroutine.reason, goroutine.stack);
+    if goroutine.kind != Kind::Running {
+        (first.kind, first.reason, first.stack) =
+            (goroutine.kind, goroutine.reason, goroutine.stack);
+    }
     if first.kind == Kind::Sched {
         (first.waker, first.waker_stack) = waker(timeline, goroutine);
     }

@@ -17,11 +17,15 @@ pub enum Kind {
     Parked,
     /// Blocked since before the trace, with no stack to tell why.
     Unknown,
+    /// Running, in work for the runtime.
+    Activity,
+    /// No interval, but a CPU sample.
+    Sample,
 }
 
 impl Kind {
     /// In the order declared.
-    const ALL: [Self; 7] = [
+    const ALL: [Self; 9] = [
         Self::Running,
         Self::Sched,
         Self::Syscall,
@@ -29,6 +33,8 @@ impl Kind {
         Self::Net,
         Self::Parked,
         Self::Unknown,
+        Self::Activity,
+        Self::Sample,
     ];
 
     /// The kind and reason of an interval in `state`, given the reason in the trace, if any.
@@ -53,11 +59,16 @@ impl Kind {
 
     pub fn state(self) -> State {
         match self {
-            Self::Running => State::Running,
+            Self::Running | Self::Activity | Self::Sample => State::Running,
             Self::Sched => State::Runnable,
             Self::Syscall => State::Syscall,
             Self::Sync | Self::Net | Self::Parked | Self::Unknown => State::Blocked,
         }
+    }
+
+    #[inline(always)]
+    pub fn is_block(self) -> bool {
+        self.state() == State::Blocked
     }
 
     pub fn state_name(self) -> &'static str {
@@ -77,7 +88,7 @@ impl Kind {
             Self::Net => Some(ProfileType::Net),
             Self::Syscall => Some(ProfileType::Syscall),
             Self::Sched => Some(ProfileType::Sched),
-            Self::Running | Self::Parked | Self::Unknown => None,
+            _ => None,
         }
     }
 }
@@ -96,7 +107,17 @@ impl Kinds {
     pub fn wanted(options: &Options) -> Self {
         let (counted, wall) = (Self::counted(options), options.has_type(ProfileType::Wall));
         let blocks = counted.has(Kind::Sync) || counted.has(Kind::Net);
-        Self(Kind::ALL.map(|kind| wall || counted.has(kind) || (blocks && kind == Kind::Unknown)))
+        let (gc, cpu) = (options.has_type(ProfileType::Gc), options.has_type(ProfileType::Cpu));
+        Self(Kind::ALL.map(|kind| match kind {
+            Kind::Sample => cpu,
+            Kind::Unknown => wall || blocks,
+            Kind::Activity | Kind::Sync | Kind::Parked if gc => true,
+            _ => wall || counted.has(kind),
+        }))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        !self.0.contains(&true)
     }
 
     /// By state, whether any of them is of that state.

@@ -8,6 +8,7 @@ mod follow;
 mod infer;
 mod join;
 mod kind;
+mod samples;
 mod site;
 mod timeline;
 

@@ -32,8 +32,11 @@ pub struct Context {
     /// These are set only where they are to be shown.
     pub task: Option<Arc<str>>,
     pub region: Option<Arc<str>>,
-    /// The task or region filter refuses it.
+    pub request: Option<Arc<str>>,
+    /// A filter by task, region or request refuses it.
     pub excluded: bool,
+    /// The ID of a request that has not ended, and has yet to say what the two above are. Or zero.
+    pub pending: u64,
 }
 
 /// All that is known of a wait but its times.

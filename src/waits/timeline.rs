@@ -17,6 +17,8 @@ pub struct Timeline {
     pub intervals: Vec<Interval>,
     /// In the same order.
     pub marks: Vec<Mark>,
+    /// CPU samples, each with the index of the interval that it lies in, and in that order.
+    pub samples: Vec<(u32, Interval)>,
     /// What the join needs, and takes out.
     pub(super) edges: Vec<Edge>,
     /// What the join has learnt about provisional waits, those of earlier timelines too.
@@ -33,7 +35,7 @@ pub struct Interval {
     pub kind: Kind,
     pub span: Span,
     pub reason: ReasonId,
-    /// Where the goroutine stopped. Running has none.
+    /// Where the goroutine stopped. Running has none, or that of a CPU sample in it.
     pub stack: StackId,
     /// Who ended a block, or began a wait for a CPU: how far it had come, and its stack.
     pub waker: Link,
@@ -80,7 +82,8 @@ pub struct Mark {
 
 #[derive(Clone, Copy)]
 pub enum Marked {
-    CreatedBy(u32),
+    /// `point` and `stack` are where the creator stood.
+    CreatedBy { creator: u32, point: Link, stack: StackId },
     /// Its name is an index into the generation's strings.
     Annotation(Annotation<u32>),
 }
@@ -112,6 +115,11 @@ pub(super) enum Origin {
 impl Link {
     pub const NOBODY: Self = Self(u32::MAX);
     const START: u32 = 1 << 31;
+
+    #[inline(always)]
+    pub fn interval(index: u32) -> Self {
+        Self(index)
+    }
 
     #[inline(always)]
     pub fn start(life: u32) -> Self {
@@ -164,12 +172,19 @@ impl Timeline {
         }
     }
 
-    pub fn life_of(&self, link: Link) -> Option<&Life> {
+    /// The index of the life that a link is in.
+    #[inline(always)]
+    pub fn index_of(&self, link: Link) -> Option<u32> {
         match link.target() {
-            Target::Interval(index) => self.lives.get(self.intervals[index].life as usize),
-            Target::Start(life) => self.lives.get(life),
+            Target::Interval(index) => Some(self.intervals[index].life),
+            Target::Start(life) => Some(life as u32),
             Target::Nobody => None,
         }
+    }
+
+    #[inline(always)]
+    pub fn life_of(&self, link: Link) -> Option<&Life> {
+        self.lives.get(self.index_of(link)? as usize)
     }
 
     /// About how much memory it fills.

@@ -14,6 +14,7 @@ const BATCH: u8 = 1;
 const STACKS: u8 = 2;
 const STRINGS: u8 = 4;
 const CPU_SAMPLES: u8 = 6;
+const CPU_SAMPLE: u8 = 7;
 const FREQUENCY: u8 = 8;
 const EXPERIMENTAL_BATCH: u8 = 49;
 const SYNC: u8 = 50;
@@ -30,6 +31,8 @@ pub enum Content {
     Stacks,
     /// One byte, then string entries.
     Strings,
+    /// One byte, then CPU samples.
+    Samples,
     Clock,
     Ignored,
 }
@@ -65,7 +68,7 @@ pub fn batch_header(input: &[u8], version: Version) -> Parsed<'_, BatchHeader> {
         _ if experimental || size == 0 => Content::Ignored,
         Some(&STACKS) => Content::Stacks,
         Some(&STRINGS) => Content::Strings,
-        Some(&CPU_SAMPLES) => Content::Ignored,
+        Some(&CPU_SAMPLES) => Content::Samples,
         Some(&FREQUENCY) if version < Version::Go125 => Content::Clock,
         Some(&SYNC) if version >= Version::Go125 => Content::Clock,
         _ => Content::Events,
@@ -88,4 +91,10 @@ pub fn clock(input: &[u8]) -> Parsed<'_, (u64, Option<Snapshot>)> {
     let snapshot = preceded(nom::bytes::complete::tag(&[CLOCK_SNAPSHOT][..]), varints)
         .map(|[delta, _monotonic, unix_seconds, nanos]| Snapshot { delta, unix_seconds, nanos });
     preceded(opt(tag(&[SYNC][..])), (frequency, opt(snapshot))).parse(input)
+}
+
+/// An entry of a [`Content::Samples`] batch: its ticks, goroutine and stack.
+pub fn sample(input: &[u8]) -> Parsed<'_, [u64; 3]> {
+    let numbers = varints.map(|[ticks, _thread, _processor, g, stack]| [ticks, g, stack]);
+    preceded(tag(&[CPU_SAMPLE][..]), numbers).parse(input)
 }

@@ -71,6 +71,10 @@ pub trait Visitor {
     fn annotate(&mut self, annotation: Annotation<u64>) -> Visit<Self> {
         self.unhandled()
     }
+    /// `name` is the string that says why the world stops.
+    fn activity(&mut self, activity: Activity, begins: bool, name: u64, stack: u64) -> Visit<Self> {
+        self.unhandled()
+    }
     /// Old format: a syscall begins. It has an end only if a handoff comes next, in `rest`.
     fn legacy_syscall(&mut self, stack: u64, rest: &[u8]) -> Visit<Self> {
         self.unhandled()
@@ -90,6 +94,15 @@ pub trait Visitor {
 }
 
 pub type Visit<V> = Result<(), <V as Visitor>::Halt>;
+
+/// Work for the runtime that a goroutine does while it runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Activity {
+    Assist,
+    Sweep,
+    /// It has stopped the world.
+    Pause,
+}
 
 /// An edge of a task or region of `runtime/trace`.
 #[derive(Clone, Copy, Debug)]
@@ -180,11 +193,17 @@ pub fn event<'a, V: Visitor>(input: &'a [u8], version: Version, v: &mut V) -> Pa
         45 | 46 if from_123 => args!(i, v, [g, seq] => v.switch(g, seq, kind == 46)),
         47 if from_123 => args!(i, v, [g, start, stack] => v.create(g, Blocked, start, stack)),
         48 if from_123 => args!(i, v, [g, m, code, stack] => v.status(g, m, state(code)?, stack)),
+        26 => args!(i, v, [name, stack] => v.activity(Activity::Pause, true, name, stack)),
+        27 => args!(i, v, [] => v.activity(Activity::Pause, false, 0, 0)),
+        32 => args!(i, v, [stack] => v.activity(Activity::Sweep, true, 0, stack)),
+        33 => args!(i, v, [_, _] => v.activity(Activity::Sweep, false, 0, 0)),
+        35 => args!(i, v, [stack] => v.activity(Activity::Assist, true, 0, stack)),
+        36 => args!(i, v, [] => v.activity(Activity::Assist, false, 0, 0)),
         // Processors, the collector, the heap and logs, and from 128 the events of
         // GODEBUG=traceallocfree=1, by their number of arguments.
-        11 | 27 | 36 => args!(i, v, [] => Ok(())),
-        28 | 30..=32 | 34 | 35 | 37..=39 | 130 | 133 | 136 => args!(i, v, [_] => Ok(())),
-        9 | 10 | 13 | 26 | 29 | 33 | 131 | 132 | 134 | 135 => args!(i, v, [_, _] => Ok(())),
+        11 => args!(i, v, [] => Ok(())),
+        28 | 30 | 31 | 34 | 37..=39 | 130 | 133 | 136 => args!(i, v, [_] => Ok(())),
+        9 | 10 | 13 | 29 | 131 | 132 | 134 | 135 => args!(i, v, [_, _] => Ok(())),
         12 | 128 | 129 => args!(i, v, [_, _, _] => Ok(())),
         44 => args!(i, v, [_, _, _, _] => Ok(())),
         _ => reject(Malformed::UnknownEvent(kind)),

@@ -7,7 +7,7 @@ use nom::Parser;
 use nom::bytes::streaming::take;
 use nom::sequence::preceded;
 
-use super::event::{Annotation, State, Visit, Visitor, args, commonest};
+use super::event::{Activity, Annotation, State, Visit, Visitor, args, commonest};
 use super::table::{self, Entry};
 use super::varint::{kind, skip_varints, varint, varints};
 use super::{Malformed, Parsed, reject};
@@ -21,6 +21,10 @@ const fn first(kind: u8, numbers: u8) -> u8 {
 pub const BATCH: u8 = first(1, 2);
 const FREQUENCY: u8 = first(2, 1);
 const STACK: u8 = first(3, 4);
+const PAUSE: u8 = first(9, 2);
+const PAUSE_END: u8 = first(10, 1);
+const SWEEP: u8 = first(11, 2);
+const SWEEP_END: u8 = first(12, 3);
 const CREATE: u8 = first(13, 4);
 const START: u8 = first(14, 3);
 const END: u8 = first(15, 1);
@@ -44,6 +48,8 @@ const UNBLOCK_LOCAL: u8 = first(39, 3);
 const RETURN_LOCAL: u8 = first(40, 3);
 const START_LABELLED: u8 = first(41, 4);
 const BLOCK_GC: u8 = first(42, 2);
+const ASSIST: u8 = first(43, 2);
+const ASSIST_END: u8 = first(44, 1);
 const TASK_BEGIN: u8 = first(45, 5);
 const TASK_END: u8 = first(46, 3);
 const REGION: u8 = first(47, 5);
@@ -101,7 +107,9 @@ pub enum Record {
     Frequency(u64),
     /// A string or a stack, which [`entry`] reads.
     Table,
-    /// A CPU sample or a timer goroutine's ID.
+    /// A CPU sample, which [`sample`] reads.
+    Sample,
+    /// A timer goroutine's ID.
     Ignored,
 }
 
@@ -116,7 +124,8 @@ pub fn record(input: &[u8]) -> Parsed<'_, Record> {
         STACK => sized.map(|_| Record::Table).parse(rest),
         STRING => table::string.map(|_| Record::Table).parse(rest),
         LOG => (sized, table::text).map(|_| Record::Event).parse(rest),
-        CPU_SAMPLE | TIMER_GOROUTINE => Ok((numbers(rest, byte)?.0, Record::Ignored)),
+        CPU_SAMPLE => Ok((numbers(rest, byte)?.0, Record::Sample)),
+        TIMER_GOROUTINE => Ok((numbers(rest, byte)?.0, Record::Ignored)),
         _ => reject(Malformed::UnknownEvent(byte & 0x3f)),
     }
 }
@@ -128,6 +137,13 @@ pub fn entry(input: &[u8]) -> Parsed<'_, Entry<'_>> {
         (rest, STRING) => table::string(rest),
         _ => reject(Malformed::Unexpected),
     }
+}
+
+/// A [`Record::Sample`]: its ticks, goroutine and stack.
+pub fn sample(input: &[u8]) -> Parsed<'_, [u64; 3]> {
+    let (rest, numbers) = preceded(kind, sized).parse(input)?;
+    let (_, [_, ticks, _processor, g, stack]) = varints(numbers)?;
+    Ok((rest, [ticks, g, stack]))
 }
 
 #[inline(always)]
@@ -196,6 +212,15 @@ pub fn event<'a, V: Visitor>(input: &'a [u8], v: &mut V) -> Parsed<'a, Visit<V>>
         REGION => sized_args!(i, v, [task, mode, name, _] => {
             v.annotate(if mode == 0 { RegionBegin { task, name } } else { RegionEnd })
         }),
+        // In Go 1.21, these two kinds are the tracer's own.
+        PAUSE => {
+            args!(i, v, [kind] => if matches!(kind, 10 | 11) { Ok(()) } else { v.activity(Activity::Pause, true, 0, 0) })
+        }
+        PAUSE_END => args!(i, v, [] => v.activity(Activity::Pause, false, 0, 0)),
+        SWEEP => args!(i, v, [stack] => v.activity(Activity::Sweep, true, 0, stack)),
+        SWEEP_END => args!(i, v, [_, _] => v.activity(Activity::Sweep, false, 0, 0)),
+        ASSIST => args!(i, v, [stack] => v.activity(Activity::Assist, true, 0, stack)),
+        ASSIST_END => args!(i, v, [] => v.activity(Activity::Assist, false, 0, 0)),
         HEAP_ALLOC => args!(i, v, [_] => Ok(())),
         _ => {
             let (rest, delta) = other(input)?;

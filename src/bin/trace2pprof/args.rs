@@ -13,6 +13,7 @@ Examples:
   trace2pprof trace.out                        Report what is waiting, and where
   trace2pprof trace.out -o block.pb.gz         Write a profile for `go tool pprof`
   trace2pprof -pprof=sync trace.out > s.pprof  The same, as `go tool trace` spells it
+  trace2pprof trace.out -t latency             Show where requests' time goes
   trace2pprof trace.out --blame                Find who causes the waits
   trace2pprof trace.out --all-waits            Find deadlocks and leaks
   trace2pprof trace.out -t wall -o wall.svg    Draw all of every goroutine's time
@@ -76,6 +77,10 @@ pub struct Args {
     #[arg(long, help_heading = "What to count")]
     pub blame: bool,
 
+    /// Drop waits for work: worker loops, tickers, accept loops, keep-alive reads
+    #[arg(long, help_heading = "What to count")]
+    pub hide_idle: bool,
+
     /// Labels to write, for pprof's -tagfocus and -tagroot
     #[arg(
         long = "label",
@@ -84,6 +89,14 @@ pub struct Args {
         help_heading = "What to count"
     )]
     pub labels: Vec<LabelArg>,
+
+    /// Keep what lies in a request whose name matches
+    #[arg(long, value_name = "REGEX", help_heading = "Filters")]
+    pub request: Option<Regex>,
+
+    /// Keep what lies in requests at least this slow, as in 100ms
+    #[arg(long, value_name = "TIME", value_parser = duration, help_heading = "Filters")]
+    pub slower_than: Option<Duration>,
 
     /// Keep goroutines whose entry function matches
     #[arg(long, value_name = "REGEX", help_heading = "Filters")]
@@ -142,6 +155,12 @@ pub enum TypeArg {
     Sched,
     /// All of every goroutine's time
     Wall,
+    /// The critical path of each request
+    Latency,
+    /// Time lost to the collector and to pauses
+    Gc,
+    /// The trace's CPU samples
+    Cpu,
     /// Go's four: sync, net, syscall and sched
     All,
 }
@@ -161,6 +180,7 @@ pub enum LabelArg {
     Goroutine,
     Task,
     Region,
+    Request,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -93,6 +93,9 @@ fn types(args: &[TypeArg]) -> Vec<ProfileType> {
         TypeArg::Syscall => &[ProfileType::Syscall],
         TypeArg::Sched => &[ProfileType::Sched],
         TypeArg::Wall => &[ProfileType::Wall],
+        TypeArg::Latency => &[ProfileType::Latency],
+        TypeArg::Gc => &[ProfileType::Gc],
+        TypeArg::Cpu => &[ProfileType::Cpu],
         TypeArg::All => &ProfileType::GO,
     });
     types.copied().collect::<indexmap::IndexSet<_>>().into_iter().collect()
@@ -104,16 +107,22 @@ fn options(args: &Args) -> Options {
         LabelArg::Goroutine => Label::Goroutine,
         LabelArg::Task => Label::Task,
         LabelArg::Region => Label::Region,
+        LabelArg::Request => Label::Request,
     });
     let mut options = Options::new()
         .labels(labels)
         .all_waits(args.all_waits)
         .blame(args.blame)
+        .hide_idle(args.hide_idle)
         .strict(args.strict)
         .from(args.from.unwrap_or_default())
         .to(args.to.unwrap_or(std::time::Duration::MAX))
         .min_wait(args.min_wait.unwrap_or_default());
+    if let Some(latency) = args.slower_than {
+        options = options.slower_than(latency);
+    }
     let filters = [
+        (Filter::Request, &args.request),
         (Filter::Goroutine, &args.goroutine),
         (Filter::Task, &args.task),
         (Filter::Region, &args.region),

@@ -92,6 +92,13 @@ impl<W: Write> Report<'_, W> {
                 "Each place made a goroutine runnable. Try -t wall --reason runnable for who waited."
             }
             ProfileType::Wall => "Try --label task for each request's time, or --goroutine REGEX.",
+            ProfileType::Latency => {
+                "Each place held requests up. Try --label request, or --slower-than TIME for the tail."
+            }
+            ProfileType::Gc => "Each place paid for the collector, or stopped the world.",
+            ProfileType::Cpu => {
+                "Each sample counts as 10 ms. Try --label request for each endpoint's."
+            }
             _ if nothing_to_list => {
                 "Try -t wall for all of every goroutine's time: sleep, CPU, network and syscalls."
             }

@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use super::Sort;
 use crate::aggregate::Stat;
 use crate::go_names;
+use crate::options::ProfileType;
 use crate::profile::{Frame, Profile, ProfileRecord};
 
 pub struct Place<'a> {
@@ -52,7 +53,9 @@ impl<'a> Places<'a> {
         let read_stack = |record: &ProfileRecord| {
             let functions: Vec<_> = record.stack().iter().map(Frame::function).collect();
             let depth = go_names::place(&functions);
-            let takes_trace = !profile.is_blamed() && record.stack().iter().any(is_tracing);
+            let takes_trace = !profile.is_blamed()
+                && profile.profile_type() != ProfileType::Latency
+                && record.stack().iter().any(is_tracing);
             (depth, go_names::first_user_frame(&functions).max(depth), takes_trace)
         };
         let readings: Vec<_> =

@@ -1,0 +1,277 @@
+//! A request's critical path: what held it up at each instant.
+//!
+//! It goes back through the request's own goroutine. Each block that another goroutine ended is
+//! replaced by what that one did meanwhile, and so on down. Before a goroutine was born, its
+//! creator takes its place.
+
+use super::past::{MOST_STEPS, Past, Point};
+use super::waker::woken_by;
+use crate::servers::Serving;
+use crate::symbols::{FrameId, ReasonId, StackId, Symbols};
+use crate::waits::{Interval, Kind, Link, Target, Timeline};
+use crate::wire::event::State;
+
+/// A shorter wait for a CPU is not worth asking who had them.
+const SHORTEST_SHARED: u64 = 50_000;
+
+/// What held a request up for a while.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Cause {
+    /// The request's own stack, if it waited for another goroutine.
+    pub victim: StackId,
+    /// Where the last goroutine in between waited that has the program's code, if `stack` has none.
+    pub via: StackId,
+    /// That of the goroutine at the chain's end.
+    pub stack: StackId,
+    pub kind: Kind,
+    pub reason: ReasonId,
+}
+
+/// A stretch of a path.
+pub struct Piece {
+    pub goroutine: u64,
+    pub start: u64,
+    pub end: u64,
+    pub cause: Cause,
+}
+
+/// Walks critical paths.
+pub struct Pathfinder<'p> {
+    past: &'p Past,
+    symbols: &'p Symbols,
+    /// The goroutines whose earlier time is still to be walked.
+    pending: Vec<Visit<'p>>,
+}
+
+/// A stretch of a path, and the goroutine whose past is to explain it.
+#[derive(Clone, Copy)]
+struct Visit<'p> {
+    point: Point<'p>,
+    goroutine: u64,
+    start: u64,
+    end: u64,
+    victim: StackId,
+    via: StackId,
+    /// The place of the wait that this goroutine ended.
+    place: FrameId,
+    /// The next stack that it showed, which names its running.
+    next: StackId,
+}
+
+impl<'p> Pathfinder<'p> {
+    pub fn new(past: &'p Past, symbols: &'p Symbols) -> Self {
+        past.settle();
+        Self { past, symbols, pending: Vec::new() }
+    }
+
+    /// Calls `each` with the pieces that fill `start..end`, the last first, for a request that
+    /// ended after `last`. Returns how many steps that took.
+    #[inline(always)]
+    pub fn walk(
+        &mut self,
+        timeline: &'p Timeline,
+        last: Link,
+        (start, end): (u64, u64),
+        mut each: impl FnMut(Piece),
+    ) -> u32 {
+        let (victim, via, place, next) = Default::default();
+        let goroutine = timeline.life_of(last).map_or(0, |life| life.id);
+        let (mut visit, mut steps) = (
+            Visit {
+                point: Point { timeline, link: last },
+                goroutine,
+                start,
+                end,
+                victim,
+                via,
+                place,
+                next,
+            },
+            0,
+        );
+        loop {
+            while visit.start < visit.end
+                && steps < MOST_STEPS
+                && let Some((timeline, interval)) = self.past.before(visit.point)
+            {
+                steps += 1;
+                self.emit(
+                    &mut visit,
+                    interval.end,
+                    Kind::Running,
+                    ReasonId::of(State::Running),
+                    &mut each,
+                );
+                if !self.step(&mut visit, timeline, interval, &mut each) {
+                    break;
+                }
+            }
+            self.emit(&mut visit, 0, Kind::Unknown, ReasonId::of(State::Blocked), &mut each);
+            let Some(next) = self.pending.pop() else { return steps };
+            visit = next;
+        }
+    }
+
+    /// Goes back over one interval, and says whether the goroutine's earlier time can be a cause.
+    #[inline(always)]
+    fn step(
+        &mut self,
+        visit: &mut Visit<'p>,
+        timeline: &'p Timeline,
+        interval: &Interval,
+        each: &mut impl FnMut(Piece),
+    ) -> bool {
+        let (start, facts) =
+            (timeline.time_of(interval.previous), self.symbols.facts(interval.stack));
+        let is_hop = visit.victim != StackId::NONE;
+        visit.point = Point { timeline, link: interval.previous };
+        // A holder's wait for its own request is no cause of another's.
+        if is_hop && facts.serving == Serving::Idle && interval.kind.is_block() {
+            return false;
+        }
+        let is_newborn = matches!(interval.previous.target(), Target::Start(life) if timeline.lives[life].earlier.is_none());
+        if interval.stack != StackId::NONE && !(is_newborn && visit.next != StackId::NONE) {
+            visit.next = interval.stack;
+        }
+        let is_collector = facts.is_collector || interval.kind == Kind::Activity;
+        match interval.kind {
+            Kind::Running => self.emit(visit, start, Kind::Running, interval.reason, each),
+            kind if is_collector => {
+                let reason = if interval.reason == ReasonId::PAUSE && !facts.is_collector {
+                    ReasonId::PAUSE
+                } else {
+                    ReasonId::GC
+                };
+                self.emit(visit, start, kind, reason, each);
+            }
+            Kind::Sched => self.runnable(visit, start, interval.reason, each),
+            kind if start >= visit.end || !woken_by(self.symbols, interval) => {
+                self.emit(visit, start, kind, interval.reason, each)
+            }
+            _ => {
+                // One that queued where its own waiter did only took over from an earlier holder.
+                let from = if is_hop && facts.place == visit.place {
+                    visit.start
+                } else {
+                    start.max(visit.start)
+                };
+                self.pending.extend((visit.start < from).then_some(Visit { end: from, ..*visit }));
+                let via = if is_hop && facts.has_program && facts.place != visit.place {
+                    interval.stack
+                } else {
+                    visit.via
+                };
+                let victim = if is_hop { visit.victim } else { visit.next };
+                *visit = Visit {
+                    start: from,
+                    victim,
+                    via,
+                    place: facts.place,
+                    ..turn(visit, timeline, interval)
+                };
+                return true;
+            }
+        }
+        if is_newborn
+            && interval.kind == Kind::Sched
+            && interval.waker != interval.previous
+            && interval.waker != Link::NOBODY
+        {
+            *visit = turn(visit, timeline, interval);
+        }
+        true
+    }
+
+    /// Shares a wait for a CPU among what the CPUs ran meanwhile.
+    #[inline(always)]
+    fn runnable(
+        &self,
+        visit: &mut Visit<'p>,
+        start: u64,
+        reason: ReasonId,
+        each: &mut impl FnMut(Piece),
+    ) {
+        let nanos = visit.end.saturating_sub(start.max(visit.start));
+        if nanos >= SHORTEST_SHARED {
+            let [all, collector, paused] =
+                self.past.load(self.symbols, visit.end - nanos, visit.end);
+            for (time, reason) in [(collector, ReasonId::GC), (paused, ReasonId::PAUSE)] {
+                let share = (u128::from(nanos) * u128::from(time) / u128::from(all.max(1))) as u64;
+                self.emit(
+                    visit,
+                    visit.end.saturating_sub(share).max(start),
+                    Kind::Sched,
+                    reason,
+                    each,
+                );
+            }
+        }
+        self.emit(visit, start, Kind::Sched, reason, each);
+    }
+
+    /// Gives what is left of a visit after `from` to its goroutine's next stack.
+    #[inline(always)]
+    fn emit(
+        &self,
+        visit: &mut Visit<'p>,
+        from: u64,
+        kind: Kind,
+        reason: ReasonId,
+        each: &mut impl FnMut(Piece),
+    ) {
+        let (start, Visit { goroutine, end, victim, via, next: stack, .. }) =
+            (from.max(visit.start), *visit);
+        if start < end {
+            let via = if via != StackId::NONE && self.symbols.facts(stack).has_program {
+                StackId::NONE
+            } else {
+                via
+            };
+            each(Piece {
+                goroutine,
+                start,
+                end,
+                cause: Cause { victim, via, stack, kind, reason },
+            });
+            visit.end = start;
+        }
+    }
+}
+
+/// The same visit, on the goroutine that woke or created this interval's.
+#[inline(always)]
+fn turn<'p>(visit: &Visit<'p>, timeline: &'p Timeline, interval: &Interval) -> Visit<'p> {
+    let goroutine = timeline.life_of(interval.waker).map_or(0, |life| life.id);
+    Visit {
+        point: Point { timeline, link: interval.waker },
+        goroutine,
+        next: interval.waker_stack,
+        ..*visit
+    }
+}
+
+impl Default for Cause {
+    fn default() -> Self {
+        let (victim, via, stack, kind) = Default::default();
+        Self { victim, via, stack, kind, reason: ReasonId::of(State::Running) }
+    }
+}
+
+impl Cause {
+    /// The stacks one on another, the request's at the root, under a frame for what is no code.
+    pub fn whole_stack(&self, symbols: &Symbols) -> StackId {
+        let leaf = match (self.kind, self.reason) {
+            (_, ReasonId::GC) => Some("[garbage collector]"),
+            (_, ReasonId::PAUSE) => Some("[world stopped]"),
+            (Kind::Running, _) => Some("[running]"),
+            (Kind::Sched, _) => Some("[scheduler]"),
+            _ => None,
+        };
+        let stacks = [self.stack, self.via, self.victim].map(|stack| symbols.stack(stack));
+        let frames = leaf
+            .map(|name| symbols.named_frame(name))
+            .into_iter()
+            .chain(stacks.iter().flat_map(|stack| stack.iter().copied()));
+        symbols.stack_id(&frames.collect::<Vec<_>>())
+    }
+}

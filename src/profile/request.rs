@@ -1,0 +1,135 @@
+//! One request and its critical path, as analysis tools get them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Frame, Resolver};
+use crate::blame::Piece;
+use crate::requests;
+use crate::symbols::StackId;
+use crate::waits::{Kind, Span};
+
+/// One request. See [`Options::for_each_request`](crate::Options::for_each_request).
+#[derive(Clone, Debug)]
+pub struct Request {
+    trace: usize,
+    name: Arc<str>,
+    goroutine: u64,
+    start: u64,
+    end: u64,
+    span: Span,
+    path: Vec<Segment>,
+}
+
+/// A stretch of a [`Request`]'s critical path: what one goroutine did while it held the request up.
+#[derive(Clone, Debug)]
+pub struct Segment {
+    goroutine: u64,
+    start: u64,
+    end: u64,
+    kind: Kind,
+    reason: Arc<str>,
+    stack: Arc<[Frame]>,
+    request_stack: Option<Arc<[Frame]>>,
+}
+
+impl Request {
+    pub(crate) fn resolve(
+        request: requests::Request,
+        path: &[Piece],
+        trace: usize,
+        resolver: &mut Resolver<'_>,
+    ) -> Self {
+        let segment = |&Piece { goroutine, start, end, cause }: &Piece| Segment {
+            goroutine,
+            start,
+            end,
+            kind: cause.kind,
+            reason: resolver.reason(cause.reason),
+            stack: resolver.cause(cause),
+            request_stack: (cause.victim != StackId::NONE).then(|| resolver.stack(cause.victim)),
+        };
+        let requests::Request { name, goroutine, start, end, span, .. } = request;
+        Self {
+            trace,
+            name: name.unwrap_or_default(),
+            goroutine,
+            start,
+            end,
+            span,
+            path: path.iter().map(segment).collect(),
+        }
+    }
+
+    /// Which of the input's traces it is in, from zero.
+    pub fn trace(&self) -> usize {
+        self.trace
+    }
+
+    /// Its top-level task, its handler's function, or `[unknown]`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The ID of the goroutine on which it began.
+    pub fn goroutine(&self) -> u64 {
+        self.goroutine
+    }
+
+    /// When it began, from the trace's start.
+    pub fn start(&self) -> Duration {
+        Duration::from_nanos(self.start)
+    }
+
+    /// How long it took, or as much of that as the trace and any window hold.
+    pub fn duration(&self) -> Duration {
+        Duration::from_nanos(self.end - self.start)
+    }
+
+    /// For one that is not wholly in the trace, the value of its `span` label.
+    pub fn span(&self) -> Option<&str> {
+        self.span.label()
+    }
+
+    /// Its critical path, in the order of time. The segments fill its duration exactly.
+    pub fn path(&self) -> &[Segment] {
+        &self.path
+    }
+}
+
+impl Segment {
+    /// The ID of the goroutine at the chain's end.
+    pub fn goroutine(&self) -> u64 {
+        self.goroutine
+    }
+
+    /// When it began, from the trace's start.
+    pub fn start(&self) -> Duration {
+        Duration::from_nanos(self.start)
+    }
+
+    /// How long it lasted.
+    pub fn duration(&self) -> Duration {
+        Duration::from_nanos(self.end - self.start)
+    }
+
+    /// That goroutine's state: `running`, `runnable`, `syscall` or `blocked`.
+    pub fn state(&self) -> &str {
+        self.kind.state_name()
+    }
+
+    /// Why, such as `network`, `sleep` or `gc`.
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
+
+    /// Its stack as the `latency` profile has it: the cause's leaf first, and the request's root last.
+    pub fn stack(&self) -> &[Frame] {
+        &self.stack
+    }
+
+    /// The request's own part of that stack, if it waited for another goroutine.
+    pub fn request_stack(&self) -> Option<&[Frame]> {
+        self.request_stack.as_deref()
+    }
+}

@@ -1,0 +1,417 @@
+//! Follows each goroutine into and out of requests.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::found::{Found, Request, RequestId};
+use super::names::{Namer, Naming};
+use super::signs::{Sign, Signed, Signs};
+use crate::limits;
+use crate::options::{Label, Options};
+use crate::scope::Values;
+use crate::servers::{self, Serving};
+use crate::symbols::{Memo, StackId, Symbols};
+use crate::waits::{Interval, Kind, Link, Span, Target, Timeline};
+
+/// An open request's index, and its ID, which tells whether that index is still its own.
+type Handle = (u32, RequestId);
+
+#[derive(Clone)]
+struct Open {
+    request: Request,
+    /// How deep the handler lay that gave it its name.
+    depth: usize,
+}
+
+/// Where one goroutine stands.
+#[derive(Clone, Copy, Default)]
+struct Member {
+    request: Handle,
+    /// It is a server's goroutine, and the request is the one that it serves.
+    serves: bool,
+    is_finishing: bool,
+    /// When its next request will be taken to have begun, if the trace shows that.
+    ready_at: Option<u64>,
+}
+
+/// The requests that are open after the timelines so far.
+#[derive(Clone)]
+pub struct Finder<'a> {
+    symbols: &'a Symbols,
+    options: &'a Options,
+    namer: Namer,
+    values: Values,
+    unknown: Arc<str>,
+    /// By entry function.
+    styles: Memo<Serving>,
+    open: Vec<Option<Open>>,
+    free: Vec<u32>,
+    last_id: RequestId,
+    /// By goroutine, and by task.
+    members: HashMap<u64, Member>,
+    tasks: HashMap<u64, Handle>,
+    /// The main goroutine's life, until there is a real request.
+    main: Option<Handle>,
+    any_real: bool,
+    now: u64,
+    /// A line for each limit that was passed.
+    pub warnings: BTreeSet<String>,
+}
+
+/// The reading of one timeline.
+struct Scan<'s, 'a> {
+    finder: &'s mut Finder<'a>,
+    timeline: &'s Timeline,
+    /// By life.
+    members: Vec<Member>,
+    /// The ends of tasks that have yet to begin: one thread's events can be ahead of another's.
+    early_ends: HashMap<u64, (u64, Link)>,
+    found: Found,
+    handles: Vec<Handle>,
+}
+
+impl<'a> Finder<'a> {
+    pub fn new(symbols: &'a Symbols, options: &'a Options) -> Self {
+        let (namer, values, styles, open, free, members, tasks, warnings) = Default::default();
+        let (unknown, (last_id, main, any_real, now)) = ("[unknown]".into(), Default::default());
+        Self {
+            symbols,
+            options,
+            namer,
+            values,
+            unknown,
+            styles,
+            open,
+            free,
+            last_id,
+            members,
+            tasks,
+            main,
+            any_real,
+            now,
+            warnings,
+        }
+    }
+
+    pub fn has_requests(&self) -> bool {
+        self.any_real
+    }
+
+    /// Reads the next timeline, which has been joined and reaches to `end`.
+    pub fn push(&mut self, timeline: &Timeline, mut signs: Signs, end: u64) -> Found {
+        self.now = self.now.max(end);
+        self.namer.learn(self.symbols, &signs.stacks);
+        let (early_ends, found, handles) = Default::default();
+        let members = vec![Member::default(); timeline.lives.len()];
+        let mut scan = Scan { finder: self, timeline, members, early_ends, found, handles };
+        // What the join added are goroutines of which no more will be heard.
+        let abandoned = (signs.count..timeline.intervals.len())
+            .filter(|&index| timeline.intervals[index].span.is_open());
+        signs.lasts.resize(timeline.lives.len(), Link::NOBODY);
+        for index in abandoned {
+            signs.intervals.push(index as u32);
+            signs.lasts[timeline.intervals[index].life as usize] = Link::interval(index as u32);
+        }
+        for (life, last) in (0..).zip(&signs.lasts) {
+            scan.bring(life, *last != Link::NOBODY);
+        }
+        let mut later = signs.signs.into_iter().peekable();
+        for index in signs.intervals {
+            while let Some(sign) = later.next_if(|sign| sign.after <= index) {
+                scan.sign(sign);
+            }
+            scan.interval(&timeline.intervals[index as usize]);
+        }
+        later.for_each(|sign| scan.sign(sign));
+        (0..).zip(signs.lasts).for_each(|(life, last)| scan.leave(life, last));
+        scan.finish()
+    }
+
+    /// Ends the tasks that are still open, at a gap or the trace's end, after every goroutine.
+    pub fn break_off(&mut self) -> Found {
+        let open: Vec<_> = self.open.drain(..).flatten().collect();
+        (self.free, self.members, self.tasks, self.main) = Default::default();
+        let requests = open.into_iter().map(|open| self.conclude(open.request, self.now, true));
+        Found { requests: requests.collect(), entries: Vec::new() }
+    }
+
+    fn get(&mut self, (index, id): Handle) -> Option<&mut Open> {
+        self.open.get_mut(index as usize)?.as_mut().filter(|open| open.request.id == id)
+    }
+
+    fn conclude(&mut self, request: Request, end: u64, is_cut: bool) -> Request {
+        let span = match (request.span == Span::BeforeTrace, is_cut) {
+            _ if request.is_main => Span::Inside,
+            (false, false) => Span::Inside,
+            (true, false) => Span::BeforeTrace,
+            (false, true) => Span::OpenAtEnd,
+            (true, true) => Span::WholeTrace,
+        };
+        let name = request.name.filter(|_| !(request.is_main && self.any_real));
+        self.any_real |= name.is_some() && !request.is_main;
+        Request { name, end: end.max(request.start), span, has_ended: true, ..request }
+    }
+
+    fn style(&mut self, timeline: &Timeline, life: u32) -> Serving {
+        let (symbols, entry) = (self.symbols, timeline.lives[life as usize].entry);
+        self.styles.get(entry.0, || servers::serving(&[], Some(&symbols.name(entry))))
+    }
+}
+
+impl Scan<'_, '_> {
+    /// Hands a goroutine that does something here the state in which it was left.
+    fn bring(&mut self, life: u32, is_active: bool) {
+        let known = &self.timeline.lives[life as usize];
+        if is_active
+            && known.earlier.is_some()
+            && let Some(member) = self.finder.members.remove(&known.id)
+        {
+            self.members[life as usize] = member;
+            self.enter(life, 0, member.request);
+        }
+    }
+
+    fn interval(&mut self, interval: &Interval) {
+        let (timeline, life) = (self.timeline, interval.life);
+        if let Target::Start(_) = interval.previous.target() {
+            self.first_interval(interval);
+        }
+        let serving = self.finder.symbols.facts(interval.stack).serving;
+        if serving != Serving::No {
+            self.see(life, serving, interval.stack, interval.previous, || {
+                timeline.time_of(interval.previous)
+            });
+        }
+        // A request is there once the read for it is woken, however long it then waits for a CPU.
+        if serving == Serving::Idle && matches!(interval.kind, Kind::Net | Kind::Sync) {
+            self.members[life as usize].ready_at = Some(interval.end);
+        }
+        if interval.kind != Kind::Sched
+            && let Some(waker) = timeline.index_of(interval.waker)
+        {
+            let serving = self.finder.symbols.facts(interval.waker_stack).serving;
+            if !matches!(serving, Serving::No | Serving::Idle) {
+                self.see(waker, serving, interval.waker_stack, interval.waker, || interval.end);
+            }
+        }
+    }
+
+    fn first_interval(&mut self, interval: &Interval) {
+        let (life, known) = (interval.life, &self.timeline.lives[interval.life as usize]);
+        let is_born = known.earlier.is_none()
+            && !matches!(interval.span, Span::BeforeTrace | Span::WholeTrace);
+        let (style, member) =
+            (self.finder.style(self.timeline, life), &mut self.members[life as usize]);
+        if is_born {
+            member.ready_at = Some(known.since);
+        }
+        if style == Serving::Whole && !member.serves {
+            self.serve(life, known.since);
+        } else if known.id == 1 && self.finder.main.is_none() && !self.finder.any_real {
+            let handle = self.begin(life, known.since, Span::Inside);
+            self.finder.main = Some(handle);
+            self.finder.get(handle).into_iter().for_each(|open| {
+                (open.request.name, open.request.is_main) = (Some("main.main".into()), true)
+            });
+        }
+    }
+
+    /// Takes in a stack of a server's goroutine, which it had at `point`.
+    #[inline(always)]
+    fn see(
+        &mut self,
+        life: u32,
+        serving: Serving,
+        stack: StackId,
+        point: Link,
+        time: impl Fn() -> u64,
+    ) {
+        let member = self.members[life as usize];
+        let ends = match serving {
+            Serving::Idle | Serving::Starts => member.serves,
+            Serving::Busy => member.serves && member.is_finishing,
+            _ => false,
+        };
+        if ends {
+            self.end(member.request, time(), point, false);
+            self.members[life as usize] = Member { ready_at: Some(time()), ..Member::default() };
+        }
+        let member = &mut self.members[life as usize];
+        match serving {
+            Serving::Idle => return member.ready_at = member.ready_at.or_else(|| Some(time())),
+            Serving::Starts | Serving::Busy | Serving::Finishes if !member.serves => {
+                self.serve(life, self.timeline.lives[life as usize].since)
+            }
+            _ => {}
+        }
+        let (member, finder) = (&mut self.members[life as usize], &mut *self.finder);
+        member.is_finishing |= serving == Serving::Finishes;
+        let (index, id) = member.request;
+        let open = finder.open.get_mut(index as usize).and_then(Option::as_mut);
+        let Some(open) = open.filter(|open| member.serves && open.request.id == id) else { return };
+        match finder.namer.name(finder.symbols, stack) {
+            Naming::Handler(depth, name) if *depth > open.depth => {
+                (open.depth, open.request.name) = (*depth, Some(name.clone()))
+            }
+            Naming::Profiler => (open.depth, open.request.name) = (usize::MAX, None),
+            _ => {}
+        }
+    }
+
+    /// Begins the request that a goroutine serves: when it was ready, or else before the trace.
+    fn serve(&mut self, life: u32, since: u64) {
+        let ready_at = self.members[life as usize].ready_at;
+        let span = if ready_at.is_some() { Span::Inside } else { Span::BeforeTrace };
+        self.begin(life, ready_at.unwrap_or(since), span);
+        self.members[life as usize].serves = true;
+    }
+
+    fn sign(&mut self, Sign { time, life, what, .. }: Sign) {
+        match what {
+            Signed::Creates(child, point, stack) => {
+                let serving = self.finder.symbols.facts(stack).serving;
+                if serving != Serving::No {
+                    self.see(life, serving, stack, point, || time);
+                }
+                self.members[child as usize].request = self.members[life as usize].request;
+                self.enter(child, time, self.members[life as usize].request);
+            }
+            Signed::BeginsTask(task, name) => self.begin_task(life, time, task, name),
+            Signed::EndsTask(task, point) => match self.finder.tasks.remove(&task) {
+                Some(handle) => self.end(handle, time, point, false),
+                None => drop(self.early_ends.insert(task, (time, point))),
+            },
+        }
+    }
+
+    fn begin_task(&mut self, life: u32, time: u64, task: u64, mut name: Arc<str>) {
+        let Finder { values, warnings, options, .. } = &mut *self.finder;
+        if !options.streams {
+            values.limit(Label::Request, &mut name, warnings);
+        }
+        if self.finder.style(self.timeline, life) == Serving::Unclear {
+            self.see(life, Serving::Busy, StackId::NONE, Link::NOBODY, || time);
+        }
+        let within = self.finder.get(self.members[life as usize].request);
+        // One that a task began has no handler's depth, and takes no second task.
+        let is_served = within.is_some_and(|open| {
+            !open.request.is_main && (open.depth > 0 || !open.request.is_named_by_task)
+        });
+        let handle = if is_served {
+            self.members[life as usize].request
+        } else {
+            self.begin(life, time, Span::Inside)
+        };
+        if let Some(open) = self.finder.get(handle).filter(|open| open.depth < usize::MAX) {
+            (open.request.name, open.request.is_named_by_task) = (Some(name), true);
+            open.depth = if is_served { usize::MAX } else { 0 };
+        }
+        match self.early_ends.remove(&task) {
+            _ if is_served => {}
+            Some((end, point)) => self.end(handle, end, point, false),
+            None => drop(self.finder.tasks.insert(task, handle)),
+        }
+    }
+
+    fn begin(&mut self, life: u32, start: u64, span: Span) -> Handle {
+        let (finder, known) = (&mut *self.finder, &self.timeline.lives[life as usize]);
+        finder.last_id += 1;
+        let (is_named_by_task, is_main, has_ended, is_awaited) = Default::default();
+        let request = Request {
+            id: finder.last_id,
+            name: Some(finder.unknown.clone()),
+            is_named_by_task,
+            is_main,
+            goroutine: known.id,
+            entry: known.entry,
+            start,
+            end: start,
+            span,
+            has_ended,
+            is_awaited,
+            last: Link::NOBODY,
+        };
+        let index = finder.free.pop().unwrap_or_else(|| {
+            finder.open.push(None);
+            finder.open.len() as u32 - 1
+        });
+        finder.open[index as usize] = Some(Open { request, depth: 0 });
+        let handle = (index, finder.last_id);
+        self.members[life as usize].request = handle;
+        self.enter(life, start, handle);
+        handle
+    }
+
+    fn enter(&mut self, life: u32, time: u64, handle: Handle) {
+        if self.finder.options.needs_members() && self.finder.get(handle).is_some() {
+            self.found.entries.push((life, time, handle.1));
+            self.handles.push(handle);
+        }
+    }
+
+    fn end(&mut self, handle: Handle, time: u64, last: Link, is_cut: bool) {
+        if self.finder.get(handle).is_some()
+            && let Some(open) = self.finder.open[handle.0 as usize].take()
+        {
+            self.finder.free.push(handle.0);
+            let request = self.finder.conclude(Request { last, ..open.request }, time, is_cut);
+            self.found.requests.push(request);
+        }
+    }
+
+    /// Keeps a goroutine's state for the next timeline, or ends its request with it.
+    fn leave(&mut self, life: u32, last: Link) {
+        let (known, member) = (&self.timeline.lives[life as usize], self.members[life as usize]);
+        let is_in_one = self.finder.get(member.request).is_some();
+        match last.target() {
+            _ if known.open_since.is_some() => {
+                if is_in_one
+                    || (member.ready_at.is_some()
+                        && self.finder.style(self.timeline, life) != Serving::No)
+                {
+                    self.finder.members.insert(known.id, member);
+                }
+            }
+            Target::Interval(index) => {
+                let (interval, main) =
+                    (&self.timeline.intervals[index], self.finder.main.filter(|_| known.id == 1));
+                let is_cut = interval.span.is_open();
+                let begun_here = self
+                    .finder
+                    .get(member.request)
+                    .is_some_and(|open| open.request.goroutine == known.id);
+                let own = (member.serves || (is_cut && begun_here)).then_some(member.request);
+                for handle in own.into_iter().chain(main) {
+                    self.end(handle, interval.end, last, is_cut);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn finish(mut self) -> Found {
+        if let Some(main) = self.finder.main.filter(|_| self.finder.any_real) {
+            self.end(main, self.finder.now, Link::NOBODY, false);
+        }
+        if self.finder.tasks.len() > limits::OPEN_TASKS {
+            let mut tasks: Vec<_> = self.finder.tasks.drain().collect();
+            tasks.sort_unstable();
+            self.finder.tasks.extend(tasks.drain(tasks.len() - limits::OPEN_TASKS / 2..));
+            tasks
+                .into_iter()
+                .for_each(|(_, handle)| self.end(handle, self.finder.now, Link::NOBODY, true));
+            self.finder.warnings.insert(crate::scope::too_many_tasks());
+        }
+        let now = self.finder.now;
+        self.handles.sort_unstable();
+        self.handles.dedup();
+        for handle in self.handles {
+            let Some(Open { request, .. }) = self.finder.get(handle) else { continue };
+            (request.is_awaited, request.end) = (true, now.max(request.start));
+            self.found.requests.push(request.clone());
+        }
+        self.found
+    }
+}

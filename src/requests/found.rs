@@ -1,0 +1,48 @@
+//! The requests of one timeline.
+
+use std::sync::Arc;
+
+use crate::symbols::NameId;
+use crate::waits::{Link, Span};
+
+/// Counts a trace's requests from one.
+pub type RequestId = u64;
+
+/// A request, as far as it is known.
+#[derive(Clone)]
+pub struct Request {
+    pub id: RequestId,
+    /// `None` if it has turned out to be no request after all.
+    pub name: Option<Arc<str>>,
+    pub is_named_by_task: bool,
+    /// It stands for the whole program, which has no other.
+    pub is_main: bool,
+    /// The goroutine on which it began, and that one's entry function.
+    pub goroutine: u64,
+    pub entry: NameId,
+    pub start: u64,
+    /// If it has not ended, how far the trace has come.
+    pub end: u64,
+    pub span: Span,
+    pub has_ended: bool,
+    /// An earlier timeline has waits in it.
+    pub is_awaited: bool,
+    /// Once it has ended: how far the goroutine that ended it had come.
+    pub last: Link,
+}
+
+/// What the finder makes of a timeline.
+#[derive(Default)]
+pub struct Found {
+    /// Those that ended here, and then the open ones that a goroutine here is in.
+    pub requests: Vec<Request>,
+    /// Each time that a goroutine came into a request: its life, the time, and the request's ID.
+    /// Each life's are in order. There are none unless waits are to be told apart by request.
+    pub entries: Vec<(u32, u64, RequestId)>,
+}
+
+impl Request {
+    pub fn nanos(&self) -> u64 {
+        self.end - self.start
+    }
+}
