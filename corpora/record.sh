@@ -34,12 +34,12 @@ record() {
 # A folder is named for the version in its traces' header.
 record 1.13 go1.11 mixed convoy
 record 1.19 go1.19 mixed
-record 1.21 go1.21 mixed convoy tasks leak prestart callbacks
+record 1.21 go1.21 mixed convoy tasks leak prestart callbacks shop shop-h2 collector
 record 1.22 go1.22 mixed prestart callbacks
 record 1.23 go1.23 mixed twins
 GODEBUG=traceallocfree=1 record 1.23 go1.23 coroutines
 record 1.25 go1.25 mixed twins flight-after
 record 1.26 go1.26 mixed twins coroutines callbacks deep region
 record 1.26 planted convoy rwmutex semaphore split pool pool-leak leak leak-before \
-  flight-during flight-after prestart prestart500 p99 tasks sched sleep
+  flight-during flight-after prestart prestart500 p99 tasks sched sleep shop shop-h2 collector
 record 1.26 damaged killed killed-early

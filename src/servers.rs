@@ -96,6 +96,13 @@ pub fn is_http_handler(function: &str) -> bool {
     function.ends_with(".ServeHTTP")
 }
 
+/// Whether goroutines with this entry function only tend a connection for others.
+pub fn tends_connections(entry: &str) -> bool {
+    [".backgroundRead", "onn).readLoop", "onn).writeLoop", "onn).readFrames"]
+        .iter()
+        .any(|name| entry.ends_with(name))
+}
+
 /// Whether `function` serves a profile or a trace, which is no request of the program's.
 pub fn is_profiler(function: &str) -> bool {
     function.starts_with("net/http/pprof.")

@@ -116,6 +116,7 @@ pub struct Facts {
     pub accepts: bool,
     pub is_collector: bool,
     pub serving: Serving,
+    pub tends_connections: bool,
 }
 
 impl Facts {
@@ -145,6 +146,7 @@ impl Facts {
             awaits: functions.first().is_some_and(|leaf| go_names::awaits(leaf)),
             accepts: functions.first().is_some_and(|leaf| leaf.ends_with(".Accept")),
             is_collector: functions.iter().any(|f| go_names::is_collector(f)),
+            tends_connections: entry.is_some_and(servers::tends_connections),
             serving: servers::serving(&functions, entry),
         }
     }

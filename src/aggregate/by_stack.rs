@@ -6,6 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use rayon::prelude::*;
 
+use super::by_request::Judge;
 use super::collector::{Collector, Part, Setup};
 use super::key::{Key, Sum, keys};
 use super::latency::{Latency, latencies};
@@ -126,9 +127,9 @@ impl Collector for ByStack<'_> {
         }
         let (awaited, mut judge) = (
             part.found.requests.iter().filter(|request| request.has_ended && request.is_awaited),
-            self.setup.judge(),
+            Judge::new(self.setup),
         );
-        let requests: Vec<_> = awaited.map(|request| (request.id, judge(request))).collect();
+        let requests: Vec<_> = awaited.map(|request| (request.id, judge.judge(request))).collect();
         if !provisional.is_empty() || !part.timeline.verdicts.is_empty() || !requests.is_empty() {
             sums.news.push(News {
                 provisional,
@@ -179,7 +180,7 @@ impl<'a> ByStack<'a> {
     }
 
     fn settle_latency(&self, (context, span, cause, stat): Latency, sums: &mut Sums) {
-        let Setup { options, symbols, filters } = self.setup;
+        let Setup { options, symbols, filters, .. } = self.setup;
         let (stack, waker_stack) = (cause.whole_stack(symbols), StackId::NONE);
         let site =
             Site { context, kind: cause.kind, span, reason: cause.reason, stack, waker_stack };

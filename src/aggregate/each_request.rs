@@ -1,5 +1,6 @@
 //! Lists requests with their critical paths, for a caller that wants each one.
 
+use super::by_request::Judge;
 use super::collector::{Collector, Part, Setup};
 use crate::blame::{Pathfinder, Piece};
 use crate::requests::Request;
@@ -12,7 +13,9 @@ impl Collector for EachRequest<'_> {
 
     fn collect(&self, part: Part) -> Self::Summary {
         let mut pathfinder = Pathfinder::new(&part.past, self.0.symbols);
-        let kept = part.ended_requests(self.0).filter(|(request, context, _)| {
+        let mut judge = Judge::new(self.0);
+        let kept = part.ended_requests(self.0).filter(|&(request, class, _)| {
+            let context = judge.context(class);
             (self.0.options.all_waits || request.span.label().is_none())
                 && !context.excluded
                 && self.0.filters.passes_goroutine(context.entry)
@@ -30,7 +33,7 @@ impl Collector for EachRequest<'_> {
                 }
             });
             path.reverse();
-            (Request { start, end, ..request.clone() }, path)
+            (Request { start, end, ..*request }, path)
         });
         with_path.collect()
     }

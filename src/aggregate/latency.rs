@@ -1,10 +1,8 @@
 //! Sums the critical paths of the requests that end in one timeline.
 
-use std::sync::Arc;
+use foldhash::HashMap;
 
-use foldhash::fast::RandomState;
-use indexmap::{IndexMap, IndexSet};
-
+use super::by_request::{Class, Judge};
 use super::collector::{Part, Setup};
 use super::stat::Stat;
 use crate::blame::{Cause, Pathfinder, Sampler, Shares};
@@ -13,19 +11,50 @@ use crate::waits::{Context, Span};
 /// Waits of one cause in requests with one context and span.
 pub type Latency = (Context, Span, Cause, Stat);
 
+/// A request is many waits, so fewer walks than blame's tell as much.
+const PART_OF_STEPS: f64 = 0.25;
+
+/// The requests of one class.
+struct Sums {
+    number: u32,
+    context: Context,
+    /// Each cause's index in the list of all sums.
+    causes: HashMap<Cause, u32>,
+}
+
 pub fn latencies(part: &Part, setup: &Setup<'_>) -> Vec<Latency> {
-    let (timeline, options) = (&*part.timeline, setup.options);
+    let (timeline, mut judge) = (&*part.timeline, Judge::new(setup));
     let mut pathfinder = Pathfinder::new(&part.past, setup.symbols);
     let (mut sampler, mut shares) =
-        (Sampler::new(timeline.intervals.len(), part.past.age), Shares::default());
-    let mut causes: IndexSet<Cause, RandomState> = IndexSet::default();
-    let mut classes: IndexSet<(Context, Span, Option<Arc<str>>), RandomState> = IndexSet::default();
-    let mut stats: IndexMap<(u32, u32), Stat, RandomState> = IndexMap::default();
-    for (request, context, (start, end)) in part.ended_requests(setup) {
-        let class = classes.insert_full((context, request.span, request.name.clone())).0 as u32;
-        shares.list.clear();
+        (Sampler::new(timeline.intervals.len(), part.past.age, PART_OF_STEPS), Shares::default());
+    let (mut classes, mut latencies) = (HashMap::<Class, Sums>::default(), Vec::<Latency>::new());
+    for (request, class, (start, end)) in part.ended_requests(setup) {
+        let number = classes.len() as u32 + 1;
+        let sums = match classes.get_mut(&class) {
+            Some(sums) => sums,
+            None => classes.entry(class).or_insert(Sums {
+                number,
+                context: judge.context(class),
+                causes: HashMap::default(),
+            }),
+        };
+        let (number, Sums { context, causes, .. }) = (sums.number, sums);
+        if context.excluded {
+            continue;
+        }
         let walk = |shares: &mut Shares| {
-            let mut add = |cause, nanos| shares.add(causes.insert_full(cause).0 as u32, nanos);
+            let mut add = |cause, nanos| {
+                let index = causes.get(&cause).copied().unwrap_or_else(|| {
+                    latencies.push((
+                        context.clone(),
+                        class.span,
+                        cause,
+                        Stat::new(setup.options.statistics),
+                    ));
+                    *causes.entry(cause).or_insert(latencies.len() as u32 - 1)
+                });
+                shares.add(index, nanos);
+            };
             if start == end {
                 add(Cause::default(), 0);
             }
@@ -33,17 +62,12 @@ pub fn latencies(part: &Part, setup: &Setup<'_>) -> Vec<Latency> {
                 add(piece.cause, piece.end - piece.start)
             })
         };
-        sampler.divide(end - start, || (class + 1, 0), &mut shares, walk);
+        shares.list.clear();
+        sampler.divide(end - start, || (0, number), &mut shares, walk);
         shares.put_largest_first();
         for (index, share) in shares.list.iter().enumerate() {
-            let stat =
-                stats.entry((class, share.cause)).or_insert_with(|| Stat::new(options.statistics));
-            stat.add_share(start, share.nanos, index);
+            latencies[share.cause as usize].3.add_share(start, share.nanos, index);
         }
     }
-    let latency = |((class, cause), stat): ((u32, u32), Stat)| {
-        let (context, span, _) = &classes[class as usize];
-        (context.clone(), *span, causes[cause as usize], stat)
-    };
-    stats.into_iter().map(latency).collect()
+    latencies
 }

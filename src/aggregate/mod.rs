@@ -1,5 +1,6 @@
 //! Makes results of joined timelines, on rayon. Each kind of result is one [`Collector`].
 
+mod by_request;
 mod by_stack;
 mod collector;
 mod each_request;

@@ -54,7 +54,7 @@ impl<'p> Blamer<'p> {
             tracer: symbols.named_stack("[tracer]"),
             pending: Vec::new(),
         };
-        let sampler = Sampler::new(timeline.intervals.len(), past.age);
+        let sampler = Sampler::new(timeline.intervals.len(), past.age, 1.0);
         Self { timeline, walker, sampler, shares: Shares::default() }
     }
 

@@ -1,15 +1,15 @@
-//! What the CPUs ran over the time of one timeline.
+//! How much of the CPUs the runtime took over the time of one timeline.
 
 use crate::go_names;
 use crate::symbols::{Memo, NameId, ReasonId, Symbols};
 use crate::waits::{Kind, Timeline};
 
-const BINS: u64 = 2048;
+const BINS: u64 = 4096;
 
-/// CPU time: all of it, the collector's, and that in which the world was stopped.
-pub type Times = [u64; 3];
+/// CPU time: the collector's, and that in which something else had the world stopped.
+pub type Times = [f64; 2];
 
-/// CPU time in bins of equal width.
+/// Such time in bins of equal width.
 pub struct Load {
     start: u64,
     shift: u32,
@@ -18,60 +18,53 @@ pub struct Load {
 }
 
 impl Load {
-    pub fn of(timeline: &Timeline, symbols: &Symbols) -> Self {
+    pub fn of(timeline: &Timeline, symbols: &Symbols, cpus: f64) -> Self {
         let mut collects = Memo::default();
-        let is_worker =
+        let mut is_worker =
             |entry: NameId| collects.get(entry.0, || go_names::collects(&symbols.name(entry)));
-        let is_worker: Vec<_> =
-            timeline.lives.iter().map(|life| life.entry).map(is_worker).collect();
-        let runs = || {
-            let runs = timeline
-                .intervals
-                .iter()
-                .filter(|interval| matches!(interval.kind, Kind::Running | Kind::Activity));
-            runs.map(|run| (run, timeline.time_of(run.previous).min(run.end)))
-        };
-        let (start, end) = runs()
-            .fold((u64::MAX, 0), |(start, end), (run, from)| (start.min(from), end.max(run.end)));
+        let mut indexes = timeline.runtime.clone();
+        indexes.sort_unstable();
+        indexes.dedup();
+        let runs =
+            indexes.into_iter().map(|index| &timeline.intervals[index as usize]).filter(|run| {
+                run.kind == Kind::Activity
+                    || (run.kind == Kind::Running
+                        && is_worker(timeline.lives[run.life as usize].entry))
+            });
+        let runs: Vec<_> =
+            runs.map(|run| (run, timeline.time_of(run.previous).min(run.end))).collect();
+        let (start, end) = runs
+            .iter()
+            .fold((u64::MAX, 0), |(start, end), &(run, from)| (start.min(from), end.max(run.end)));
         let shift = (end.saturating_sub(start) / BINS + 1).next_power_of_two().ilog2();
-        let mut sums = vec![[0; 3]; (end.saturating_sub(start) >> shift) as usize + 2];
-        for (run, mut from) in runs() {
+        let mut sums = vec![Times::default(); (end.saturating_sub(start) >> shift) as usize + 2];
+        for (run, mut from) in runs {
+            // A pause takes every CPU.
             let is_pause = run.reason == ReasonId::PAUSE;
-            let is_collector =
-                is_worker[run.life as usize] || (run.kind == Kind::Activity && !is_pause);
+            let (index, weight) = (
+                usize::from(is_pause && !symbols.facts(run.stack).is_collector),
+                if is_pause { cpus } else { 1.0 },
+            );
             while from < run.end {
                 let bin = (from - start) >> shift;
                 let nanos = run.end.min(start + ((bin + 1) << shift)) - from;
-                let times = [
-                    nanos,
-                    if is_collector { nanos } else { 0 },
-                    if is_pause && !is_collector { nanos } else { 0 },
-                ];
-                add(&mut sums[bin as usize + 1], times);
+                sums[bin as usize + 1][index] += nanos as f64 * weight;
                 from += nanos;
             }
         }
         for bin in 1..sums.len() {
-            let before = sums[bin - 1];
-            add(&mut sums[bin], before);
+            sums[bin] = [0, 1].map(|index| sums[bin][index] + sums[bin - 1][index]);
         }
         Self { start, shift, sums }
     }
 
-    /// Adds the time in the bins that `from..to` touches, and says whether that reaches further back.
-    pub fn add_to(&self, times: &mut Times, from: u64, to: u64) -> bool {
-        let sum = |bin: u64| self.sums[(bin as usize).min(self.sums.len() - 1)];
-        if to > self.start {
-            let (before, after) = (
-                sum(from.saturating_sub(self.start) >> self.shift),
-                sum(((to - self.start) >> self.shift) + 1),
-            );
-            add(times, std::array::from_fn(|index| after[index] - before[index]));
-        }
-        from < self.start
+    /// The time up to `time`, taken to be even within each bin.
+    pub fn until(&self, time: u64) -> Times {
+        let offset = time.saturating_sub(self.start);
+        let [before, after] = [0, 1].map(|step| {
+            self.sums[((offset >> self.shift) as usize + step).min(self.sums.len() - 1)]
+        });
+        let part = (offset & ((1 << self.shift) - 1)) as f64 / (1u64 << self.shift) as f64;
+        [0, 1].map(|index| before[index] + part * (after[index] - before[index]))
     }
-}
-
-fn add(sums: &mut Times, times: Times) {
-    sums.iter_mut().zip(times).for_each(|(sum, nanos)| *sum = sum.saturating_add(nanos));
 }

@@ -29,12 +29,18 @@ pub struct Past {
     thinned: usize,
     /// How many intervals the trace has had before the newest timeline.
     pub age: u64,
+    seen: u64,
+    /// GOMAXPROCS, as last seen.
+    cpus: u32,
 }
 
 /// One timeline, or several that are thinned into one when a worker first needs them.
 pub struct Block {
     /// The number of the last timeline in it.
     number: u64,
+    /// The time of that one's last event, and GOMAXPROCS then.
+    end: u64,
+    cpus: u32,
     /// About how much memory it takes, or will.
     bytes: usize,
     sources: Mutex<(Vec<Arc<Block>>, usize)>,
@@ -52,14 +58,15 @@ pub struct Point<'p> {
 }
 
 impl Block {
-    fn new(number: u64, bytes: usize) -> Self {
+    fn new((number, end, cpus): (u64, u64, u32), bytes: usize) -> Self {
         let (sources, timeline, ends, load) = Default::default();
-        Self { number, bytes, sources, timeline, ends, load }
+        Self { number, end, cpus, bytes, sources, timeline, ends, load }
     }
 
     fn thinned(sources: Vec<Arc<Self>>, intervals: usize) -> Arc<Self> {
-        let number = sources.last().map_or(0, |last| last.number);
-        let block = Self::new(number, intervals * size_of::<Interval>());
+        let last =
+            sources.last().map(|last| (last.number, last.end, last.cpus)).unwrap_or_default();
+        let block = Self::new(last, intervals * size_of::<Interval>());
         Arc::new(Self { sources: Mutex::new((sources, intervals)), ..block })
     }
 
@@ -85,9 +92,10 @@ impl Block {
 }
 
 impl Past {
-    pub fn push(&mut self, timeline: Arc<Timeline>) {
-        let newest = self.blocks.last().and_then(|block| block.timeline.get());
-        self.age += newest.map_or(0, |newest| newest.intervals.len() as u64);
+    /// Adds a timeline whose last event is at `end`.
+    pub fn push(&mut self, timeline: Arc<Timeline>, end: u64) {
+        (self.age, self.seen) = (self.seen, self.seen + timeline.intervals.len() as u64);
+        self.cpus = timeline.cpus.unwrap_or(self.cpus);
         let overflows = |blocks: &[Arc<Block>], most| {
             blocks.len() > MOST_BLOCKS
                 || blocks.iter().map(|block| block.bytes).sum::<usize>() > most
@@ -106,13 +114,13 @@ impl Past {
             self.thinned -= older.len() - 1;
             self.blocks.insert(0, Block::thinned(older, OLDEST_INTERVALS));
         }
-        let block = Block::new(timeline.number, timeline.bytes());
+        let block = Block::new((timeline.number, end, self.cpus), timeline.bytes());
         self.blocks.push(Arc::new(Block { timeline: timeline.into(), ..block }));
     }
 
     /// No wait spans a gap in the trace.
     pub fn break_off(&mut self) {
-        *self = Self { age: self.age, ..Self::default() };
+        (self.blocks, self.thinned) = Default::default();
     }
 
     /// Does the thinning that no other worker has begun, which frees what it replaces.
@@ -122,16 +130,24 @@ impl Past {
         self.blocks[..self.thinned].iter().filter(is_due).for_each(|block| _ = block.timeline());
     }
 
-    /// About what the CPUs ran between two times.
-    pub fn load(&self, symbols: &Symbols, from: u64, to: u64) -> Times {
-        let mut times = Times::default();
-        let loads = self
-            .blocks
-            .iter()
-            .rev()
-            .map(|block| block.load.get_or_init(|| Load::of(block.timeline(), symbols)));
-        loads.take_while(|load| load.add_to(&mut times, from, to)).for_each(drop);
-        times
+    /// The parts of all CPUs' time between two times that went to the collector, and to pauses.
+    pub fn shares_of_cpus(&self, symbols: &Symbols, from: u64, to: u64) -> Times {
+        let (mut times, cpus) = (Times::default(), f64::from(self.cpus.max(1)));
+        for block in self.blocks.iter().rev().take_while(|block| block.end > from) {
+            let load = block
+                .load
+                .get_or_init(|| Load::of(block.timeline(), symbols, f64::from(block.cpus.max(1))));
+            let (before, after) = (load.until(from), load.until(to));
+            times = [0, 1].map(|index| times[index] + after[index] - before[index]);
+        }
+        times.map(|nanos| nanos / (cpus * (to - from) as f64))
+    }
+
+    /// Lets go of the timelines that ended before `time`, as no walk will go back so far.
+    pub fn forget(&mut self, time: u64) {
+        let count = self.blocks.iter().take_while(|block| block.end < time).count();
+        self.blocks.drain(..count);
+        self.thinned = self.thinned.saturating_sub(count);
     }
 
     /// The interval that ends at a point, and where it lies. `None` if no more is known.

@@ -4,10 +4,12 @@
 //! replaced by what that one did meanwhile, and so on down. Before a goroutine was born, its
 //! creator takes its place.
 
+use std::hash::{Hash, Hasher};
+
 use super::past::{MOST_STEPS, Past, Point};
 use super::waker::woken_by;
 use crate::servers::Serving;
-use crate::symbols::{FrameId, ReasonId, StackId, Symbols};
+use crate::symbols::{FrameId, Memo, NameId, ReasonId, StackId, Symbols};
 use crate::waits::{Interval, Kind, Link, Target, Timeline};
 use crate::wire::event::State;
 
@@ -15,7 +17,7 @@ use crate::wire::event::State;
 const SHORTEST_SHARED: u64 = 50_000;
 
 /// What held a request up for a while.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Cause {
     /// The request's own stack, if it waited for another goroutine.
     pub victim: StackId,
@@ -41,6 +43,8 @@ pub struct Pathfinder<'p> {
     symbols: &'p Symbols,
     /// The goroutines whose earlier time is still to be walked.
     pending: Vec<Visit<'p>>,
+    /// By entry function, a stack of that alone. It names a request's last running.
+    roots: Memo<StackId>,
 }
 
 /// A stretch of a path, and the goroutine whose past is to explain it.
@@ -61,7 +65,7 @@ struct Visit<'p> {
 impl<'p> Pathfinder<'p> {
     pub fn new(past: &'p Past, symbols: &'p Symbols) -> Self {
         past.settle();
-        Self { past, symbols, pending: Vec::new() }
+        Self { past, symbols, pending: Vec::new(), roots: Memo::default() }
     }
 
     /// Calls `each` with the pieces that fill `start..end`, the last first, for a request that
@@ -74,7 +78,9 @@ impl<'p> Pathfinder<'p> {
         (start, end): (u64, u64),
         mut each: impl FnMut(Piece),
     ) -> u32 {
-        let (victim, via, place, next) = Default::default();
+        let (victim, via, place) = Default::default();
+        let entry = timeline.life_of(last).map_or(NameId::UNKNOWN, |life| life.entry);
+        let next = self.roots.get(entry.0, || self.symbols.named_stack(&self.symbols.name(entry)));
         let goroutine = timeline.life_of(last).map_or(0, |life| life.id);
         let (mut visit, mut steps) = (
             Visit {
@@ -126,11 +132,12 @@ impl<'p> Pathfinder<'p> {
         let is_hop = visit.victim != StackId::NONE;
         visit.point = Point { timeline, link: interval.previous };
         // A holder's wait for its own request is no cause of another's.
-        if is_hop && facts.serving == Serving::Idle && interval.kind.is_block() {
+        if is_hop && facts.serving == Serving::Idle && interval.kind == Kind::Net {
             return false;
         }
-        let is_newborn = matches!(interval.previous.target(), Target::Start(life) if timeline.lives[life].earlier.is_none());
-        if interval.stack != StackId::NONE && !(is_newborn && visit.next != StackId::NONE) {
+        let is_newborn = interval.kind == Kind::Sched
+            && matches!(interval.previous.target(), Target::Start(life) if timeline.lives[life].earlier.is_none());
+        if interval.stack != StackId::NONE && !is_newborn {
             visit.next = interval.stack;
         }
         let is_collector = facts.is_collector || interval.kind == Kind::Activity;
@@ -144,7 +151,7 @@ impl<'p> Pathfinder<'p> {
                 };
                 self.emit(visit, start, kind, reason, each);
             }
-            Kind::Sched => self.runnable(visit, start, interval.reason, each),
+            Kind::Sched => self.runnable(visit, start, each),
             kind if start >= visit.end || !woken_by(self.symbols, interval) => {
                 self.emit(visit, start, kind, interval.reason, each)
             }
@@ -172,11 +179,7 @@ impl<'p> Pathfinder<'p> {
                 return true;
             }
         }
-        if is_newborn
-            && interval.kind == Kind::Sched
-            && interval.waker != interval.previous
-            && interval.waker != Link::NOBODY
-        {
+        if is_newborn && interval.waker != interval.previous && interval.waker != Link::NOBODY {
             *visit = turn(visit, timeline, interval);
         }
         true
@@ -184,19 +187,13 @@ impl<'p> Pathfinder<'p> {
 
     /// Shares a wait for a CPU among what the CPUs ran meanwhile.
     #[inline(always)]
-    fn runnable(
-        &self,
-        visit: &mut Visit<'p>,
-        start: u64,
-        reason: ReasonId,
-        each: &mut impl FnMut(Piece),
-    ) {
+    fn runnable(&self, visit: &mut Visit<'p>, start: u64, each: &mut impl FnMut(Piece)) {
         let nanos = visit.end.saturating_sub(start.max(visit.start));
         if nanos >= SHORTEST_SHARED {
-            let [all, collector, paused] =
-                self.past.load(self.symbols, visit.end - nanos, visit.end);
-            for (time, reason) in [(collector, ReasonId::GC), (paused, ReasonId::PAUSE)] {
-                let share = (u128::from(nanos) * u128::from(time) / u128::from(all.max(1))) as u64;
+            let [collector, paused] =
+                self.past.shares_of_cpus(self.symbols, visit.end - nanos, visit.end);
+            for (share, reason) in [(collector, ReasonId::GC), (paused, ReasonId::PAUSE)] {
+                let share = (nanos as f64 * share) as u64;
                 self.emit(
                     visit,
                     visit.end.saturating_sub(share).max(start),
@@ -206,7 +203,7 @@ impl<'p> Pathfinder<'p> {
                 );
             }
         }
-        self.emit(visit, start, Kind::Sched, reason, each);
+        self.emit(visit, start, Kind::Sched, ReasonId::of(State::Runnable), each);
     }
 
     /// Gives what is left of a visit after `from` to its goroutine's next stack.
@@ -247,6 +244,16 @@ fn turn<'p>(visit: &Visit<'p>, timeline: &'p Timeline, interval: &Interval) -> V
         goroutine,
         next: interval.waker_stack,
         ..*visit
+    }
+}
+
+impl Hash for Cause {
+    #[inline(always)]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(u64::from(self.victim.0) << 32 | u64::from(self.stack.0));
+        state.write_u64(
+            u64::from(self.via.0) << 32 | u64::from(self.reason.0) << 8 | self.kind as u64,
+        );
     }
 }
 

@@ -11,15 +11,16 @@ use super::shares::{Share, Shares};
 /// The steps that each wait earns, however long the trace.
 const STEPS_PER_WAIT: f64 = 4.0;
 /// A trace's first timelines get this many more, for each of their intervals and for each of them.
-const EARLY_STEPS: (f64, f64) = (64.0, 2e6);
+const EARLY_STEPS: (f64, f64) = (48.0, 2e6);
 /// The age, in intervals, at which a quarter of that is left.
-const EARLY_AGE: f64 = 1e6;
+const EARLY_AGE: f64 = 4e5;
 /// With this many steps in hand, no class need be looked up.
 const PLENTY: i64 = 1 << 16;
 /// A wait borrows no more shares than this.
-const MOST_BORROWED: usize = 8;
+const MOST_BORROWED: usize = 4;
 
-/// Where the victim waited and where its waker stood, or any two numbers that class a wait.
+/// Where the victim waited and where its waker stood. Where the first is zero, the second names
+/// a class that may borrow from no other.
 pub type Places = (u32, u32);
 
 /// The budget of one timeline. It depends on the trace alone, not on the thread count.
@@ -40,11 +41,11 @@ struct Class {
 }
 
 impl Sampler {
-    /// For a timeline of so many intervals, after `age` others.
-    pub fn new(intervals: usize, age: u64) -> Self {
-        let early = (EARLY_AGE / (EARLY_AGE + age as f64)).powi(2);
+    /// For a timeline of so many intervals, after `age` others. It gets `part` of the usual steps.
+    pub fn new(intervals: usize, age: u64, part: f64) -> Self {
+        let early = part * (EARLY_AGE / (EARLY_AGE + age as f64)).powi(2);
         let balance = (early * (EARLY_STEPS.0 * intervals as f64 + EARLY_STEPS.1)) as i64;
-        let earning = (STEPS_PER_WAIT + early * 2.0 * EARLY_STEPS.0) as i64;
+        let earning = (part * STEPS_PER_WAIT + early * 2.0 * EARLY_STEPS.0) as i64;
         let overdraft = -balance - intervals as i64;
         Self { balance, overdraft, earning, classes: HashMap::default(), random: age }
     }
@@ -64,7 +65,7 @@ impl Sampler {
             self.random = self.random.wrapping_add(0x9e37_79b9_7f4a_7c15);
             let mut key = (places(), (nanos | 1).ilog2());
             if self.balance < self.overdraft && !self.classes.contains_key(&key) {
-                key.0 = Places::default();
+                key.0 = (0, if key.0.0 == 0 { key.0.1 } else { 0 });
             }
             let class = class.insert(self.classes.entry(key).or_default());
             class.debt -= self.earning;

@@ -32,6 +32,7 @@ pub fn thin(sources: &[&Timeline], most: usize) -> Timeline {
         }
         thinned.number = source.number;
     }
+    thinned.runtime = (0..thinned.intervals.len() as u32).collect();
     thinned.intervals.shrink_to_fit();
     thinned.lives.shrink_to_fit();
     thinned

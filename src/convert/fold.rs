@@ -161,7 +161,10 @@ impl<'a> Prepared<'a> {
         let mut follower = self.follower::<S>(setup, MOST_SLICE_BYTES);
         if S::KEEPS_ALL {
             // The commonest events take four bytes or more.
-            follower.reserve((self.bytes(slice) as usize / 4).min(MOST_SLICE_BYTES / 64));
+            follower.reserve(
+                &setup.spares,
+                (self.bytes(slice) as usize / 4).min(MOST_SLICE_BYTES / 64),
+            );
         }
         let mut replay = match slice {
             Some(index) => self.slices.replay(index, &self.generation, &self.linker.tables)?,

@@ -227,8 +227,12 @@ impl Options {
                 return Err(Failure::Limit(cause).of(&input_name));
             }
             let symbols = Symbols::new();
-            let setup =
-                Setup { options: self, symbols: &symbols, filters: Filters::new(self, &symbols) };
+            let setup = Setup {
+                options: self,
+                symbols: &symbols,
+                filters: Filters::new(self, &symbols),
+                spares: Default::default(),
+            };
             each(
                 &mut reader,
                 &setup,

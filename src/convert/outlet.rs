@@ -163,10 +163,13 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
         }
         let timeline = Arc::new(timeline);
         if is_past {
-            past.push(timeline.clone());
+            past.push(timeline.clone(), end);
         }
         let part =
             Part { timeline, annotations, past: past.clone(), found, loops: loops.clone(), sums };
+        if is_past && !options.blame {
+            past.forget(finder.earliest());
+        }
         self.spawn(part);
     }
 

@@ -134,7 +134,13 @@ impl Profile {
                 nanos: record.stat.nanos,
             });
         }
-        let most = self.records.iter().map(ProfileRecord::count).max().unwrap_or(0);
+        let most = self
+            .records
+            .iter()
+            .filter(|_| self.blamed)
+            .map(ProfileRecord::count)
+            .max()
+            .unwrap_or(0);
         Amount { count: total.count.max(most), ..total }
     }
 

@@ -40,6 +40,7 @@ impl Request {
         trace: usize,
         resolver: &mut Resolver<'_>,
     ) -> Self {
+        let name = resolver.name(request.name.unwrap_or_default());
         let segment = |&Piece { goroutine, start, end, cause }: &Piece| Segment {
             goroutine,
             start,
@@ -49,16 +50,8 @@ impl Request {
             stack: resolver.cause(cause),
             request_stack: (cause.victim != StackId::NONE).then(|| resolver.stack(cause.victim)),
         };
-        let requests::Request { name, goroutine, start, end, span, .. } = request;
-        Self {
-            trace,
-            name: name.unwrap_or_default(),
-            goroutine,
-            start,
-            end,
-            span,
-            path: path.iter().map(segment).collect(),
-        }
+        let requests::Request { goroutine, start, end, span, .. } = request;
+        Self { trace, name, goroutine, start, end, span, path: path.iter().map(segment).collect() }
     }
 
     /// Which of the input's traces it is in, from zero.

@@ -31,6 +31,8 @@ pub(super) enum Part {
 }
 
 const WINDOW_NANOS: u64 = 1_000_000;
+/// No real window has as many.
+const WINDOW_BYTES: u64 = 2 << 20;
 
 /// The reading of one generation or slice, which can pause and go on.
 pub struct Replay<'a, O: Observer> {
@@ -44,7 +46,8 @@ pub struct Replay<'a, O: Observer> {
     window_ticks: u64,
     started: bool,
     last_ticks: u64,
-    unreleased_bytes: u64,
+    read_bytes: u64,
+    released_bytes: u64,
     /// Releasing less than the lanes have in hand would only fault it in again.
     resident_bytes: u64,
     part: Part,
@@ -80,7 +83,8 @@ impl<'a, O: Observer> Replay<'a, O> {
             },
             started: false,
             last_ticks: 0,
-            unreleased_bytes: 0,
+            read_bytes: 0,
+            released_bytes: 0,
             resident_bytes: RESIDENT_BYTES.max(in_hand as u64),
             part,
             edges: Edges::default(),
@@ -100,7 +104,9 @@ impl<'a, O: Observer> Replay<'a, O> {
                 None => Ok(false),
             };
         }
-        while !observer.is_full()
+        // A window is finished if it can be, so that a pause falls at one time in every lane.
+        let grace = if self.window_ticks == u64::MAX { 0 } else { self.read_bytes + WINDOW_BYTES };
+        while (self.read_bytes < grace || !observer.is_full())
             && let Some(lane) = self.machine.ready.pop()
         {
             if self.generation.version.is_legacy() {
@@ -215,7 +221,7 @@ impl<'a, O: Observer> Replay<'a, O> {
         if input.len() < lane.run.bytes.len() {
             self.last_ticks = self.last_ticks.max(ticks);
         }
-        self.unreleased_bytes += (lane.run.bytes.len() - input.len()) as u64;
+        self.read_bytes += (lane.run.bytes.len() - input.len()) as u64;
         (lane.run.bytes, lane.run.ticks, lane.current) = (input, ticks, current);
 
         match stop {
@@ -249,8 +255,8 @@ impl<'a, O: Observer> Replay<'a, O> {
             lane.warm();
             self.machine.ready.push(id);
         }
-        if self.unreleased_bytes >= self.resident_bytes {
-            self.unreleased_bytes = 0;
+        if self.read_bytes - self.released_bytes >= self.resident_bytes {
+            self.released_bytes = self.read_bytes;
             self.generation.chunk.release();
         }
     }

@@ -197,6 +197,12 @@ impl<O: Observer, const LEGACY: bool, const WHOLE: bool> Visitor
         self.stay(State::Running, State::Running, Change::Annotate(annotation))
     }
 
+    #[inline(always)]
+    fn processors(&mut self, count: u64) -> Visit {
+        self.observer.processors(count);
+        Ok(())
+    }
+
     /// Nothing here is a flaw: the runtime does such work with no goroutine too.
     #[inline(always)]
     fn activity(&mut self, activity: Activity, begins: bool, name: u64, stack: u64) -> Visit {

@@ -76,6 +76,9 @@ pub trait Observer {
     /// `track` and `id` are those of the goroutine in `step.slot`.
     fn observe(&mut self, track: &mut Self::Track, id: u64, step: Step);
 
+    /// Takes GOMAXPROCS.
+    fn processors(&mut self, _count: u64) {}
+
     /// Asks the replay to pause at the end of a batch.
     fn is_full(&self) -> bool {
         false

@@ -1,7 +1,6 @@
 //! Follows each goroutine into and out of requests.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use foldhash::HashMap;
 
@@ -12,7 +11,7 @@ use crate::limits;
 use crate::options::{Label, Options};
 use crate::scope::Values;
 use crate::servers::{self, Serving};
-use crate::symbols::{Memo, StackId, Symbols};
+use crate::symbols::{Memo, NameId, StackId, Symbols};
 use crate::waits::{Interval, Kind, Link, Span, Target, Timeline};
 
 /// An open request's index, and its ID, which tells whether that index is still its own.
@@ -43,7 +42,6 @@ pub struct Finder<'a> {
     options: &'a Options,
     namer: Namer,
     values: Values,
-    unknown: Arc<str>,
     /// By entry function.
     styles: Memo<Serving>,
     open: Vec<Option<Open>>,
@@ -52,10 +50,14 @@ pub struct Finder<'a> {
     /// By goroutine, and by task.
     members: HashMap<u64, Member>,
     tasks: HashMap<u64, Handle>,
+    /// The last timeline's ends of tasks that had not begun. Clock skew can put a beginning later.
+    early_ends: HashMap<u64, u64>,
     /// The main goroutine's life, until there is a real request.
     main: Option<Handle>,
     any_real: bool,
     now: u64,
+    /// The earliest start of a request that the last timeline's servers may have begun unseen.
+    unseen: u64,
     /// A line for each limit that was passed.
     pub warnings: BTreeSet<String>,
 }
@@ -68,29 +70,35 @@ struct Scan<'s, 'a> {
     members: Vec<Member>,
     /// The ends of tasks that have yet to begin: one thread's events can be ahead of another's.
     early_ends: HashMap<u64, (u64, Link)>,
+    /// The index of the first interval that the join added.
+    joined: usize,
+    /// Those of its tasks.
+    names: Vec<NameId>,
     found: Found,
     handles: Vec<Handle>,
 }
 
 impl<'a> Finder<'a> {
     pub fn new(symbols: &'a Symbols, options: &'a Options) -> Self {
-        let (namer, values, styles, open, free, members, tasks, warnings) = Default::default();
-        let (unknown, (last_id, main, any_real, now)) = ("[unknown]".into(), Default::default());
+        let (namer, values, styles, open, free, members, tasks, early_ends, warnings) =
+            Default::default();
+        let (last_id, main, any_real, now, unseen) = Default::default();
         Self {
             symbols,
             options,
             namer,
             values,
-            unknown,
             styles,
             open,
             free,
             last_id,
             members,
             tasks,
+            early_ends,
             main,
             any_real,
             now,
+            unseen,
             warnings,
         }
     }
@@ -99,13 +107,33 @@ impl<'a> Finder<'a> {
         self.any_real
     }
 
+    /// No request that has yet to end began before this.
+    pub fn earliest(&self) -> u64 {
+        let open = self.open.iter().flatten().filter(|open| open.request.name.is_some());
+        open.map(|open| open.request.start).fold(self.unseen, u64::min)
+    }
+
     /// Reads the next timeline, which has been joined and reaches to `end`.
     pub fn push(&mut self, timeline: &Timeline, mut signs: Signs, end: u64) -> Found {
-        self.now = self.now.max(end);
+        (self.now, self.unseen) = (self.now.max(end), end);
         self.namer.learn(self.symbols, &signs.stacks);
+        let name = |name: &mut _| {
+            self.values.limit(Label::Request, name, &mut self.warnings);
+            self.symbols.name_id(name)
+        };
+        let names = signs.names.iter_mut().map(name).collect();
         let (early_ends, found, handles) = Default::default();
         let members = vec![Member::default(); timeline.lives.len()];
-        let mut scan = Scan { finder: self, timeline, members, early_ends, found, handles };
+        let mut scan = Scan {
+            finder: self,
+            timeline,
+            members,
+            early_ends,
+            joined: signs.count,
+            names,
+            found,
+            handles,
+        };
         // What the join added are goroutines of which no more will be heard.
         let abandoned = (signs.count..timeline.intervals.len())
             .filter(|&index| timeline.intervals[index].span.is_open());
@@ -118,11 +146,17 @@ impl<'a> Finder<'a> {
             scan.bring(life, *last != Link::NOBODY);
         }
         let mut later = signs.signs.into_iter().peekable();
-        for index in signs.intervals {
-            while let Some(sign) = later.next_if(|sign| sign.after <= index) {
-                scan.sign(sign);
+        for indexes in signs.intervals.chunks(64) {
+            // Another core wrote these. Taken together, the cache misses overlap.
+            std::hint::black_box(
+                indexes.iter().fold(0, |all, &index| all ^ timeline.intervals[index as usize].end),
+            );
+            for &index in indexes {
+                while let Some(sign) = later.next_if(|sign| sign.after <= index) {
+                    scan.sign(sign);
+                }
+                scan.interval(&timeline.intervals[index as usize]);
             }
-            scan.interval(&timeline.intervals[index as usize]);
         }
         later.for_each(|sign| scan.sign(sign));
         (0..).zip(signs.lasts).for_each(|(life, last)| scan.leave(life, last));
@@ -211,10 +245,12 @@ impl Scan<'_, '_> {
             self.serve(life, known.since);
         } else if known.id == 1 && self.finder.main.is_none() && !self.finder.any_real {
             let handle = self.begin(life, known.since, Span::Inside);
+            let name = self.finder.symbols.name_id("main.main");
             self.finder.main = Some(handle);
-            self.finder.get(handle).into_iter().for_each(|open| {
-                (open.request.name, open.request.is_main) = (Some("main.main".into()), true)
-            });
+            self.finder
+                .get(handle)
+                .into_iter()
+                .for_each(|open| (open.request.name, open.request.is_main) = (Some(name), true));
         }
     }
 
@@ -253,7 +289,7 @@ impl Scan<'_, '_> {
         let Some(open) = open.filter(|open| member.serves && open.request.id == id) else { return };
         match finder.namer.name(finder.symbols, stack) {
             Naming::Handler(depth, name) if *depth > open.depth => {
-                (open.depth, open.request.name) = (*depth, Some(name.clone()))
+                (open.depth, open.request.name) = (*depth, Some(*name))
             }
             Naming::Profiler => (open.depth, open.request.name) = (usize::MAX, None),
             _ => {}
@@ -278,7 +314,9 @@ impl Scan<'_, '_> {
                 self.members[child as usize].request = self.members[life as usize].request;
                 self.enter(child, time, self.members[life as usize].request);
             }
-            Signed::BeginsTask(task, name) => self.begin_task(life, time, task, name),
+            Signed::BeginsTask(task, name) => {
+                self.begin_task(life, time, task, self.names[name as usize])
+            }
             Signed::EndsTask(task, point) => match self.finder.tasks.remove(&task) {
                 Some(handle) => self.end(handle, time, point, false),
                 None => drop(self.early_ends.insert(task, (time, point))),
@@ -286,11 +324,7 @@ impl Scan<'_, '_> {
         }
     }
 
-    fn begin_task(&mut self, life: u32, time: u64, task: u64, mut name: Arc<str>) {
-        let Finder { values, warnings, options, .. } = &mut *self.finder;
-        if !options.streams {
-            values.limit(Label::Request, &mut name, warnings);
-        }
+    fn begin_task(&mut self, life: u32, time: u64, task: u64, name: NameId) {
         if self.finder.style(self.timeline, life) == Serving::Unclear {
             self.see(life, Serving::Busy, StackId::NONE, Link::NOBODY, || time);
         }
@@ -308,7 +342,8 @@ impl Scan<'_, '_> {
             (open.request.name, open.request.is_named_by_task) = (Some(name), true);
             open.depth = if is_served { usize::MAX } else { 0 };
         }
-        match self.early_ends.remove(&task) {
+        let skewed = self.finder.early_ends.get(&task).map(|&end| (end, Link::NOBODY));
+        match self.early_ends.remove(&task).or(skewed) {
             _ if is_served => {}
             Some((end, point)) => self.end(handle, end, point, false),
             None => drop(self.finder.tasks.insert(task, handle)),
@@ -321,7 +356,7 @@ impl Scan<'_, '_> {
         let (is_named_by_task, is_main, has_ended, is_awaited) = Default::default();
         let request = Request {
             id: finder.last_id,
-            name: Some(finder.unknown.clone()),
+            name: Some(NameId::UNKNOWN),
             is_named_by_task,
             is_main,
             goroutine: known.id,
@@ -364,17 +399,20 @@ impl Scan<'_, '_> {
     /// Keeps a goroutine's state for the next timeline, or ends its request with it.
     fn leave(&mut self, life: u32, last: Link) {
         let (known, member) = (&self.timeline.lives[life as usize], self.members[life as usize]);
-        let is_in_one = self.finder.get(member.request).is_some();
         match last.target() {
             _ if known.open_since.is_some() => {
-                if is_in_one
-                    || (member.ready_at.is_some()
-                        && self.finder.style(self.timeline, life) != Serving::No)
+                let is_in_one = self.finder.get(member.request).is_some();
+                let is_server = self.finder.style(self.timeline, life) != Serving::No;
+                if let Some(ready_at) =
+                    member.ready_at.filter(|_| is_server && !member.serves && !known.is_blocked)
                 {
+                    self.finder.unseen = self.finder.unseen.min(ready_at);
+                }
+                if is_in_one || (is_server && member.ready_at.is_some()) {
                     self.finder.members.insert(known.id, member);
                 }
             }
-            Target::Interval(index) => {
+            Target::Interval(index) if member.serves || known.id == 1 || index >= self.joined => {
                 let (interval, main) =
                     (&self.timeline.intervals[index], self.finder.main.filter(|_| known.id == 1));
                 let is_cut = interval.span.is_open();
@@ -404,13 +442,15 @@ impl Scan<'_, '_> {
                 .for_each(|(_, handle)| self.end(handle, self.finder.now, Link::NOBODY, true));
             self.finder.warnings.insert(crate::scope::too_many_tasks());
         }
+        self.finder.early_ends =
+            self.early_ends.iter().map(|(&task, &(end, _))| (task, end)).collect();
         let now = self.finder.now;
         self.handles.sort_unstable();
         self.handles.dedup();
         for handle in self.handles {
             let Some(Open { request, .. }) = self.finder.get(handle) else { continue };
             (request.is_awaited, request.end) = (true, now.max(request.start));
-            self.found.requests.push(request.clone());
+            self.found.requests.push(*request);
         }
         self.found
     }

@@ -1,7 +1,5 @@
 //! The requests of one timeline.
 
-use std::sync::Arc;
-
 use crate::symbols::NameId;
 use crate::waits::{Link, Span};
 
@@ -9,11 +7,11 @@ use crate::waits::{Link, Span};
 pub type RequestId = u64;
 
 /// A request, as far as it is known.
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub struct Request {
     pub id: RequestId,
     /// `None` if it has turned out to be no request after all.
-    pub name: Option<Arc<str>>,
+    pub name: Option<NameId>,
     pub is_named_by_task: bool,
     /// It stands for the whole program, which has no other.
     pub is_main: bool,

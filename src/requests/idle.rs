@@ -70,6 +70,11 @@ impl Loops {
                 }
                 _ if interval.stack == StackId::NONE => !is_in_request,
                 _ if !facts.awaits => false,
+                _ if facts.tends_connections
+                    || (life.id == 1 && self.has_requests && !is_in_request) =>
+                {
+                    true
+                }
                 _ if is_in_request => !facts.has_program && matches!(facts.serving, Serving::No),
                 Kind::Net if self.has_requests || facts.accepts => true,
                 _ => !facts.has_program || (is_loop() && !is_single),

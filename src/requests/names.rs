@@ -6,14 +6,14 @@ use foldhash::{HashMap, HashSet};
 
 use crate::go_names;
 use crate::servers::{self, Serving};
-use crate::symbols::{FrameId, Memo, StackId, Symbols};
+use crate::symbols::{FrameId, Memo, NameId, StackId, Symbols};
 
 /// What one stack says of a request's name.
 #[derive(Clone)]
 pub enum Naming {
     Nothing,
     /// The handler, and how deep it lies. Of a request's stacks, the deepest counts.
-    Handler(usize, Arc<str>),
+    Handler(usize, NameId),
     Profiler,
 }
 
@@ -63,7 +63,9 @@ impl Namer {
             };
             let method = functions.iter().rposition(|function| servers::is_grpc_method(function));
             match method.or(index.filter(is_handler)) {
-                Some(index) => Naming::Handler(functions.len() - index, functions[index].clone()),
+                Some(index) => {
+                    Naming::Handler(functions.len() - index, symbols.name_id(&functions[index]))
+                }
                 None => Naming::Nothing,
             }
         })

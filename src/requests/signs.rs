@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use crate::generation::Linker;
-use crate::servers::Serving;
-use crate::symbols::{Memo, StackId};
-use crate::waits::{Kind, Link, Marked, Target, Timeline};
+use crate::servers::{self, Serving};
+use crate::symbols::{Memo, NameId, StackId};
+use crate::waits::{Kind, Life, Link, Marked, Timeline};
 use crate::wire::event::Annotation;
 
 /// Something that a goroutine did, once `after` of the timeline's intervals had closed.
@@ -19,8 +19,9 @@ pub struct Sign {
 pub enum Signed {
     /// It created this life, from this point and stack.
     Creates(u32, Link, StackId),
-    /// Only tasks with no parent count. `Link` is how far the goroutine had come.
-    BeginsTask(u64, Arc<str>),
+    /// A task with no parent, and the index of its name.
+    BeginsTask(u64, u32),
+    /// A task, and how far the goroutine had come.
     EndsTask(u64, Link),
 }
 
@@ -28,7 +29,8 @@ pub enum Signed {
 #[derive(Default)]
 pub struct Signs {
     pub(super) signs: Vec<Sign>,
-    /// The intervals to look at: each life's first, and those with a server's stack.
+    pub(super) names: Vec<Arc<str>>,
+    /// The intervals to look at: those with a server's stack, and each server's first.
     pub(super) intervals: Vec<u32>,
     /// By life, its last interval.
     pub(super) lasts: Vec<Link>,
@@ -40,40 +42,56 @@ pub struct Signs {
 
 impl Signs {
     pub fn gather(timeline: &Timeline, linker: &Linker<'_>, stacks: Arc<[StackId]>) -> Self {
+        let symbols = linker.symbols;
         let mut is_serving =
             vec![false; stacks.iter().map(|stack| stack.0 as usize + 1).max().unwrap_or(0)];
         stacks.iter().for_each(|&stack| {
-            is_serving[stack.0 as usize] = linker.symbols.facts(stack).serving != Serving::No
+            is_serving[stack.0 as usize] = symbols.facts(stack).serving != Serving::No
         });
         let is_serving = |stack: StackId| is_serving.get(stack.0 as usize) == Some(&true);
-        let mut lasts = vec![Link::NOBODY; timeline.lives.len()];
-        // With no branch: which intervals count is hard to predict.
-        let (mut intervals, mut count) = (vec![0; timeline.intervals.len() + 1], 0);
-        for (index, interval) in (0..).zip(&timeline.intervals) {
-            let has_stack = (interval.kind != Kind::Sched)
-                & (is_serving(interval.stack) | is_serving(interval.waker_stack));
-            let is_preempted = (interval.kind == Kind::Sched)
-                & (interval.waker == interval.previous)
-                & is_serving(interval.stack);
-            intervals[count] = index;
-            count += usize::from(
-                has_stack | is_preempted | matches!(interval.previous.target(), Target::Start(_)),
-            );
-            lasts[interval.life as usize] = Link::interval(index);
+        let mut serves = Memo::default();
+        let mut may_serve = |life: &Life| {
+            let serves = serves.get(life.entry.0, || {
+                servers::serving(&[], Some(&symbols.name(life.entry))) != Serving::No
+            });
+            serves || life.entry == NameId::NONE || life.id == 1
+        };
+        let may_serve: Vec<_> = timeline.lives.iter().map(&mut may_serve).collect();
+        let (mut lasts, mut intervals) = (vec![Link::NOBODY; timeline.lives.len()], Vec::new());
+        for (first, chunk) in (0..).step_by(64).zip(timeline.intervals.chunks(64)) {
+            // With no branch: which intervals count is hard to predict.
+            let mut bits = 0u64;
+            for (offset, interval) in (0..).zip(chunk) {
+                let (is_sched, is_first) =
+                    (interval.kind == Kind::Sched, interval.previous == Link::start(interval.life));
+                let counts = (is_serving(interval.stack)
+                    & (!is_sched | (interval.waker == interval.previous)))
+                    | (is_serving(interval.waker_stack) & !is_sched)
+                    | (is_first & may_serve[interval.life as usize]);
+                bits |= u64::from(counts) << offset;
+                lasts[interval.life as usize] = Link::interval(first + offset);
+            }
+            while bits != 0 {
+                intervals.push(first + bits.trailing_zeros());
+                bits &= bits - 1;
+            }
         }
-        intervals.truncate(count);
-        intervals.shrink_to_fit();
 
-        let mut names: Memo<Arc<str>> = Memo::default();
+        let (mut names, mut indexes) = (Vec::new(), Memo::default());
+        let mut index = |name| {
+            indexes.get(name, || {
+                names.push(linker.tables.string(name).into());
+                names.len() as u32 - 1
+            })
+        };
         let signs = timeline.marks.iter().filter_map(|mark| {
             let (life, what) = match mark.what {
                 Marked::CreatedBy { creator, point, stack } => {
                     (creator, Signed::Creates(mark.life, point, stack))
                 }
-                Marked::Annotation(Annotation::TaskBegin { task, parent: 0, name }) => (
-                    mark.life,
-                    Signed::BeginsTask(task, names.get(name, || linker.tables.string(name).into())),
-                ),
+                Marked::Annotation(Annotation::TaskBegin { task, parent: 0, name }) => {
+                    (mark.life, Signed::BeginsTask(task, index(name)))
+                }
                 // An annotation ends an interval of running.
                 Marked::Annotation(Annotation::TaskEnd { task }) => {
                     (mark.life, Signed::EndsTask(task, Link::interval(mark.after - 1)))
@@ -82,6 +100,13 @@ impl Signs {
             };
             Some(Sign { time: mark.time, life, after: mark.after, what })
         });
-        Self { signs: signs.collect(), intervals, lasts, count: timeline.intervals.len(), stacks }
+        Self {
+            signs: signs.collect(),
+            names,
+            intervals,
+            lasts,
+            count: timeline.intervals.len(),
+            stacks,
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! The one state machine that makes intervals of a replay's steps.
 
 use super::kind::{Kind, Span};
-use super::timeline::{Edge, Interval, Life, Link, Mark, Marked, Origin, Timeline};
+use super::timeline::{Edge, Interval, Life, Link, Mark, Marked, Origin, Spares, Timeline};
 use crate::generation::{COROUTINE_REASON, Linker};
 use crate::go_names::{CALLBACK_ENTRY, Role};
 use crate::options::Options;
@@ -163,6 +163,10 @@ impl<S: Shortcut> Observer for Follower<'_, S> {
         }
     }
 
+    fn processors(&mut self, count: u64) {
+        self.timeline.cpus = count.try_into().ok();
+    }
+
     fn is_full(&self) -> bool {
         self.timeline.bytes() + self.unseated * (size_of::<Life>() + size_of::<Edge>())
             > self.most_bytes
@@ -189,8 +193,8 @@ impl<'a, S: Shortcut> Follower<'a, S> {
         }
     }
 
-    pub fn reserve(&mut self, intervals: usize) {
-        self.timeline.intervals.reserve(intervals);
+    pub fn reserve(&mut self, spares: &Spares, intervals: usize) {
+        self.timeline.reserve(spares, intervals);
     }
 
     /// Ends the timeline, given the goroutines that are alive. The replay may go on into another.
@@ -472,6 +476,9 @@ impl<'a, S: Shortcut> Follower<'a, S> {
         }
         self.close(track, slot, time, state, UNWOKEN);
         if track.flags & HOST != 0 {
+            if S::KEEPS_ALL && self.takes_activities {
+                self.timeline.runtime.push(self.timeline.intervals.len() as u32 - 1);
+            }
             let role = self.facts(stack).role_on(Role::System);
             track.flags = track.flags & !SYSTEM | if role == Role::System { SYSTEM } else { 0 };
         }

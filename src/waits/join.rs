@@ -144,6 +144,7 @@ impl<'a> Join<'a> {
             let mut interval = timeline.intervals[index];
             if position == 0 && is_found {
                 inherit(timeline, &mut interval, &goroutine);
+                timeline.runtime.extend((interval.kind == Kind::Activity).then_some(index as u32));
             }
             complete_early(&mut interval, &goroutine);
             timeline.intervals[index] = interval;
@@ -178,7 +179,8 @@ impl<'a> Join<'a> {
                 ..goroutine
             };
         }
-        timeline.lives[life].open_since = Some(goroutine.since);
+        let life = &mut timeline.lives[life];
+        (life.open_since, life.is_blocked) = (Some(goroutine.since), goroutine.kind.is_block());
         self.alive.add(id, goroutine);
     }
 

@@ -17,4 +17,4 @@ pub use follow::{Follower, Shortcut, Tag, Track};
 pub use join::Join;
 pub use kind::{Kind, Kinds, Span};
 pub use site::{Context, Owner, Site, Verdict};
-pub use timeline::{Interval, Life, Link, Marked, Target, Timeline};
+pub use timeline::{Interval, Life, Link, Marked, Spares, Target, Timeline};

@@ -1,5 +1,7 @@
 //! What every goroutine did in one slice of a trace.
 
+use std::sync::{Arc, Mutex};
+
 use super::kind::{Kind, Span};
 use super::site::{Owner, Verdict};
 use crate::go_names::Role;
@@ -23,6 +25,26 @@ pub struct Timeline {
     pub(super) edges: Vec<Edge>,
     /// What the join has learnt about provisional waits, those of earlier timelines too.
     pub verdicts: Vec<(Owner, Verdict)>,
+    /// The indexes of the intervals in which the runtime may have been at work.
+    pub runtime: Vec<u32>,
+    /// GOMAXPROCS, if the slice states it.
+    pub cpus: Option<u32>,
+    spares: Option<Spares>,
+}
+
+/// The lists of intervals of timelines that are gone. A new one would take a page fault for
+/// every 128 intervals.
+pub type Spares = Arc<Mutex<Vec<Vec<Interval>>>>;
+
+impl Drop for Timeline {
+    fn drop(&mut self) {
+        if let Some(Ok(mut spares)) = self.spares.as_ref().map(|spares| spares.lock())
+            && spares.len() < rayon::current_num_threads()
+        {
+            self.intervals.clear();
+            spares.push(std::mem::take(&mut self.intervals));
+        }
+    }
 }
 
 /// A stretch of time that one goroutine spent in one state.
@@ -50,6 +72,8 @@ pub struct Life {
     pub since: u64,
     /// When the interval began that the timeline leaves open. `None` if it has ended.
     pub open_since: Option<u64>,
+    /// That interval is a block.
+    pub is_blocked: bool,
     pub last: Link,
     /// The number of the timeline with its intervals before these. `None` if it is new.
     pub earlier: Option<u64>,
@@ -138,9 +162,19 @@ impl Link {
 
 impl Life {
     pub fn new(id: u64, since: u64) -> Self {
-        let (entry, role) = Default::default();
+        let (entry, role, is_blocked) = Default::default();
         let (open_since, earlier) = (None, None);
-        Self { id, since, open_since, last: Link::NOBODY, earlier, entry, role, owner: 0 }
+        Self {
+            id,
+            since,
+            open_since,
+            is_blocked,
+            last: Link::NOBODY,
+            earlier,
+            entry,
+            role,
+            owner: 0,
+        }
     }
 
     /// Whether a later timeline's `earlier` can lead to this life, which is at `index`.
@@ -150,6 +184,15 @@ impl Life {
 }
 
 impl Timeline {
+    /// Makes room for so many intervals, while it has none.
+    pub fn reserve(&mut self, spares: &Spares, intervals: usize) {
+        self.intervals = spares.lock().ok().and_then(|mut spares| spares.pop()).unwrap_or_default();
+        // A small timeline in a large list would hold more memory than it is thought to.
+        self.intervals.shrink_to(2 * intervals);
+        self.intervals.reserve(intervals);
+        self.spares = Some(spares.clone());
+    }
+
     #[inline(always)]
     pub fn add_life(&mut self, life: Life) -> u32 {
         let index = self.lives.len() as u32;
@@ -159,6 +202,9 @@ impl Timeline {
 
     #[inline(always)]
     pub fn add(&mut self, interval: Interval) -> Link {
+        if interval.kind == Kind::Activity {
+            self.runtime.push(self.intervals.len() as u32);
+        }
         self.intervals.push(interval);
         Link(self.intervals.len() as u32 - 1)
     }

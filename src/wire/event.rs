@@ -71,6 +71,10 @@ pub trait Visitor {
     fn annotate(&mut self, annotation: Annotation<u64>) -> Visit<Self> {
         self.unhandled()
     }
+    /// GOMAXPROCS, which each generation states once or more.
+    fn processors(&mut self, count: u64) -> Visit<Self> {
+        self.unhandled()
+    }
     /// `name` is the string that says why the world stops.
     fn activity(&mut self, activity: Activity, begins: bool, name: u64, stack: u64) -> Visit<Self> {
         self.unhandled()
@@ -193,6 +197,7 @@ pub fn event<'a, V: Visitor>(input: &'a [u8], version: Version, v: &mut V) -> Pa
         45 | 46 if from_123 => args!(i, v, [g, seq] => v.switch(g, seq, kind == 46)),
         47 if from_123 => args!(i, v, [g, start, stack] => v.create(g, Blocked, start, stack)),
         48 if from_123 => args!(i, v, [g, m, code, stack] => v.status(g, m, state(code)?, stack)),
+        9 => args!(i, v, [count, _] => v.processors(count)),
         26 => args!(i, v, [name, stack] => v.activity(Activity::Pause, true, name, stack)),
         27 => args!(i, v, [] => v.activity(Activity::Pause, false, 0, 0)),
         32 => args!(i, v, [stack] => v.activity(Activity::Sweep, true, 0, stack)),
@@ -203,7 +208,7 @@ pub fn event<'a, V: Visitor>(input: &'a [u8], version: Version, v: &mut V) -> Pa
         // GODEBUG=traceallocfree=1, by their number of arguments.
         11 => args!(i, v, [] => Ok(())),
         28 | 30 | 31 | 34 | 37..=39 | 130 | 133 | 136 => args!(i, v, [_] => Ok(())),
-        9 | 10 | 13 | 29 | 131 | 132 | 134 | 135 => args!(i, v, [_, _] => Ok(())),
+        10 | 13 | 29 | 131 | 132 | 134 | 135 => args!(i, v, [_, _] => Ok(())),
         12 | 128 | 129 => args!(i, v, [_, _, _] => Ok(())),
         44 => args!(i, v, [_, _, _, _] => Ok(())),
         _ => reject(Malformed::UnknownEvent(kind)),

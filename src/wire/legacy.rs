@@ -21,6 +21,7 @@ const fn first(kind: u8, numbers: u8) -> u8 {
 pub const BATCH: u8 = first(1, 2);
 const FREQUENCY: u8 = first(2, 1);
 const STACK: u8 = first(3, 4);
+const PROCESSORS: u8 = first(4, 3);
 const PAUSE: u8 = first(9, 2);
 const PAUSE_END: u8 = first(10, 1);
 const SWEEP: u8 = first(11, 2);
@@ -221,6 +222,7 @@ pub fn event<'a, V: Visitor>(input: &'a [u8], v: &mut V) -> Parsed<'a, Visit<V>>
         SWEEP_END => args!(i, v, [_, _] => v.activity(Activity::Sweep, false, 0, 0)),
         ASSIST => args!(i, v, [stack] => v.activity(Activity::Assist, true, 0, stack)),
         ASSIST_END => args!(i, v, [] => v.activity(Activity::Assist, false, 0, 0)),
+        PROCESSORS => args!(i, v, [count, _] => v.processors(count)),
         HEAP_ALLOC => args!(i, v, [_] => Ok(())),
         _ => {
             let (rest, delta) = other(input)?;

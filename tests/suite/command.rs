@@ -182,7 +182,7 @@ fn stdout_is_not_appended_to_an_input() {
 fn wrong_usage_exits_2() {
     for arguments in [
         "",
-        "t.out -t cpu",
+        "t.out -t heap",
         "t.out -j 0",
         "t.out --focus (",
         "t.out --from 2s --to 1s",

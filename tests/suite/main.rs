@@ -17,4 +17,6 @@ mod limits;
 mod planted;
 mod properties;
 mod proto;
+mod requests;
+mod runtime;
 mod sources;

@@ -4,15 +4,10 @@ use std::collections::BTreeMap;
 
 use trace2pprof::{Filter, Input, Label, Options, Profile, ProfileType};
 
-use crate::support::{assert_near, corpus, stack_of, table_by, time_in};
+use crate::support::{assert_near, corpus, stack_of, table_by, time_in, truth};
 
 fn profile(name: &str, options: Options) -> Profile {
     options.convert(Input::path(corpus(&format!("{name}.trace")))).unwrap()
-}
-
-fn truth(name: &str, key: &str) -> f64 {
-    let text = std::fs::read_to_string(corpus(&format!("{name}.truth"))).unwrap();
-    text.lines().find_map(|line| line.strip_prefix(key)?.trim().parse().ok()).unwrap()
 }
 
 fn total(profile: &Profile) -> f64 {

@@ -6,7 +6,7 @@ use trace2pprof::{Format, Frame, Input, Label, Options, Output, Profile, Profile
 
 /// Converts with waits summed on the spot, with each one kept and labelled, and under blame.
 /// None may panic. If they find no damage, the first two must have the same sums by stack, and
-/// blame the same totals. Returns the `sync` profile.
+/// blame the same totals. The latency profile must add up to its requests. Returns the `sync` profile.
 pub fn check(bytes: &[u8]) -> trace2pprof::Result<Profile> {
     let options = Options::new().types(ProfileType::GO).all_waits(bytes.len().is_multiple_of(2));
     let plain = options.convert_all(Input::bytes(bytes));
@@ -35,6 +35,20 @@ pub fn check(bytes: &[u8]) -> trace2pprof::Result<Profile> {
                 assert!(!error.to_string().chars().any(char::is_control))
             }
         }
+    }
+    let analyses = Options::new().types([ProfileType::Latency, ProfileType::Gc, ProfileType::Cpu]);
+    let analyses = analyses.all_waits(true).hide_idle(true).labels([Label::Request]);
+    if let Ok(profiles) = analyses.convert_all(Input::bytes(bytes)) {
+        let mut sum = std::time::Duration::ZERO;
+        let listed =
+            analyses.for_each_request(Input::bytes(bytes), |request| sum += request.duration());
+        let is_whole =
+            listed.is_ok_and(|traces| traces.iter().all(|trace| trace.damage().is_empty()));
+        assert!(
+            !is_whole
+                || profiles[0].warnings().next().is_some()
+                || sum == profiles[0].total().time()
+        );
     }
     plain.map(|mut profiles| profiles.remove(0))
 }

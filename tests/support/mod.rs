@@ -22,6 +22,12 @@ pub fn read(name: &str) -> Vec<u8> {
     std::fs::read(corpus(name)).unwrap()
 }
 
+/// What the program behind a corpus measured of itself.
+pub fn truth(name: &str, key: &str) -> f64 {
+    let text = std::fs::read_to_string(corpus(&format!("{name}.truth"))).unwrap();
+    text.lines().find_map(|line| line.strip_prefix(key)?.trim().parse().ok()).unwrap()
+}
+
 /// Every `.trace` under a folder.
 pub fn traces_in(folder: &Path) -> Vec<PathBuf> {
     let paths = walkdir::WalkDir::new(folder)
