@@ -26,7 +26,7 @@ pub const SPAN_NANOS: u64 = 1 << 55;
 pub const COMPRESSION_RATIO: u64 = 250;
 /// Below this much output, any compression ratio is let through.
 pub const COMPRESSION_GRACE_BYTES: u64 = 256 << 20;
-/// Values of the `task` label in one trace, and of `region`. Later ones are folded into one.
+/// Values of the `task` label in one trace, and of `region` and `request`. Later ones are folded into one.
 pub const LABEL_VALUES: usize = 10_000;
 /// Tasks that are open at once. Past that, the older half are taken to have ended.
 pub const OPEN_TASKS: usize = 1_000_000;

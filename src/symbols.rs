@@ -115,6 +115,8 @@ pub struct Facts {
     pub awaits: bool,
     pub accepts: bool,
     pub is_collector: bool,
+    /// A wake from here is a context's end.
+    pub cancels: bool,
     pub serving: Serving,
     pub tends_connections: bool,
 }
@@ -145,6 +147,7 @@ impl Facts {
                 .unwrap_or(u8::MAX),
             awaits: functions.first().is_some_and(|leaf| go_names::awaits(leaf)),
             accepts: functions.first().is_some_and(|leaf| leaf.ends_with(".Accept")),
+            cancels: functions.iter().take(2).any(|&f| f == "context.(*cancelCtx).cancel"),
             is_collector: functions.iter().any(|f| go_names::is_collector(f)),
             tends_connections: entry.is_some_and(servers::tends_connections),
             serving: servers::serving(&functions, entry),

@@ -11,7 +11,7 @@ use super::collector::{Collector, Part, Setup};
 use super::key::{Key, Sum, keys};
 use super::latency::{Latency, latencies};
 use super::stat::Stat;
-use super::table::{Brief, Table};
+use super::table::{Brief, Entry, Table};
 use crate::options::{Filter, ProfileType};
 use crate::requests::RequestId;
 use crate::symbols::{FrameId, NameId, StackId};
@@ -59,7 +59,7 @@ impl Collector for ByStack<'_> {
             self.wall || by_frames || options.blame,
         );
         let by_waker = self.counted.has(Kind::Sched) && !options.blame;
-        let mut table = Table::new(options.statistics, part.timeline.intervals.len());
+        let mut table = Table::new(options.statistics);
         let stays = part.stays(self.setup);
         let contexts = part.each_wait(
             self.setup,
@@ -77,24 +77,23 @@ impl Collector for ByStack<'_> {
                 let waker_stack =
                     if by_waker && kind == Kind::Sched { waker_stack } else { StackId::NONE };
                 let brief = Brief::new(wait.context, kind, span, reason, stack, waker_stack);
-                match clipped {
-                    // The filters still get to see its site, and so do not seem to match nothing.
-                    None => _ = table.stat(brief, StackId::NONE, &wait),
-                    Some((start, ..)) if kind == Kind::Sample => {
-                        table.stat(brief, StackId::NONE, &wait).add(start, SAMPLE_NANOS)
-                    }
-                    Some((start, end, [])) => {
-                        table.stat(brief, StackId::NONE, &wait).add(start, end - start)
-                    }
-                    Some((start, _, shares)) => {
-                        for (index, share) in shares.iter().enumerate() {
-                            table.stat(brief, StackId(share.cause), &wait).add_share(
-                                start,
-                                share.nanos,
-                                index,
-                            );
-                        }
-                    }
+                let entry = Entry { brief, culprit: StackId::NONE, wait, share: None };
+                let Some((start, _, shares @ [_, ..])) = clipped else {
+                    // The filters get to see even a wait that is clipped away, so as not to seem
+                    // to match nothing.
+                    let nanos =
+                        |start, end| if kind == Kind::Sample { SAMPLE_NANOS } else { end - start };
+                    return table.add(Entry {
+                        share: clipped.map(|(start, end, _)| (start, nanos(start, end), 0)),
+                        ..entry
+                    });
+                };
+                for (rank, share) in shares.iter().enumerate() {
+                    table.add(Entry {
+                        culprit: StackId(share.cause),
+                        share: Some((start, share.nanos, rank)),
+                        ..entry
+                    });
                 }
             },
         );
@@ -185,11 +184,8 @@ impl<'a> ByStack<'a> {
         let site =
             Site { context, kind: cause.kind, span, reason: cause.reason, stack, waker_stack };
         if filters.admit(&site) {
-            let victim = if options.statistics {
-                symbols.facts(cause.victim).first_user_frame
-            } else {
-                FrameId::NONE
-            };
+            let victim =
+                if options.statistics { symbols.facts(cause.victim).place } else { FrameId::NONE };
             sums.add(Key { victim, ..Key::new(options, Some(ProfileType::Latency), &site) }, stat);
         }
     }

@@ -53,13 +53,13 @@ impl Part {
         if Kinds::wanted(options).is_empty() {
             return Vec::new();
         }
-        let is_idle = options.hide_idle.then(|| self.loops.test(symbols, &self.timeline));
+        let mut is_idle = options.hide_idle.then(|| self.loops.test(symbols, &self.timeline));
         let mut labeller = Labeller::new(&self.timeline, &self.annotations, stays, options);
         let mut blamer = options.blame.then(|| Blamer::new(&self.timeline, &self.past, symbols));
         let clip = options.clip.active();
         for wait in &mut labeller {
             let is_idle =
-                is_idle.as_ref().is_some_and(|is_idle| is_idle(wait.interval, wait.is_in_request));
+                is_idle.as_mut().is_some_and(|is_idle| is_idle(wait.interval, wait.is_in_request));
             let clipped = Clip::apply(&clip, wait.start, wait.end).filter(|_| !is_idle);
             let shares = match (&mut blamer, clipped) {
                 (Some(blamer), Some((start, end))) => blamer.divide(wait.interval, start, end),

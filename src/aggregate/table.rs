@@ -12,6 +12,12 @@ use crate::waits::{Context, Kind, Span};
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Brief(u64, u64);
 
+const FEWEST_RECENT: usize = 1 << 10;
+/// This many sums stay in the cache.
+const FEW_SUMS: usize = 1 << 12;
+const BACKLOG: usize = 64;
+const VACANT: (Brief, StackId, u32) = (Brief(u64::MAX, 0), StackId::NONE, 0);
+
 /// Sums by site and culprit.
 pub struct Table<'t> {
     /// Each with its first wait.
@@ -21,6 +27,18 @@ pub struct Table<'t> {
     recent: Vec<(Brief, StackId, u32)>,
     shift: u32,
     statistics: bool,
+    /// Over many sums each is two cache misses. Taken together, the misses overlap.
+    backlog: Vec<Entry<'t>>,
+}
+
+/// A wait, or a share of one, to be added.
+#[derive(Clone, Copy)]
+pub struct Entry<'t> {
+    pub brief: Brief,
+    pub culprit: StackId,
+    pub wait: Wait<'t>,
+    /// Its start, its length and which of its wait's shares it is. With none, the sum only comes to be.
+    pub share: Option<(u64, u64, usize)>,
 }
 
 impl Brief {
@@ -42,23 +60,57 @@ impl Brief {
 }
 
 impl<'t> Table<'t> {
-    pub fn new(statistics: bool, intervals: usize) -> Self {
-        let bits = (intervals / 64).clamp(16, 1 << 14).ilog2();
-        let recent = vec![(Brief(u64::MAX, 0), StackId::NONE, 0); 1 << bits];
-        Self { sums: Vec::new(), indexes: HashMap::default(), recent, shift: 64 - bits, statistics }
+    pub fn new(statistics: bool) -> Self {
+        let (sums, indexes, recent) = (Vec::new(), HashMap::default(), vec![VACANT; FEWEST_RECENT]);
+        Self {
+            sums,
+            indexes,
+            recent,
+            shift: 64 - FEWEST_RECENT.ilog2(),
+            statistics,
+            backlog: Vec::new(),
+        }
     }
 
-    /// The sum for `wait`, whose site is `brief`.
     #[inline(always)]
-    pub fn stat(&mut self, brief: Brief, culprit: StackId, wait: &Wait<'t>) -> &mut Stat {
+    pub fn add(&mut self, entry: Entry<'t>) {
+        if self.sums.len() <= FEW_SUMS {
+            return self.add_now(entry);
+        }
+        self.backlog.push(entry);
+        if self.backlog.len() == BACKLOG {
+            self.catch_up();
+        }
+    }
+
+    #[inline(always)]
+    fn slot(&self, brief: Brief, culprit: StackId) -> usize {
         let mixed = brief.0.rotate_left(13) ^ brief.1 ^ u64::from(culprit.0) << 20;
-        let slot = (mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> self.shift) as usize;
-        let (known, known_culprit, mut index) = self.recent[slot];
+        (mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> self.shift) as usize
+    }
+
+    #[inline(always)]
+    fn add_now(&mut self, Entry { brief, culprit, wait, share }: Entry<'t>) {
+        let (known, known_culprit, mut index) = self.recent[self.slot(brief, culprit)];
         if known != brief || known_culprit != culprit {
-            index = self.find(brief, culprit, Wait { start: 0, end: 0, ..*wait });
+            index = self.find(brief, culprit, Wait { start: 0, end: 0, ..wait });
+            let slot = self.slot(brief, culprit);
             self.recent[slot] = (brief, culprit, index);
         }
-        &mut self.sums[index as usize].0
+        if let Some((start, nanos, rank)) = share {
+            self.sums[index as usize].0.add_share(start, nanos, rank);
+        }
+    }
+
+    #[inline(never)]
+    fn catch_up(&mut self) {
+        let mut backlog = std::mem::take(&mut self.backlog);
+        let touch = |entry: &Entry<'_>| {
+            self.sums[self.recent[self.slot(entry.brief, entry.culprit)].2 as usize].0.nanos
+        };
+        std::hint::black_box(backlog.iter().fold(0, |all, entry| all ^ touch(entry)));
+        backlog.drain(..).for_each(|entry| self.add_now(entry));
+        self.backlog = backlog;
     }
 
     #[inline(never)]
@@ -66,12 +118,16 @@ impl<'t> Table<'t> {
         if let Some(&index) = self.indexes.get(&(brief, culprit)) {
             return index;
         }
+        if self.sums.len() > self.recent.len() / 4 {
+            (self.recent, self.shift) = (vec![VACANT; 4 * self.recent.len()], self.shift - 2);
+        }
         self.indexes.insert((brief, culprit), self.sums.len() as u32);
         self.sums.push((Stat::new(self.statistics), culprit, wait));
         self.sums.len() as u32 - 1
     }
 
-    pub fn into_sums(self, contexts: &[Context]) -> impl Iterator<Item = Sum> {
+    pub fn into_sums(mut self, contexts: &[Context]) -> impl Iterator<Item = Sum> {
+        self.catch_up();
         self.sums.into_iter().map(|(stat, culprit, wait)| (wait.site(contexts), culprit, stat))
     }
 }

@@ -13,10 +13,10 @@ use crate::scope::Annotations;
 use crate::symbols::{NameId, StackId};
 use crate::waits::{Context, Follower, Kind, Shortcut, Site, Timeline};
 
-/// A slice's size and its least ratio to the cost of a cut: when waits are summed on the spot,
+/// A slice's size and its least ratios to the cost of a cut: when waits are summed on the spot,
 /// and when each is kept. A timeline takes about five times its slice.
-const SUMMED_SLICES: (u64, u64) = (8 << 20, 16);
-const KEPT_SLICES: (u64, u64) = (2 << 20, 8);
+const SUMMED_SLICES: (u64, [u64; 2]) = (8 << 20, [16, 16]);
+const KEPT_SLICES: (u64, [u64; 2]) = (2 << 20, [1, 4]);
 /// A slice whose timeline would be larger is read in parts.
 const MOST_SLICE_BYTES: usize = 256 << 20;
 
@@ -100,13 +100,13 @@ impl<'a> Prepared<'a> {
         let (samples, linker) = read
             .inspect_err(|_| generation.chunk.release())
             .map_err(|flaw| generation.lost_to(flaw))?;
-        let (bytes, payoff) = if setup.options.keeps_intervals() {
+        let (bytes, payoffs) = if setup.options.keeps_intervals() {
             linker.link_stacks(|_| true);
             KEPT_SLICES
         } else {
             SUMMED_SLICES
         };
-        let slices = Slices::plan(&generation, &linker.tables, bytes, payoff);
+        let slices = Slices::plan(&generation, &linker.tables, bytes, payoffs);
         generation.chunk.release();
         let stacks = linker
             .tables

@@ -82,7 +82,7 @@ pub fn run<'s, 'i: 's, C: Collector>(
     deliver: &mut dyn FnMut(C::Summary),
 ) -> Result<Vec<String>, Failure> {
     rayon::in_place_scope_fifo(|scope| {
-        let outlet = Outlet::new(scope, setup, collector, budget / 4, deliver);
+        let outlet = Outlet::new(scope, setup, collector, budget / 2, deliver);
         let (preparing, waiting, folding, joining) = Default::default();
         let (weight, swell) = (0, FIRST_SWELL);
         let mut pipeline = Pipeline {
@@ -168,7 +168,7 @@ impl<'s, C: Collector> Pipeline<'_, 's, C> {
         for waiting in &mut self.waiting {
             let Ok(prepared) = &waiting.prepared else { continue };
             while waiting.started < waiting.slices {
-                if !self.folding.has_room(self.budget / 2) {
+                if !self.folding.has_room(self.budget) {
                     return moved;
                 }
                 // How far the join has come is a matter of chance, so no result may depend on it.

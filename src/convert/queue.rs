@@ -62,8 +62,14 @@ impl<R: Send> Queue<R> {
 
     /// Whether it is under `budget`, and has no more than it takes to keep the pool busy.
     pub fn has_room(&self, budget: u64) -> bool {
+        let (jobs, threads) = (
+            self.jobs.iter().filter(|&&(_, weight)| weight > 0).count(),
+            rayon::current_num_threads(),
+        );
+        // A second job may weigh more, or a few heavy ones would run one by one.
+        let budget = if jobs == 1 && threads > 1 { budget.saturating_mul(2) } else { budget };
         self.is_empty()
-            || (self.weight < budget && self.jobs.len() <= rayon::current_num_threads() * 3 / 2)
+            || (self.weight < budget && jobs <= threads * 3 / 2 && self.jobs.len() <= 4 * threads)
     }
 }
 

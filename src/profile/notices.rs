@@ -48,7 +48,7 @@ impl Profile {
             }
             ProfileType::Cpu => Some(
                 "no CPU samples; call pprof.StartCPUProfile while tracing, or fetch \
-                 /debug/pprof/profile at the same time as /debug/pprof/trace",
+                 /debug/pprof/profile at the same time as /debug/pprof/trace, with Go 1.19 or later",
             ),
             _ => None,
         };

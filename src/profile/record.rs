@@ -99,7 +99,7 @@ impl ProfileRecord {
 
     /// Under blame with [`Options::statistics`](crate::Options::statistics): the code that waited
     /// for this stack, and for how long, most time first. Each is the innermost frame of the
-    /// program's own on the stack that waited.
+    /// program's own on the stack that waited. In a `latency` profile, it is where a request waited.
     pub fn victims(&self) -> Vec<(&Frame, Amount)> {
         let mut victims = BTreeMap::<_, Amount>::new();
         for Part { victim, stat, .. } in &self.parts {

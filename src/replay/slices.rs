@@ -17,8 +17,9 @@ use crate::generation::{EventBatch, Generation, Tables};
 const CUT_BYTES_PER_LANE: u64 = 32 << 10;
 /// Each slice has sums of its own, which cost about as much as parsing this.
 const CUT_BYTES_PER_STACK: u64 = 64;
+const POINT_BYTES: u64 = 8 << 10;
 /// Each assumption looks at every lane.
-const MOST_LANES: usize = 512;
+const MOST_LANES: usize = 2048;
 
 /// Where a generation is cut. That depends on the trace alone, not on the thread count.
 pub struct Slices {
@@ -31,27 +32,44 @@ pub struct Slices {
 
 impl Slices {
     /// Slices of about `bytes` each. Where cuts are costly, they are larger, so that a slice is
-    /// `payoff` times the work of a cut.
-    pub fn plan(generation: &Generation<'_>, tables: &Tables<'_>, bytes: u64, payoff: u64) -> Self {
+    /// `payoffs` times the work of a cut: that for its lanes, and that for its stacks.
+    pub fn plan(
+        generation: &Generation<'_>,
+        tables: &Tables<'_>,
+        bytes: u64,
+        payoffs: [u64; 2],
+    ) -> Self {
         let Self { threads, .. } = Self::at(generation, []);
         let size = |batch: &EventBatch| batch.body.end - batch.body.start;
         let sizes = threads.iter().map(|range| generation.batches[range.clone()].iter().map(size));
         let sizes: Vec<u64> = sizes.map(Iterator::sum).collect();
-        let cost = sizes.iter().map(|&size| size.min(CUT_BYTES_PER_LANE)).sum::<u64>()
-            + tables.stack_count() as u64 * CUT_BYTES_PER_STACK;
+        let cost = payoffs[0] * sizes.iter().map(|&size| size.min(CUT_BYTES_PER_LANE)).sum::<u64>()
+            + payoffs[1] * tables.stack_count() as u64 * CUT_BYTES_PER_STACK;
         let total: u64 = sizes.iter().sum();
-        let count = total.div_ceil(bytes.max(payoff * cost));
+        let count = total.div_ceil(bytes.max(cost));
         if count <= 1 || threads.len() > MOST_LANES || tables.has_callbacks() {
             return Self::at(generation, []);
         }
-        let mut batches: Vec<_> = generation.batches.iter().collect();
-        batches.sort_by_key(|batch| batch.ticks);
+        // A quiet thread's one batch can span the generation, so each is spread until the next.
+        let last = generation.batches.iter().map(|batch| batch.ticks).max().unwrap_or(0);
+        let mut points = Vec::new();
+        for (index, batch) in generation.batches.iter().enumerate() {
+            let next = generation.batches.get(index + 1).filter(|next| next.thread == batch.thread);
+            let (parts, span) = (
+                size(batch) / POINT_BYTES + 1,
+                next.map_or(last, |next| next.ticks).saturating_sub(batch.ticks),
+            );
+            points.extend(
+                (0..parts).map(|part| (batch.ticks + span / parts * part, size(batch) / parts)),
+            );
+        }
+        points.sort_unstable();
         let (mut times, mut before) = (Vec::new(), 0);
-        for batch in batches {
+        for (ticks, bytes) in points {
             if before >= (times.len() as u64 + 1) * total.div_ceil(count) {
-                times.push(generation.clock.elapsed(batch.ticks));
+                times.push(generation.clock.elapsed(ticks));
             }
-            before += size(batch);
+            before += bytes;
         }
         Self::at(generation, times)
     }

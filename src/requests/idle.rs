@@ -6,32 +6,53 @@ use foldhash::HashMap;
 
 use crate::go_names::Role;
 use crate::servers::Serving;
-use crate::symbols::{NameId, StackId, Symbols};
+use crate::symbols::{Memo, NameId, StackId, Symbols};
 use crate::waits::{Interval, Kind, Span, Timeline};
 
 /// A loop waits for work under no more than this many of the program's frames.
 const DEEPEST_LOOP: u8 = 4;
+/// No real entry function has as many loops.
+const MOST_LOOPS: usize = 256;
 
-/// By entry function, the least depth at which its goroutines wait for something to come. That
-/// is taken to be their loop. A clone is cheap.
+/// Where goroutines wait for something to come. The shallowest such place of each kind of
+/// goroutine is taken to be its loop. A clone is cheap.
 #[derive(Clone, Default)]
 pub struct Loops {
-    depths: Arc<HashMap<NameId, u8>>,
+    /// By entry function.
+    stacks: Arc<HashMap<NameId, Vec<StackId>>>,
     has_requests: bool,
 }
 
 impl Loops {
     pub fn learn(&mut self, symbols: &Symbols, stacks: &[StackId], has_requests: bool) {
         self.has_requests = has_requests;
-        for facts in stacks
-            .iter()
-            .map(|&stack| symbols.facts(stack))
-            .filter(|facts| facts.awaits && facts.has_program)
-        {
-            if self.depths.get(&facts.entry).is_none_or(|&depth| facts.depth < depth) {
-                Arc::make_mut(&mut self.depths).insert(facts.entry, facts.depth);
+        for &stack in stacks {
+            let facts = symbols.facts(stack);
+            let is_new = |known: &Vec<_>| known.len() < MOST_LOOPS && !known.contains(&stack);
+            if facts.awaits
+                && (1..DEEPEST_LOOP).contains(&facts.depth)
+                && self.stacks.get(&facts.entry).is_none_or(is_new)
+            {
+                Arc::make_mut(&mut self.stacks).entry(facts.entry).or_default().push(stack);
             }
         }
+    }
+
+    fn is_loop(&self, symbols: &Symbols, stack: StackId) -> bool {
+        let (facts, frames) = (symbols.facts(stack), symbols.stack(stack));
+        // Stacks that part at two calls in one function are of one kind of goroutine. Where one
+        // call leads to two functions, that is a wrapper which starts goroutines of any kind.
+        let is_of_its_kind = |&other: &StackId| {
+            let others = symbols.stack(other);
+            let parting =
+                frames.iter().rev().zip(others.iter().rev()).find(|(ours, theirs)| ours != theirs);
+            parting.is_none_or(|(&ours, &theirs)| {
+                symbols.frame(ours).function == symbols.frame(theirs).function
+            })
+        };
+        let known = self.stacks.get(&facts.entry).into_iter().flatten();
+        facts.depth <= DEEPEST_LOOP
+            && !known.filter(|&&other| symbols.facts(other).depth < facts.depth).any(is_of_its_kind)
     }
 
     /// A test of whether one of this timeline's waits is idle, given whether it is in a request.
@@ -39,12 +60,13 @@ impl Loops {
         &'t self,
         symbols: &'t Symbols,
         timeline: &'t Timeline,
-    ) -> impl Fn(&Interval, bool) -> bool + 't {
+    ) -> impl FnMut(&Interval, bool) -> bool + 't {
         let mut awaited = vec![0u8; timeline.lives.len()];
         for interval in timeline.intervals.iter().filter(|interval| interval.kind.is_block()) {
             let count = &mut awaited[interval.life as usize];
             *count = count.saturating_add(u8::from(symbols.facts(interval.stack).awaits));
         }
+        let mut loops = Memo::default();
         move |interval, is_in_request| {
             let (facts, life) =
                 (symbols.facts(interval.stack), &timeline.lives[interval.life as usize]);
@@ -52,13 +74,8 @@ impl Loops {
             let is_single = life.open_since.is_none()
                 && interval.span == Span::Inside
                 && awaited[interval.life as usize] == 1;
-            let is_loop = || {
-                facts.depth
-                    <= self
-                        .depths
-                        .get(&facts.entry)
-                        .map_or(DEEPEST_LOOP, |&depth| depth.min(DEEPEST_LOOP))
-            };
+            let mut is_loop =
+                || loops.get(interval.stack.0, || self.is_loop(symbols, interval.stack));
             match interval.kind {
                 Kind::Syscall => facts.role_on(life.role) == Role::System,
                 kind if !kind.is_block() => false,
@@ -72,6 +89,13 @@ impl Loops {
                 _ if !facts.awaits => false,
                 _ if facts.tends_connections
                     || (life.id == 1 && self.has_requests && !is_in_request) =>
+                {
+                    true
+                }
+                // It was started only to watch for that.
+                _ if facts.depth == 1
+                    && facts.serving == Serving::No
+                    && symbols.facts(interval.waker_stack).cancels =>
                 {
                     true
                 }

@@ -2,79 +2,15 @@
 
 use super::kind::{Kind, Span};
 use super::timeline::{Edge, Interval, Life, Link, Mark, Marked, Origin, Spares, Timeline};
+use super::track::{
+    EARLY, HOST, NOT_RUN, PROVISIONAL, SEATED, SYSTEM, Shortcut, Tag, Track, UNNAMED, found_flags,
+};
 use crate::generation::{COROUTINE_REASON, Linker};
 use crate::go_names::{CALLBACK_ENTRY, Role};
 use crate::options::Options;
 use crate::replay::{Change, NOBODY, Observer, Slot, Step};
 use crate::symbols::{Facts, Memo, NameId, ReasonId, StackId};
 use crate::wire::event::{Activity, State};
-
-/// Where the waits go that need nothing of another slice. Summing them on the spot, with no
-/// record of each, is what makes a plain conversion fast and small.
-pub trait Shortcut {
-    /// There is no shortcut: the timeline gets every interval.
-    const KEEPS_ALL: bool = false;
-
-    /// `track` is as it stood during a wait that ends at `end`.
-    fn count(&mut self, track: &Track, end: u64);
-}
-
-impl Shortcut for () {
-    const KEEPS_ALL: bool = true;
-
-    fn count(&mut self, _: &Track, _: u64) {}
-}
-
-/// A goroutine's open interval. Stacks and the reason are indexes into the generation's tables.
-#[derive(Clone, Copy, Default)]
-pub struct Track {
-    pub since: u64,
-    pub stack: u32,
-    /// The stack that made it runnable.
-    pub waker_stack: u32,
-    reason: u32,
-    /// The stack that it was created to begin with.
-    start: u32,
-    pub state: State,
-    flags: u8,
-}
-
-// A track's flags. One test of them keeps all that is rare off the hot path.
-/// The open interval is the runtime's own.
-const SYSTEM: u8 = 1;
-/// It has not run in this slice.
-const NOT_RUN: u8 = 2;
-/// The goroutine is the runtime's, so each stack decides whose the interval is.
-const HOST: u8 = 4;
-/// No stack in this slice has shown its entry function.
-const UNNAMED: u8 = 8;
-/// The open interval is an early one, which only the join can complete.
-const EARLY: u8 = 16;
-/// It may be a cgo callback, whose waits can be taken back later.
-const PROVISIONAL: u8 = 32;
-/// It has a seat.
-const SEATED: u8 = 64;
-
-/// All but the stack that tells a shortcut's sums apart. Zero would be running, which none sums.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct Tag(u32);
-
-impl Tag {
-    pub const NONE: Self = Self(0);
-}
-
-impl Track {
-    #[inline(always)]
-    pub fn tag(&self) -> Tag {
-        let flags = u32::from(self.flags & (SYSTEM | NOT_RUN));
-        Tag(self.reason << 4 | (self.state as u32) << 2 | flags)
-    }
-
-    #[inline(always)]
-    fn span(flags: u8) -> Span {
-        if flags & NOT_RUN == 0 { Span::Inside } else { Span::BeforeFirstRun }
-    }
-}
 
 /// Where in the timeline a goroutine is. A wake needs its waker's too, so a track cannot hold it.
 #[derive(Clone, Copy)]
@@ -564,8 +500,4 @@ impl<'a, S: Shortcut> Follower<'a, S> {
         }
         &mut edges[*edge as usize]
     }
-}
-
-fn found_flags(state: State) -> u8 {
-    SEATED | UNNAMED | EARLY | if state == State::Running { 0 } else { NOT_RUN }
 }

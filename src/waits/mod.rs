@@ -11,10 +11,12 @@ mod kind;
 mod samples;
 mod site;
 mod timeline;
+mod track;
 
 pub use filter::{Filters, Unmatched};
-pub use follow::{Follower, Shortcut, Tag, Track};
+pub use follow::Follower;
 pub use join::Join;
 pub use kind::{Kind, Kinds, Span};
 pub use site::{Context, Owner, Site, Verdict};
 pub use timeline::{Interval, Life, Link, Marked, Spares, Target, Timeline};
+pub use track::{Shortcut, Tag, Track};

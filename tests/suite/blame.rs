@@ -312,3 +312,33 @@ fn a_wait_longer_than_the_past_that_is_kept_whole_is_still_divided_truly() {
     assert_near(time_in(&profile, "main.slow"), truth[0]);
     assert_near(time_in(&profile, "main.quick"), truth[1]);
 }
+
+#[test]
+fn a_broadcast_to_a_crowd_is_blamed_with_no_copy_of_the_waker_s_past() {
+    let (mut trace, crowd) = (Builder::new(26), 10..50_010);
+    trace.on(1, 0).status(2, RUNNING).on(2, 0).status(3, RUNNING);
+    for g in crowd.clone() {
+        trace
+            .on(1, 0)
+            .create(g, "main.waiter", "")
+            .on(3, 0)
+            .start(g)
+            .block("chan receive", "main.waiter");
+    }
+    // Every waiter's walk would be 20,000 of these waits long.
+    for message in 0..20_000 {
+        trace.on(1, 10 * message).block("chan receive", "main.dispatch");
+        trace
+            .on(2, 10 * message + 10)
+            .unblock(2, ["main.often", "main.often", "main.seldom"][message as usize % 3]);
+        trace.on(1, 10 * message + 10).start(2);
+    }
+    crowd.for_each(|g| _ = trace.unblock(g, "main.dispatch"));
+    let profile =
+        convert(blame().filter(Filter::Focus, |name| name == "main.waiter"), &trace.finish());
+    assert_eq!(
+        (profile.total().count(), profile.total().time().as_nanos()),
+        (50_000, 50_000 * 200_000)
+    );
+    assert_near(time_in(&profile, "main.seldom"), 50_000.0 * 200_000.0 / 3.0);
+}

@@ -49,8 +49,10 @@ fn main() -> ExitCode {
     plan.options = plan.options.progress(messages.advance());
 
     let threads = args.jobs.map_or(0, |jobs| jobs.get().min(MOST_THREADS));
-    let outcome = match rayon::ThreadPoolBuilder::new().num_threads(threads).build() {
-        Ok(pool) => pool.install(|| run(&plan, batch, &mut messages)),
+    // Off the pool, this thread hands out work at once, and not only between jobs of its own.
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
+    let outcome = match if threads == 1 { pool.use_current_thread() } else { pool }.build_global() {
+        Ok(()) => run(&plan, batch, &mut messages),
         Err(error) => Err(format!("cannot start threads: {error}; try a lower -j").into()),
     };
     messages.end_progress();

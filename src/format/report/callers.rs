@@ -26,10 +26,19 @@ pub fn callers<'a>(stacks: &[(&'a [Frame], u64)]) -> Vec<(&'a Frame, u64)> {
             callers.extend(name);
         }
         let parts = branches.len() > 1;
+        // The program's own frame says most, unless the branches meet again there.
+        let own = |branch: &[(&'a [Frame], u64)]| {
+            branch[0].0[depth..].iter().find(|frame| go_names::is_program(frame.function()))
+        };
+        let owns: Vec<_> = branches.values().map(|branch| own(branch)).collect();
         for branch in branches.into_values() {
-            let outer = &branch[0].0[depth..];
-            let frame = outer.iter().find(|frame| go_names::is_program(frame.function()));
-            let name = if parts { Some((frame.unwrap_or(&outer[0]), time(&branch))) } else { name };
+            let frame = own(&branch)
+                .filter(|&frame| owns.iter().filter(|&&other| other == Some(frame)).count() == 1);
+            let name = if parts {
+                Some((frame.unwrap_or(&branch[0].0[depth]), time(&branch)))
+            } else {
+                name
+            };
             open.push((branch, depth + 1, name));
         }
     }

@@ -52,11 +52,15 @@ impl<'a> Places<'a> {
         let is_tracing = |frame: &Frame| go_names::is_tracing(frame.function());
         let read_stack = |record: &ProfileRecord| {
             let functions: Vec<_> = record.stack().iter().map(Frame::function).collect();
-            let depth = go_names::place(&functions);
+            // Running has only its next stack, so there the library call that follows would mislead.
+            let user = go_names::first_user_frame(&functions);
+            let is_own = profile.profile_type() == ProfileType::Latency
+                && go_names::is_program(functions[user]);
+            let depth = if is_own { user } else { go_names::place(&functions) };
             let takes_trace = !profile.is_blamed()
                 && profile.profile_type() != ProfileType::Latency
                 && record.stack().iter().any(is_tracing);
-            (depth, go_names::first_user_frame(&functions).max(depth), takes_trace)
+            (depth, user.max(depth), takes_trace)
         };
         let readings: Vec<_> =
             profile.records().par_iter().with_min_len(PART_RECORDS).map(read_stack).collect();
