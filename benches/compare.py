@@ -22,7 +22,6 @@ SCALES: list[tuple[str, int, int, str, list[str]]] = [
     ("churn", 400, 1, "", []),
     ("churn", 4000, 1, "", []),
     ("http", 400, 1, ", `-t latency`", ["-t", "latency"]),
-    ("http", 4000, 1, ", `-t latency`", ["-t", "latency"]),
     ("threads", 400, 10, " with 3,000 in syscalls", []),
     ("turns", 400, 100, " of 100,000 goroutines", []),
     ("turns", 400, 1000, " of a million goroutines", []),
@@ -152,7 +151,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--go", required=True, help="Go 1.26")
     parser.add_argument("--old-go", help="Go 1.21, for the old format's row")
-    parser.add_argument("--work", required=True, type=Path, help="a folder with 15 GB free")
+    parser.add_argument("--work", required=True, type=Path, help="a folder with 10 GB free")
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
