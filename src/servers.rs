@@ -9,7 +9,7 @@ struct Server {
     calls: &'static [(&'static str, Serving)],
 }
 
-const SERVERS: [Server; 4] = [
+const SERVERS: [Server; 5] = [
     Server {
         entry: "net/http.(*conn).serve",
         calls: &[
@@ -24,6 +24,7 @@ const SERVERS: [Server; 4] = [
             (".finishRequest", Serving::Finishes),
         ],
     },
+    Server { entry: "net/http.(*timeoutHandler).ServeHTTP.func", calls: &[("", Serving::Names)] },
     Server { entry: "erverConn).runHandler", calls: &[] },
     Server { entry: "grpc.(*Server).serveStreams.func", calls: &[] },
     Server {
@@ -33,11 +34,13 @@ const SERVERS: [Server; 4] = [
 ];
 
 /// The ends of the names of functions that pass a request on, and are no handler themselves.
-const DISPATCHERS: [&str; 9] = [
+const DISPATCHERS: [&str; 11] = [
     "net/http.HandlerFunc.ServeHTTP",
     "net/http.(*ServeMux).ServeHTTP",
     "net/http.serverHandler.ServeHTTP",
     "net/http.initALPNRequest.ServeHTTP",
+    "net/http.(*timeoutHandler).ServeHTTP",
+    "net/http.(*timeoutHandler).ServeHTTP.func1",
     "caddyhttp.HandlerFunc.ServeHTTP",
     "gin.(*Context).Next",
     "echo/v4.(*Echo).add.func1",
@@ -60,6 +63,8 @@ pub enum Serving {
     Finishes,
     /// It serves one request after another, and this stack does not tell where it is.
     Unclear,
+    /// It runs the handler for the goroutine that started it.
+    Names,
     /// Its whole life is one request.
     Whole,
 }
@@ -89,6 +94,11 @@ pub fn is_grpc_method(function: &str) -> bool {
 
 pub fn is_dispatcher(function: &str) -> bool {
     DISPATCHERS.iter().any(|name| function.ends_with(name))
+}
+
+/// Whether `function` calls nothing but a handler.
+pub fn is_adapter(function: &str) -> bool {
+    function.ends_with(".HandlerFunc.ServeHTTP")
 }
 
 /// Whether `function` is an `http.Handler`'s method, be that a handler or a middleware.

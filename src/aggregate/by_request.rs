@@ -28,10 +28,13 @@ impl std::hash::Hash for Class {
     }
 }
 
+/// A request's label, and whether the filters refuse it.
+pub type Judgement = (Option<Arc<str>>, bool);
+
 /// Puts requests to the filters, each name once.
 pub struct Judge<'j> {
     setup: &'j Setup<'j>,
-    known: Memo<(Option<Arc<str>>, bool)>,
+    known: Memo<Judgement>,
 }
 
 impl<'j> Judge<'j> {
@@ -39,8 +42,7 @@ impl<'j> Judge<'j> {
         Self { setup, known: Memo::default() }
     }
 
-    /// A request's label, and whether the filters refuse it.
-    pub fn judge(&mut self, request: &Request) -> (Option<Arc<str>>, bool) {
+    pub fn judge(&mut self, request: &Request) -> Judgement {
         let options = self.setup.options;
         match request.name {
             Some(name) => self.by_name(name, request.nanos() < options.slower_than.unwrap_or(0)),
@@ -64,7 +66,7 @@ impl<'j> Judge<'j> {
         }
     }
 
-    fn by_name(&mut self, name: NameId, is_fast: bool) -> (Option<Arc<str>>, bool) {
+    fn by_name(&mut self, name: NameId, is_fast: bool) -> Judgement {
         let Setup { options, symbols, filters, .. } = self.setup;
         let (label, excluded) = self.known.get(name.0, || {
             let name = symbols.name(name);

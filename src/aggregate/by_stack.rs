@@ -1,12 +1,11 @@
 //! Sums waits by stack and labels, for every profile asked for.
 
 use std::hash::Hash;
-use std::sync::Arc;
 
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::by_request::Judge;
+use super::by_request::{Judge, Judgement};
 use super::collector::{Collector, Part, Setup};
 use super::key::{Key, Sum, keys};
 use super::latency::{Latency, latencies};
@@ -34,9 +33,8 @@ pub struct Sums {
 pub(super) struct News {
     pub provisional: Vec<Sum>,
     pub verdicts: Vec<(Owner, Verdict)>,
-    /// The requests that have ended and that earlier waits are held for: each one's label, and
-    /// whether the filters refuse it.
-    pub requests: Vec<(RequestId, (Option<Arc<str>>, bool))>,
+    /// The requests that have ended and that earlier waits are held for.
+    pub requests: Vec<(RequestId, Judgement)>,
 }
 
 /// The collector of profiles.

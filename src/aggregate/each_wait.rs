@@ -88,7 +88,7 @@ impl Release {
                 }
             }
             for wait in waits {
-                if wait.site.context.entry != NameId::NONE {
+                if wait.site.context.entry != NameId::NONE || wait.site.context.owner == 0 {
                     pass(wait);
                     continue;
                 }

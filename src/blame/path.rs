@@ -60,6 +60,9 @@ struct Visit<'p> {
     place: FrameId,
     /// The next stack that it showed, which names its running.
     next: StackId,
+    /// The wait that it ended, with that one's goroutine and victim. It takes the time of which
+    /// this goroutine tells nothing, as when a timer started it.
+    ended: Option<(&'p Interval, u64, StackId)>,
 }
 
 impl<'p> Pathfinder<'p> {
@@ -78,7 +81,7 @@ impl<'p> Pathfinder<'p> {
         (start, end): (u64, u64),
         mut each: impl FnMut(Piece),
     ) -> u32 {
-        let (victim, via, place) = Default::default();
+        let (victim, via, place, ended) = Default::default();
         let entry = timeline.life_of(last).map_or(NameId::UNKNOWN, |life| life.entry);
         let next = self.roots.get(entry.0, || self.symbols.named_stack(&self.symbols.name(entry)));
         let goroutine = timeline.life_of(last).map_or(0, |life| life.id);
@@ -92,6 +95,7 @@ impl<'p> Pathfinder<'p> {
                 via,
                 place,
                 next,
+                ended,
             },
             0,
         );
@@ -112,7 +116,14 @@ impl<'p> Pathfinder<'p> {
                     break;
                 }
             }
-            self.emit(&mut visit, 0, Kind::Unknown, ReasonId::of(State::Blocked), &mut each);
+            let (kind, reason) = visit.ended.map_or(
+                (Kind::Unknown, ReasonId::of(State::Blocked)),
+                |(wait, goroutine, victim)| {
+                    (visit.next, visit.goroutine, visit.victim) = (wait.stack, goroutine, victim);
+                    (wait.kind, wait.reason)
+                },
+            );
+            self.emit(&mut visit, 0, kind, reason, &mut each);
             let Some(next) = self.pending.pop() else { return steps };
             visit = next;
         }
@@ -124,7 +135,7 @@ impl<'p> Pathfinder<'p> {
         &mut self,
         visit: &mut Visit<'p>,
         timeline: &'p Timeline,
-        interval: &Interval,
+        interval: &'p Interval,
         each: &mut impl FnMut(Piece),
     ) -> bool {
         let (start, facts) =
@@ -142,7 +153,12 @@ impl<'p> Pathfinder<'p> {
         }
         let is_collector = facts.is_collector || interval.kind == Kind::Activity;
         match interval.kind {
-            Kind::Running => self.emit(visit, start, Kind::Running, interval.reason, each),
+            Kind::Running => {
+                if interval.stack == StackId::NONE && interval.waker_stack != StackId::NONE {
+                    visit.next = interval.waker_stack;
+                }
+                self.emit(visit, start, Kind::Running, interval.reason, each)
+            }
             kind if is_collector => {
                 let reason = if interval.reason == ReasonId::PAUSE && !facts.is_collector {
                     ReasonId::PAUSE
@@ -168,12 +184,14 @@ impl<'p> Pathfinder<'p> {
                 } else {
                     visit.via
                 };
+                let ended = Some((interval, visit.goroutine, visit.victim));
                 let victim = if is_hop { visit.victim } else { visit.next };
                 *visit = Visit {
                     start: from,
                     victim,
                     via,
                     place: facts.place,
+                    ended,
                     ..turn(visit, timeline, interval)
                 };
                 return true;

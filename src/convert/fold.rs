@@ -112,8 +112,8 @@ impl<'a> Prepared<'a> {
             .tables
             .stacks()
             .filter(|_| setup.options.needs_requests())
-            .map(|stack| linker.stack(stack))
-            .collect();
+            .map(|stack| linker.stack(stack));
+        let stacks = stacks.chain(samples.iter().map(|sample| sample.stack)).collect();
         Ok(Self { generation, linker, slices, samples, stacks })
     }
 

@@ -11,7 +11,7 @@ use crate::blame::Past;
 use crate::error::Failure;
 use crate::limits;
 use crate::options::ProfileType;
-use crate::requests::{Finder, Loops};
+use crate::requests::{Finder, Found, Loops};
 use crate::scope::Scopes;
 use crate::waits::Join;
 
@@ -154,10 +154,11 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
             scopes.push(&timeline, &mut annotations);
         }
         let stacks = signs.stacks.clone();
-        let found = options
-            .needs_requests()
-            .then(|| finder.push(&timeline, signs, end))
-            .unwrap_or_default();
+        let found = if options.needs_requests() {
+            finder.push(&timeline, signs, end)
+        } else {
+            Found::default()
+        };
         if options.hide_idle {
             loops.learn(self.setup.symbols, &stacks, finder.has_requests());
         }

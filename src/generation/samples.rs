@@ -1,7 +1,7 @@
 //! A generation's CPU samples.
 
 use super::{Flaw, Generation, Linker};
-use crate::symbols::StackId;
+use crate::symbols::{Memo, StackId, Symbols};
 use crate::wire::{Malformed, batch, legacy};
 
 /// What a thread was running when the CPU profiler stopped it.
@@ -15,7 +15,7 @@ pub struct Sample {
 
 /// All of them, in the order of time.
 pub fn read_samples(generation: &Generation<'_>, linker: &Linker<'_>) -> Result<Vec<Sample>, Flaw> {
-    let (clock, mut samples) = (generation.clock, Vec::new());
+    let (clock, mut samples, mut trimmed) = (generation.clock, Vec::new(), Memo::default());
     let parse = if generation.version.is_legacy() { legacy::sample } else { batch::sample };
     for run in &generation.samples {
         let mut input = generation.chunk.at(run);
@@ -28,10 +28,26 @@ pub fn read_samples(generation: &Generation<'_>, linker: &Linker<'_>) -> Result<
                 .stack_index(stack)
                 .ok_or_else(|| Flaw::missing_entry(offset, "stack"))?;
             let time = clock.nanos(clock.elapsed(ticks).min(clock.last_ticks()));
-            samples.push(Sample { time, goroutine, stack: linker.stack(stack) });
+            samples.push(Sample {
+                time,
+                goroutine,
+                stack: trimmed.get(stack, || trim(linker.symbols, linker.stack(stack))),
+            });
             input = rest;
         }
     }
     samples.sort_by_key(|sample| sample.time);
     Ok(samples)
+}
+
+/// A sample's stack goes on past the entry function, where an event's ends.
+fn trim(symbols: &Symbols, stack: StackId) -> StackId {
+    match &symbols.stack(stack)[..] {
+        [frames @ .., root]
+            if !frames.is_empty() && &*symbols.function(*root) == "runtime.goexit" =>
+        {
+            symbols.stack_id(frames)
+        }
+        _ => stack,
+    }
 }

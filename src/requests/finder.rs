@@ -212,7 +212,15 @@ impl Scan<'_, '_> {
         if let Target::Start(_) = interval.previous.target() {
             self.first_interval(interval);
         }
-        let serving = self.finder.symbols.facts(interval.stack).serving;
+        let serving = match self.finder.symbols.facts(interval.stack).serving {
+            // A CPU sample can name a request. It is of one moment in the interval, so it bounds none.
+            Serving::Idle | Serving::Starts | Serving::Busy | Serving::Finishes
+                if interval.kind == Kind::Running =>
+            {
+                Serving::Unclear
+            }
+            serving => serving,
+        };
         if serving != Serving::No {
             self.see(life, serving, interval.stack, interval.previous, || {
                 timeline.time_of(interval.previous)
@@ -234,8 +242,11 @@ impl Scan<'_, '_> {
 
     fn first_interval(&mut self, interval: &Interval) {
         let (life, known) = (interval.life, &self.timeline.lives[interval.life as usize]);
-        let is_born = known.earlier.is_none()
-            && !matches!(interval.span, Span::BeforeTrace | Span::WholeTrace);
+        // One that was created just before the timeline has yet to leave its entry function.
+        let is_at_entry =
+            || interval.kind == Kind::Sched && self.finder.symbols.stack(interval.stack).len() == 1;
+        let is_born = !matches!(interval.span, Span::BeforeTrace | Span::WholeTrace)
+            && (known.earlier.is_none() || (interval.span != Span::Inside && is_at_entry()));
         let (style, member) =
             (self.finder.style(self.timeline, life), &mut self.members[life as usize]);
         if is_born {
@@ -286,7 +297,11 @@ impl Scan<'_, '_> {
         member.is_finishing |= serving == Serving::Finishes;
         let (index, id) = member.request;
         let open = finder.open.get_mut(index as usize).and_then(Option::as_mut);
-        let Some(open) = open.filter(|open| member.serves && open.request.id == id) else { return };
+        let Some(open) = open
+            .filter(|open| (member.serves || serving == Serving::Names) && open.request.id == id)
+        else {
+            return;
+        };
         match finder.namer.name(finder.symbols, stack) {
             Naming::Handler(depth, name) if *depth > open.depth => {
                 (open.depth, open.request.name) = (*depth, Some(*name))

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::go_names::Role;
+use crate::go_names::{self, Role};
 use crate::servers::Serving;
 use crate::symbols::{Memo, NameId, StackId, Symbols};
 use crate::waits::{Interval, Kind, Span, Timeline};
@@ -47,7 +47,8 @@ impl Loops {
             let parting =
                 frames.iter().rev().zip(others.iter().rev()).find(|(ours, theirs)| ours != theirs);
             parting.is_none_or(|(&ours, &theirs)| {
-                symbols.frame(ours).function == symbols.frame(theirs).function
+                let [ours, theirs] = [ours, theirs].map(|frame| symbols.function(frame));
+                ours == theirs || !go_names::is_program(&theirs)
             })
         };
         let known = self.stacks.get(&facts.entry).into_iter().flatten();

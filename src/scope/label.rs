@@ -8,8 +8,8 @@ use super::annotations::{Act, Annotations, Change};
 use super::membership::{Name, Scope};
 use crate::go_names::Role;
 use crate::options::{Filter, Options, ProfileType};
-use crate::symbols::NameId;
-use crate::waits::{Context, Interval, Kinds, Life, Owner, Site, Timeline};
+use crate::symbols::{NameId, StackId};
+use crate::waits::{Context, Interval, Kind, Kinds, Life, Owner, Site, Timeline};
 
 /// An interval of a kind that is wanted.
 #[derive(Clone, Copy)]
@@ -38,6 +38,7 @@ pub struct Stay {
 impl Wait<'_> {
     pub fn site(&self, contexts: &[Context]) -> Site {
         let Interval { kind, span, reason, stack, waker_stack, .. } = *self.interval;
+        let waker_stack = if kind == Kind::Running { StackId::NONE } else { waker_stack };
         Site {
             context: contexts[self.context as usize].clone(),
             kind,

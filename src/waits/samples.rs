@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::kind::{Kind, Span};
-use super::timeline::{Interval, Life, Link, Timeline};
+use super::timeline::{Interval, Life, Link, Target, Timeline};
 use crate::generation::Sample;
 use crate::go_names::Role;
 use crate::symbols::{NameId, ReasonId, StackId};
@@ -44,9 +44,32 @@ impl Timeline {
                 }
             }
         }
+        self.lend_samples();
         for (life, queue) in (0..).zip(queues) {
             self.samples
                 .extend(queue.into_iter().rev().map(|sample| (u32::MAX, interval(life, sample))));
+        }
+    }
+
+    /// Most runs are too short to be sampled. Each of those gets, as its `waker_stack`, a sample
+    /// from the runs that went between the same two stacks.
+    fn lend_samples(&mut self) {
+        let before = |link: Link| match link.target() {
+            Target::Interval(index) => Some((index, &self.intervals[index])),
+            _ => None,
+        };
+        let runs = self.intervals.iter().filter_map(|next| {
+            let (index, run) =
+                before(next.previous).filter(|(_, run)| run.kind == Kind::Running)?;
+            Some((index, (before(run.previous)?.1.stack, next.stack), run.stack))
+        });
+        let mut lenders: HashMap<_, Vec<StackId>> = HashMap::default();
+        for (_, stacks, sample) in runs.clone().filter(|&(.., sample)| sample != StackId::NONE) {
+            lenders.entry(stacks).or_default().push(sample);
+        }
+        let loans = runs.filter_map(|(index, stacks, _)| Some((index, lenders.get(&stacks)?)));
+        for (turn, (index, samples)) in loans.collect::<Vec<_>>().into_iter().enumerate() {
+            self.intervals[index].waker_stack = samples[turn % samples.len()];
         }
     }
 }

@@ -60,6 +60,7 @@ pub struct Interval {
     /// Where the goroutine stopped. Running has none, or that of a CPU sample in it.
     pub stack: StackId,
     /// Who ended a block, or began a wait for a CPU: how far it had come, and its stack.
+    /// Running has no waker, and may keep a borrowed CPU sample as that stack.
     pub waker: Link,
     pub waker_stack: StackId,
 }
