@@ -137,13 +137,12 @@ impl<'a> Finder<'a> {
         // What the join added are goroutines of which no more will be heard.
         let abandoned = (signs.count..timeline.intervals.len())
             .filter(|&index| timeline.intervals[index].span.is_open());
-        signs.lasts.resize(timeline.lives.len(), Link::NOBODY);
         for index in abandoned {
             signs.intervals.push(index as u32);
-            signs.lasts[timeline.intervals[index].life as usize] = Link::interval(index as u32);
+            signs.lasts.push((timeline.intervals[index].life, Link::interval(index as u32)));
         }
-        for (life, last) in (0..).zip(&signs.lasts) {
-            scan.bring(life, *last != Link::NOBODY);
+        for &(life, last) in &signs.lasts {
+            scan.bring(life, last != Link::NOBODY);
         }
         let mut later = signs.signs.into_iter().peekable();
         for indexes in signs.intervals.chunks(64) {
@@ -159,7 +158,7 @@ impl<'a> Finder<'a> {
             }
         }
         later.for_each(|sign| scan.sign(sign));
-        (0..).zip(signs.lasts).for_each(|(life, last)| scan.leave(life, last));
+        signs.lasts.into_iter().for_each(|(life, last)| scan.leave(life, last));
         scan.finish()
     }
 

@@ -32,8 +32,8 @@ pub struct Signs {
     pub(super) names: Vec<Arc<str>>,
     /// The intervals to look at: those with a server's stack, and each server's first.
     pub(super) intervals: Vec<u32>,
-    /// By life, its last interval.
-    pub(super) lasts: Vec<Link>,
+    /// The lives that may serve, or that have a past or a future, each with its last interval.
+    pub(super) lasts: Vec<(u32, Link)>,
     /// How many intervals there were, before the join added any.
     pub(super) count: usize,
     /// The stacks of the whole generation.
@@ -76,6 +76,15 @@ impl Signs {
                 bits &= bits - 1;
             }
         }
+
+        // Until the join, only a goroutine that was found has no time of birth.
+        let has_edge = |life: &Life| life.since == 0 || life.open_since.is_some();
+        let lasts = (0..)
+            .zip(lasts)
+            .filter(|&(life, _)| {
+                may_serve[life as usize] || has_edge(&timeline.lives[life as usize])
+            })
+            .collect();
 
         let (mut names, mut indexes) = (Vec::new(), Memo::default());
         let mut index = |name| {

@@ -1,5 +1,9 @@
 //! The one state machine that makes intervals of a replay's steps.
 
+mod seats;
+
+use seats::{ABSENT, Seat};
+
 use super::kind::{Kind, Span};
 use super::timeline::{Edge, Interval, Life, Link, Mark, Marked, Origin, Spares, Timeline};
 use super::track::{
@@ -7,29 +11,10 @@ use super::track::{
 };
 use crate::generation::{COROUTINE_REASON, Linker};
 use crate::go_names::{CALLBACK_ENTRY, Role};
-use crate::options::Options;
+use crate::options::{Options, ProfileType};
 use crate::replay::{Change, NOBODY, Observer, Slot, Step};
 use crate::symbols::{Facts, Memo, NameId, ReasonId, StackId};
-use crate::wire::event::{Activity, State};
-
-/// Where in the timeline a goroutine is. A wake needs its waker's too, so a track cannot hold it.
-#[derive(Clone, Copy)]
-struct Seat {
-    id: u64,
-    /// `ABSENT` from one timeline's end until the goroutine next does something.
-    life: u32,
-    edge: u32,
-    last: Link,
-    /// Who made it runnable.
-    waker: Link,
-    /// Its state when it became absent.
-    state: State,
-    is_named: bool,
-    /// The work for the runtime that it is in, with the stack at which that began.
-    activity: Option<(Activity, u32)>,
-}
-
-const ABSENT: u32 = u32::MAX;
+use crate::wire::event::{Activity, Annotation, State};
 
 /// A waker, and its stack.
 type By = (Link, u32);
@@ -47,6 +32,8 @@ pub struct Follower<'a, S> {
     /// By slot.
     seats: Vec<Seat>,
     takes_marks: bool,
+    /// Every annotation ends an interval of running, and not only a task's edges.
+    takes_regions: bool,
     takes_activities: bool,
     /// How many goroutines are alive with no seat. The cut will give each one.
     unseated: usize,
@@ -85,7 +72,7 @@ impl<S: Shortcut> Observer for Follower<'_, S> {
             Change::Exit if track.flags & SEATED != 0 || track.state == State::Syscall => {
                 self.exit(track, (slot, id), time)
             }
-            Change::Annotate(annotation) if S::KEEPS_ALL => {
+            Change::Annotate(annotation) if S::KEEPS_ALL && self.takes(annotation) => {
                 self.close(track, slot, time, State::Running, UNWOKEN);
                 self.mark(slot, track.since, Marked::Annotation(annotation));
             }
@@ -123,6 +110,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
             reasons,
             seats,
             takes_marks,
+            takes_regions: options.needs_scopes() || options.has_type(ProfileType::Wall),
             takes_activities,
             unseated: 0,
             most_bytes,
@@ -156,6 +144,13 @@ impl<'a, S: Shortcut> Follower<'a, S> {
         let (kind, reason) = self.classify(state[tag as usize >> 2 & 3], tag >> 4);
         let role = if tag as u8 & SYSTEM == 0 { Role::Program } else { Role::System };
         (kind, reason, Track::span(tag as u8), role)
+    }
+
+    #[inline(always)]
+    fn takes(&self, annotation: Annotation<u32>) -> bool {
+        self.takes_regions
+            || (self.takes_marks
+                && matches!(annotation, Annotation::TaskBegin { .. } | Annotation::TaskEnd { .. }))
     }
 
     /// Ends the open interval, not before it began if threads' clocks disagree.
@@ -457,47 +452,5 @@ impl<'a, S: Shortcut> Follower<'a, S> {
                 (self.seats[slot as usize].life, self.timeline.intervals.len() as u32);
             self.timeline.marks.push(Mark { time, life, after, what });
         }
-    }
-
-    /// Gives a life to one that was created in this slice, unless it has one.
-    fn seat_newborn(&mut self, track: &mut Track, (slot, id): (Slot, u64)) {
-        if track.flags & SEATED == 0 {
-            track.flags |= SEATED;
-            self.unseated -= 1;
-            self.seat(slot, id, track.since);
-            self.name(slot, track.start);
-        }
-    }
-
-    fn seat(&mut self, slot: Slot, id: u64, since: u64) {
-        let life = self.timeline.add_life(Life::new(id, since));
-        let (last, waker, state) = (Link::start(life), Link::NOBODY, State::Running);
-        let seat =
-            Seat { id, life, edge: ABSENT, last, waker, state, is_named: false, activity: None };
-        if self.seats.len() <= slot as usize {
-            self.seats.resize(slot as usize + 1, seat);
-        }
-        self.seats[slot as usize] = seat;
-    }
-
-    /// A seated goroutine's life. One that is absent is found anew.
-    fn life(&mut self, slot: Slot) -> &mut Life {
-        let Seat { id, life, state, .. } = self.seats[slot as usize];
-        if life == ABSENT {
-            self.seat(slot, id, 0);
-            self.edge(slot).origin = Origin::Found { state, stack: StackId::NONE, time: 0 };
-        }
-        &mut self.timeline.lives[self.seats[slot as usize].life as usize]
-    }
-
-    fn edge(&mut self, slot: Slot) -> &mut Edge {
-        let (Seat { life, edge, .. }, edges) =
-            (&mut self.seats[slot as usize], &mut self.timeline.edges);
-        if *edge == ABSENT {
-            *edge = edges.len() as u32;
-            let (origin, last_early) = (Origin::Created, Link::NOBODY);
-            edges.push(Edge { life: *life, origin, last_early, ran: false, tail: None });
-        }
-        &mut edges[*edge as usize]
     }
 }

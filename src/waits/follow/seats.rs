@@ -1,0 +1,71 @@
+//! Gives the goroutines of a replay their lives and edges in the timeline.
+
+use super::Follower;
+use crate::replay::Slot;
+use crate::symbols::StackId;
+use crate::waits::timeline::{Edge, Life, Link, Origin};
+use crate::waits::track::{SEATED, Shortcut, Track};
+use crate::wire::event::{Activity, State};
+
+/// Where in the timeline a goroutine is. A wake needs its waker's too, so a track cannot hold it.
+#[derive(Clone, Copy)]
+pub struct Seat {
+    pub id: u64,
+    /// `ABSENT` from one timeline's end until the goroutine next does something.
+    pub life: u32,
+    pub edge: u32,
+    pub last: Link,
+    /// Who made it runnable.
+    pub waker: Link,
+    /// Its state when it became absent.
+    pub state: State,
+    pub is_named: bool,
+    /// The work for the runtime that it is in, with the stack at which that began.
+    pub activity: Option<(Activity, u32)>,
+}
+
+pub const ABSENT: u32 = u32::MAX;
+
+impl<S: Shortcut> Follower<'_, S> {
+    /// Gives a life to one that was created in this slice, unless it has one.
+    pub(super) fn seat_newborn(&mut self, track: &mut Track, (slot, id): (Slot, u64)) {
+        if track.flags & SEATED == 0 {
+            track.flags |= SEATED;
+            self.unseated -= 1;
+            self.seat(slot, id, track.since);
+            self.name(slot, track.start);
+        }
+    }
+
+    pub(super) fn seat(&mut self, slot: Slot, id: u64, since: u64) {
+        let life = self.timeline.add_life(Life::new(id, since));
+        let (last, waker, state) = (Link::start(life), Link::NOBODY, State::Running);
+        let seat =
+            Seat { id, life, edge: ABSENT, last, waker, state, is_named: false, activity: None };
+        if self.seats.len() <= slot as usize {
+            self.seats.resize(slot as usize + 1, seat);
+        }
+        self.seats[slot as usize] = seat;
+    }
+
+    /// A seated goroutine's life. One that is absent is found anew.
+    pub(super) fn life(&mut self, slot: Slot) -> &mut Life {
+        let Seat { id, life, state, .. } = self.seats[slot as usize];
+        if life == ABSENT {
+            self.seat(slot, id, 0);
+            self.edge(slot).origin = Origin::Found { state, stack: StackId::NONE, time: 0 };
+        }
+        &mut self.timeline.lives[self.seats[slot as usize].life as usize]
+    }
+
+    pub(super) fn edge(&mut self, slot: Slot) -> &mut Edge {
+        let (Seat { life, edge, .. }, edges) =
+            (&mut self.seats[slot as usize], &mut self.timeline.edges);
+        if *edge == ABSENT {
+            *edge = edges.len() as u32;
+            let (origin, last_early) = (Origin::Created, Link::NOBODY);
+            edges.push(Edge { life: *life, origin, last_early, ran: false, tail: None });
+        }
+        &mut edges[*edge as usize]
+    }
+}
