@@ -144,20 +144,23 @@ impl<'a> Finder<'a> {
         for &(life, last) in &signs.lasts {
             scan.bring(life, last != Link::NOBODY);
         }
-        let mut later = signs.signs.into_iter().peekable();
+        let mut later = &signs.signs[..];
         for indexes in signs.intervals.chunks(64) {
             // Another core wrote these. Taken together, the cache misses overlap.
             std::hint::black_box(
                 indexes.iter().fold(0, |all, &index| all ^ timeline.intervals[index as usize].end),
             );
             for &index in indexes {
-                while let Some(sign) = later.next_if(|sign| sign.after <= index) {
+                while let [sign, rest @ ..] = later
+                    && sign.after <= index
+                {
+                    later = rest;
                     scan.sign(sign);
                 }
                 scan.interval(&timeline.intervals[index as usize]);
             }
         }
-        later.for_each(|sign| scan.sign(sign));
+        later.iter().for_each(|sign| scan.sign(sign));
         signs.lasts.into_iter().for_each(|(life, last)| scan.leave(life, last));
         scan.finish()
     }
@@ -318,7 +321,7 @@ impl Scan<'_, '_> {
         self.members[life as usize].serves = true;
     }
 
-    fn sign(&mut self, Sign { time, life, what, .. }: Sign) {
+    fn sign(&mut self, &Sign { time, life, what, .. }: &Sign) {
         match what {
             Signed::Creates(child, point, stack) => {
                 let serving = self.finder.symbols.facts(stack).serving;

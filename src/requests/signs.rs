@@ -9,6 +9,7 @@ use crate::waits::{Kind, Life, Link, Marked, Timeline};
 use crate::wire::event::Annotation;
 
 /// Something that a goroutine did, once `after` of the timeline's intervals had closed.
+#[derive(Clone, Copy)]
 pub struct Sign {
     pub time: u64,
     pub life: u32,
@@ -16,6 +17,7 @@ pub struct Sign {
     pub what: Signed,
 }
 
+#[derive(Clone, Copy)]
 pub enum Signed {
     /// It created this life, from this point and stack.
     Creates(u32, Link, StackId),
@@ -57,7 +59,7 @@ impl Signs {
             serves || life.entry == NameId::NONE || life.id == 1
         };
         let may_serve: Vec<_> = timeline.lives.iter().map(&mut may_serve).collect();
-        let (mut lasts, mut intervals) = (vec![Link::NOBODY; timeline.lives.len()], Vec::new());
+        let mut intervals = Vec::with_capacity(timeline.intervals.len() / 4);
         for (first, chunk) in (0..).step_by(64).zip(timeline.intervals.chunks(64)) {
             // With no branch: which intervals count is hard to predict.
             let mut bits = 0u64;
@@ -69,7 +71,6 @@ impl Signs {
                     | (is_serving(interval.waker_stack) & !is_sched)
                     | (is_first & may_serve[interval.life as usize]);
                 bits |= u64::from(counts) << offset;
-                lasts[interval.life as usize] = Link::interval(first + offset);
             }
             while bits != 0 {
                 intervals.push(first + bits.trailing_zeros());
@@ -79,10 +80,12 @@ impl Signs {
 
         // Until the join, only a goroutine that was found has no time of birth.
         let has_edge = |life: &Life| life.since == 0 || life.open_since.is_some();
-        let lasts = (0..)
-            .zip(lasts)
-            .filter(|&(life, _)| {
-                may_serve[life as usize] || has_edge(&timeline.lives[life as usize])
+        let lives = (0..)
+            .zip(&timeline.lives)
+            .filter(|&(index, life)| may_serve[index as usize] || has_edge(life));
+        let lasts = lives
+            .map(|(index, life)| {
+                (index, if life.last == Link::start(index) { Link::NOBODY } else { life.last })
             })
             .collect();
 
@@ -109,13 +112,8 @@ impl Signs {
             };
             Some(Sign { time: mark.time, life, after: mark.after, what })
         });
-        Self {
-            signs: signs.collect(),
-            names,
-            intervals,
-            lasts,
-            count: timeline.intervals.len(),
-            stacks,
-        }
+        let mut all = Vec::with_capacity(timeline.marks.len());
+        all.extend(signs);
+        Self { signs: all, names, intervals, lasts, count: timeline.intervals.len(), stacks }
     }
 }

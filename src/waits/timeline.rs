@@ -191,6 +191,7 @@ impl Timeline {
         // A small timeline in a large list would hold more memory than it is thought to.
         self.intervals.shrink_to(2 * intervals);
         self.intervals.reserve(intervals);
+        self.lives.reserve(intervals / 16);
         self.spares = Some(spares.clone());
     }
 

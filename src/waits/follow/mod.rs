@@ -352,6 +352,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
     fn exit(&mut self, track: &mut Track, (slot, id): (Slot, u64), time: u64) {
         self.seat_newborn(track, (slot, id));
         self.close(track, slot, time, State::Blocked, UNWOKEN);
+        self.life(slot).last = self.seats[slot as usize].last;
     }
 
     /// Begins work for the runtime, given its name and stack, or ends it. An outer one holds.
