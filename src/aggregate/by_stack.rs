@@ -98,7 +98,9 @@ impl Collector for ByStack<'_> {
         let kept = table.into_sums(&contexts);
         let summed = summed.into_iter().map(|(site, stat)| (site, StackId::NONE, stat));
         let (mut sums, mut provisional) = (Sums::default(), Vec::new());
-        for sum in summed.chain(kept) {
+        let all = summed.chain(kept);
+        sums.shards.iter_mut().for_each(|shard| shard.reserve(all.size_hint().0 / SHARDS * 9 / 8));
+        for sum in all {
             match (sum.0.context.owner, sum.0.context.pending) {
                 (0, 0) => self.settle(sum, &mut sums),
                 _ => provisional.push(sum),

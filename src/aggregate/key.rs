@@ -1,5 +1,6 @@
 //! Which profiles count a wait, and under what.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use super::collector::Setup;
@@ -14,7 +15,7 @@ use crate::wire::event::State;
 pub type Sum = (Site, StackId, Stat);
 
 /// What waits are summed by. Fields that no option asks for are empty.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Key {
     /// `None` for a block from before the trace that may be of either type.
     pub profile: Option<ProfileType>,
@@ -30,6 +31,21 @@ pub struct Key {
     /// Under blame and in `latency`, the code that waited, and whether it was taking the trace.
     pub victim: FrameId,
     pub victim_traces: bool,
+}
+
+/// It leaves out the fields that seldom tell two keys apart.
+impl Hash for Key {
+    #[inline(always)]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(u64::from(self.stack.0) << 32 | u64::from(self.victim.0));
+        state.write_u64(
+            u64::from(self.entry.0) << 32 | u64::from(self.reason.0) << 8 | self.span as u64,
+        );
+        [&self.task, &self.region, &self.request]
+            .into_iter()
+            .flatten()
+            .for_each(|name| name.hash(state));
+    }
 }
 
 impl Key {
