@@ -32,6 +32,11 @@ pub fn thin(sources: &[&Timeline], most: usize) -> Timeline {
         }
         thinned.number = source.number;
     }
+    // Several sources reach back as far as anything is known. A life that still pointed further
+    // would keep its first interval through every later thinning.
+    if sources.len() > 1 {
+        thinned.lives.iter_mut().for_each(|life| life.earlier = None);
+    }
     thinned.runtime = (0..thinned.intervals.len() as u32).collect();
     thinned.intervals.shrink_to_fit();
     thinned.lives.shrink_to_fit();

@@ -32,6 +32,11 @@ pub struct Timeline {
     spares: Option<Spares>,
 }
 
+/// glibc maps a list of over 32 MiB by itself. Smaller ones come from its heap, which they
+/// fragment more with every gigabyte. Room that is not written takes no memory.
+const MAPPED_INTERVALS: usize = (33 << 20) / size_of::<Interval>();
+const MOST_SPARES: usize = 4;
+
 /// The lists of intervals of timelines that are gone. A new one would take a page fault for
 /// every 128 intervals.
 pub type Spares = Arc<Mutex<Vec<Vec<Interval>>>>;
@@ -39,7 +44,7 @@ pub type Spares = Arc<Mutex<Vec<Vec<Interval>>>>;
 impl Drop for Timeline {
     fn drop(&mut self) {
         if let Some(Ok(mut spares)) = self.spares.as_ref().map(|spares| spares.lock())
-            && spares.len() < rayon::current_num_threads()
+            && spares.len() < MOST_SPARES
         {
             self.intervals.clear();
             spares.push(std::mem::take(&mut self.intervals));
@@ -189,8 +194,13 @@ impl Timeline {
     pub fn reserve(&mut self, spares: &Spares, intervals: usize) {
         self.intervals = spares.lock().ok().and_then(|mut spares| spares.pop()).unwrap_or_default();
         // A small timeline in a large list would hold more memory than it is thought to.
-        self.intervals.shrink_to(2 * intervals);
-        self.intervals.reserve(intervals);
+        let room = if intervals < MAPPED_INTERVALS / 8 {
+            intervals
+        } else {
+            intervals.max(MAPPED_INTERVALS)
+        };
+        self.intervals.shrink_to(2 * room);
+        self.intervals.reserve(room);
         self.lives.reserve(intervals / 16);
         self.spares = Some(spares.clone());
     }
