@@ -14,7 +14,7 @@ use super::table::{Brief, Entry, Table};
 use crate::options::{Filter, ProfileType};
 use crate::requests::RequestId;
 use crate::symbols::{FrameId, NameId, StackId};
-use crate::waits::{Interval, Kind, Kinds, Owner, Site, Verdict};
+use crate::waits::{Interval, Kind, Owner, Site, Verdict};
 
 /// Sums are kept in this many maps, so that many merge in parallel.
 const SHARDS: usize = 16;
@@ -40,8 +40,6 @@ pub(super) struct News {
 /// The collector of profiles.
 pub struct ByStack<'a> {
     setup: &'a Setup<'a>,
-    counted: Kinds,
-    wall: bool,
 }
 
 impl Collector for ByStack<'_> {
@@ -54,9 +52,9 @@ impl Collector for ByStack<'_> {
         let by_frames = options.has_filter([Filter::Focus, Filter::Ignore]);
         let (by_peer, by_own) = (
             options.blame && !by_frames && !options.has_type(ProfileType::Gc),
-            self.wall || by_frames || options.blame,
+            options.has_type(ProfileType::Wall) || by_frames || options.blame,
         );
-        let by_waker = self.counted.has(Kind::Sched) && !options.blame;
+        let by_waker = options.has_type(ProfileType::Sched) && !options.blame;
         let mut table = Table::new(options.statistics);
         let stays = part.stays(self.setup);
         let contexts = part.each_wait(
@@ -156,11 +154,7 @@ impl Collector for ByStack<'_> {
 
 impl<'a> ByStack<'a> {
     pub fn new(setup: &'a Setup<'a>) -> Self {
-        Self {
-            setup,
-            counted: Kinds::counted(setup.options),
-            wall: setup.options.has_type(ProfileType::Wall),
-        }
+        Self { setup }
     }
 
     /// Puts waits of which no more will be learnt to the filters, and adds them to each profile

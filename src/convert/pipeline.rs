@@ -115,7 +115,10 @@ impl<'s, C: Collector> Pipeline<'_, 's, C> {
             let mut moved = self.outlet.advance() | self.start_folds() | self.join()?;
             if ending.is_none() && self.wants_more(reader.may_block()) {
                 match reader.poll() {
-                    Ok(Poll::Ready(Some(framed))) => moved |= self.prepare(framed),
+                    Ok(Poll::Ready(Some(framed))) => {
+                        self.prepare(framed);
+                        moved = true;
+                    }
                     Ok(Poll::Ready(None)) => ending = Some(Ok(())),
                     Ok(Poll::Pending) => {}
                     Err(failure) => ending = Some(Err(failure)),
@@ -146,7 +149,7 @@ impl<'s, C: Collector> Pipeline<'_, 's, C> {
         }
     }
 
-    fn prepare(&mut self, framed: Framed<'s>) -> bool {
+    fn prepare(&mut self, framed: Framed<'s>) {
         let (setup, weight) = (self.setup, framed.weight());
         self.weight += weight;
         self.preparing.spawn(self.scope, weight, move || {
@@ -158,7 +161,6 @@ impl<'s, C: Collector> Pipeline<'_, 's, C> {
             let slices = sliced.map_or(0, |prepared| prepared.slices.count());
             Waiting { prepared, weight, is_cut: slices > 1, slices, started: 0, returned: 0 }
         });
-        true
     }
 
     fn start_folds(&mut self) -> bool {
