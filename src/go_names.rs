@@ -108,6 +108,71 @@ pub fn awaits(function: &str) -> bool {
     STARTS.iter().any(|start| function.starts_with(start))
 }
 
+/// What a block waits for. A later one is more surely a contest with other goroutines.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Gate {
+    /// Time, the network or the runtime.
+    #[default]
+    None,
+    /// A receive, a `select` or a `Cond`.
+    Signal,
+    /// A `WaitGroup`.
+    Group,
+    /// Room in a channel.
+    Send,
+    /// One of a limited number of connections or permits.
+    Pool,
+    Lock,
+}
+
+impl Gate {
+    /// That of a block with these functions on its stack, leaf first.
+    pub fn of_wait(functions: &[&str]) -> Self {
+        const POOLS: [&str; 8] = [
+            "database/sql.(*DB).conn",
+            "net/http.(*Transport).getConn",
+            "net/http.(*http2ClientConn).awaitOpenSlotForStreamLocked",
+            "semaphore.(*Weighted).Acquire",
+            "netutil.(*limitListener).acquire",
+            "pool.(*ConnPool).waitTurn",
+            "redis.(*Pool).waitVacantConn",
+            "fasthttp.(*HostClient).acquireConn",
+        ];
+        let (leaf, caller) = (functions.first().unwrap_or(&""), functions.get(1).unwrap_or(&""));
+        let is = |starts: &[&str]| starts.iter().any(|start| leaf.starts_with(start));
+        match () {
+            // Goroutines that share a socket take turns at waiting for it.
+            _ if caller.ends_with("(*FD).readLock") => Self::None,
+            _ if is_mutex(leaf) => Self::Lock,
+            _ if POOLS.iter().any(|pool| caller.ends_with(pool)) => Self::Pool,
+            _ if is(&["runtime.chansend"]) => Self::Send,
+            _ if is(&["sync.(*WaitGroup).Wait"]) => Self::Group,
+            _ if is(&["runtime.chanrecv", "runtime.selectgo", "sync.(*Cond).Wait"]) => Self::Signal,
+            _ => Self::None,
+        }
+    }
+
+    /// What a wake from `leaf` proves of the block that it ends, as when that is a `select`.
+    pub fn of_wake(leaf: &str) -> Self {
+        match leaf {
+            _ if is_mutex(leaf) => Self::Lock,
+            _ if leaf.starts_with("runtime.chanrecv") => Self::Send,
+            _ => Self::None,
+        }
+    }
+
+    /// Whether a goroutine that waits here has work in hand.
+    pub fn is_contest(self) -> bool {
+        self >= Self::Send
+    }
+}
+
+fn is_mutex(function: &str) -> bool {
+    ["sync.(*Mutex).", "sync.(*RWMutex).", "internal/sync.(*Mutex).", "internal/poll.(*fdMutex)."]
+        .iter()
+        .any(|start| function.starts_with(start))
+}
+
 /// Whether `function` is machinery of waiting, and so no answer to "where?".
 fn is_plumbing(function: &str) -> bool {
     ["runtime.", "runtime/internal/", "sync.", "sync/", "internal/"]
@@ -144,6 +209,31 @@ pub fn is_standard(function: &str) -> bool {
 /// Whether `function` is the program's: it is real code, and not of the standard library.
 pub fn is_program(function: &str) -> bool {
     !function.is_empty() && !function.starts_with('[') && !is_standard(function)
+}
+
+/// Whether a `select` in `function` waits for a peer's answer.
+pub fn is_networking(function: &str) -> bool {
+    ["net.", "net/", "golang.org/x/net/", "google.golang.org/grpc"]
+        .iter()
+        .any(|start| function.starts_with(start))
+}
+
+/// Whether `function` has no name of its own, as `main.serve.func1`.
+pub fn is_closure(function: &str) -> bool {
+    let last = function.rsplit('.').next().unwrap_or_default();
+    let stem = last.trim_end_matches(|c: char| c.is_ascii_digit());
+    stem.len() < last.len() && ["", "func", "gowrap", "deferwrap"].contains(&stem)
+}
+
+/// The type of a method on a pointer, with its package.
+pub fn receiver(function: &str) -> Option<&str> {
+    function.split_once(").").map(|(receiver, _)| receiver)
+}
+
+/// `function` without the import path before its package.
+pub fn without_path(function: &str) -> &str {
+    let path_end = function.find(['[', '(']).unwrap_or(function.len());
+    &function[function[..path_end].rfind('/').map_or(0, |slash| slash + 1)..]
 }
 
 /// Which of a stack's functions, leaf first, is the place that waits: the first outside the

@@ -57,7 +57,11 @@ mod blame;
 
 mod aggregate;
 
+mod evidence;
+
 mod profile;
+
+mod diagnosis;
 
 mod format;
 
@@ -75,6 +79,9 @@ mod text;
 
 pub use convert::{Batch, Written, convert_bytes, convert_path};
 pub use damage::{Damage, DamageKind};
+pub use diagnosis::{
+    Diagnosis, Finding, FindingKind, LatencyCause, Party, RequestSummary, Runtime, Severity,
+};
 pub use error::{Error, Result};
 pub use format::{Format, Output, Sort, hold_saves};
 pub use options::{Filter, Label, Options, ProfileType};

@@ -141,6 +141,8 @@ pub struct Options {
     pub(crate) strict: bool,
     /// Waits go to the caller one by one.
     pub(crate) streams: bool,
+    /// The result is a diagnosis, and no profile.
+    pub(crate) diagnoses: bool,
     pub(crate) progress: Option<Arc<dyn Fn(u64) + Send + Sync>>,
 }
 
@@ -159,6 +161,7 @@ impl Options {
             statistics: false,
             strict: false,
             streams: false,
+            diagnoses: false,
             progress: None,
         }
     }
@@ -249,6 +252,21 @@ impl Options {
     pub fn progress(mut self, advance: impl Fn(u64) + Send + Sync + 'static) -> Self {
         self.progress = Some(Arc::new(advance));
         self
+    }
+
+    /// What a diagnosis takes of these: the window, the filter by request, strictness and progress.
+    pub(crate) fn for_diagnosis(&self) -> Self {
+        let filters = self.filters.iter().filter(|(filter, _)| *filter == Filter::Request);
+        Self {
+            types: vec![ProfileType::Latency],
+            filters: filters.cloned().collect(),
+            clip: Clip { shortest: 0, ..self.clip },
+            all_waits: true,
+            diagnoses: true,
+            strict: self.strict,
+            progress: self.progress.clone(),
+            ..Self::new()
+        }
     }
 
     pub(crate) fn has_type(&self, profile: ProfileType) -> bool {

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::{Equivalent, IndexSet};
 
-use crate::go_names::{self, Role};
+use crate::go_names::{self, Gate, Role};
 use crate::servers::{self, Serving};
 use crate::wire::event::State;
 
@@ -68,7 +68,8 @@ impl ReasonId {
     /// By state, the reasons that we give where the trace has none.
     const DEFAULTS: [&str; 4] = ["running", "runnable", "syscall", "unknown"];
     /// The reasons that have the constants below.
-    const KNOWN: [&str; 7] = ["sleep", "coroutine", "assist", "sweep", "wait", "pause", "gc"];
+    const KNOWN: [&str; 9] =
+        ["sleep", "coroutine", "assist", "sweep", "wait", "pause", "gc", "preempted", "forever"];
     pub const SLEEP: Self = Self(5);
     pub const COROUTINE: Self = Self(6);
     pub const ASSIST: Self = Self(7);
@@ -76,6 +77,8 @@ impl ReasonId {
     pub const WAIT: Self = Self(9);
     pub const PAUSE: Self = Self(10);
     pub const GC: Self = Self(11);
+    pub const PREEMPTED: Self = Self(12);
+    pub const FOREVER: Self = Self(13);
 
     #[inline(always)]
     pub fn of(state: State) -> Self {
@@ -114,6 +117,9 @@ pub struct Facts {
     /// A block here waits for something to come, and perhaps for a connection.
     pub awaits: bool,
     pub accepts: bool,
+    /// What a block here waits for, and what a wake from here ends a wait for.
+    pub gate: Gate,
+    pub opens: Gate,
     pub is_collector: bool,
     /// A wake from here is a context's end.
     pub cancels: bool,
@@ -147,6 +153,8 @@ impl Facts {
                 .unwrap_or(u8::MAX),
             awaits: functions.first().is_some_and(|leaf| go_names::awaits(leaf)),
             accepts: functions.first().is_some_and(|leaf| leaf.ends_with(".Accept")),
+            gate: Gate::of_wait(&functions),
+            opens: functions.first().map_or(Gate::None, |leaf| Gate::of_wake(leaf)),
             cancels: functions.iter().take(2).any(|&f| f == "context.(*cancelCtx).cancel"),
             is_collector: functions.iter().any(|f| go_names::is_collector(f)),
             tends_connections: entry.is_some_and(servers::tends_connections),
@@ -282,6 +290,11 @@ impl Symbols {
 
     pub fn stack(&self, id: StackId) -> Arc<[FrameId]> {
         self.stacks.get(id.0)
+    }
+
+    /// No stack so far has an ID as high as this.
+    pub fn stack_count(&self) -> usize {
+        self.stacks.read().len()
     }
 
     /// A stack's function names, leaf first.

@@ -29,6 +29,10 @@ pub struct Part {
     pub loops: Loops,
     /// The waits that were summed on the spot, and so are not in the timeline.
     pub sums: Vec<(Site, Stat)>,
+    /// The time of its last event.
+    pub end: u64,
+    /// It has only what was open at a gap or at the trace's end.
+    pub breaks_off: bool,
 }
 
 /// One kind of result. Parts are collected on any thread, and their summaries merged in order.

@@ -13,6 +13,7 @@ mod stat;
 mod table;
 mod totals;
 
+pub use by_request::Judge;
 pub use by_stack::{ByStack, SAMPLE_NANOS};
 pub use collector::{Collector, Part, Setup};
 pub use each_request::EachRequest;

@@ -2,7 +2,7 @@
 
 use crate::go_names;
 use crate::symbols::{Memo, NameId, ReasonId, Symbols};
-use crate::waits::{Kind, Timeline};
+use crate::waits::{Interval, Kind, Timeline};
 
 const BINS: u64 = 4096;
 
@@ -17,22 +17,24 @@ pub struct Load {
     sums: Vec<Times>,
 }
 
+/// Each interval in which a CPU worked for the collector, or the world was stopped, with its start.
+pub fn runtime_work<'t>(timeline: &'t Timeline, symbols: &Symbols) -> Vec<(&'t Interval, u64)> {
+    let mut collects = Memo::default();
+    let mut is_worker =
+        |entry: NameId| collects.get(entry.0, || go_names::collects(&symbols.name(entry)));
+    let mut indexes = timeline.runtime.clone();
+    indexes.sort_unstable();
+    indexes.dedup();
+    let runs = indexes.into_iter().map(|index| &timeline.intervals[index as usize]).filter(|run| {
+        run.kind == Kind::Activity
+            || (run.kind == Kind::Running && is_worker(timeline.lives[run.life as usize].entry))
+    });
+    runs.map(|run| (run, timeline.time_of(run.previous).min(run.end))).collect()
+}
+
 impl Load {
     pub fn of(timeline: &Timeline, symbols: &Symbols, cpus: f64) -> Self {
-        let mut collects = Memo::default();
-        let mut is_worker =
-            |entry: NameId| collects.get(entry.0, || go_names::collects(&symbols.name(entry)));
-        let mut indexes = timeline.runtime.clone();
-        indexes.sort_unstable();
-        indexes.dedup();
-        let runs =
-            indexes.into_iter().map(|index| &timeline.intervals[index as usize]).filter(|run| {
-                run.kind == Kind::Activity
-                    || (run.kind == Kind::Running
-                        && is_worker(timeline.lives[run.life as usize].entry))
-            });
-        let runs: Vec<_> =
-            runs.map(|run| (run, timeline.time_of(run.previous).min(run.end))).collect();
+        let runs = runtime_work(timeline, symbols);
         let (start, end) = runs
             .iter()
             .fold((u64::MAX, 0), |(start, end), &(run, from)| (start.min(from), end.max(run.end)));

@@ -14,6 +14,7 @@
 //! A request's critical path is such a walk too, by the rules of [`Pathfinder`].
 
 mod culprit;
+mod hold;
 mod load;
 mod past;
 mod path;
@@ -23,6 +24,8 @@ mod thin;
 mod waker;
 
 pub use culprit::Blamer;
+pub use hold::Hold;
+pub use load::runtime_work;
 pub use past::Past;
 pub use path::{Cause, Pathfinder, Piece};
 pub use sample::Sampler;

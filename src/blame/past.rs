@@ -37,7 +37,7 @@ pub struct Past {
 /// One timeline, or several that are thinned into one when a worker first needs them.
 pub struct Block {
     /// The number of the last timeline in it.
-    number: u64,
+    number: u32,
     /// The time of that one's last event, and GOMAXPROCS then.
     end: u64,
     cpus: u32,
@@ -58,7 +58,7 @@ pub struct Point<'p> {
 }
 
 impl Block {
-    fn new((number, end, cpus): (u64, u64, u32), bytes: usize) -> Self {
+    fn new((number, end, cpus): (u32, u64, u32), bytes: usize) -> Self {
         let (sources, timeline, ends, load) = Default::default();
         Self { number, end, cpus, bytes, sources, timeline, ends, load }
     }
@@ -143,9 +143,14 @@ impl Past {
         times.map(|nanos| nanos / (cpus * (to - from) as f64))
     }
 
-    /// Lets go of the timelines that ended before `time`, as no walk will go back so far.
-    pub fn forget(&mut self, time: u64) {
-        let count = self.blocks.iter().take_while(|block| block.end < time).count();
+    /// Lets go of the timelines that ended before `time`, but not of the newest `spared` bytes.
+    pub fn forget(&mut self, time: u64, spared: usize) {
+        let mut left: usize = self.blocks.iter().map(|block| block.bytes).sum();
+        let is_due = |block: &&Arc<Block>| {
+            left -= block.bytes;
+            block.end < time && left >= spared
+        };
+        let count = self.blocks.iter().take_while(is_due).count();
         self.blocks.drain(..count);
         self.thinned = self.thinned.saturating_sub(count);
     }

@@ -6,6 +6,7 @@
 
 use std::hash::{Hash, Hasher};
 
+use super::hold::Hold;
 use super::past::{MOST_STEPS, Past, Point};
 use super::waker::woken_by;
 use crate::servers::Serving;
@@ -35,6 +36,7 @@ pub struct Piece {
     pub start: u64,
     pub end: u64,
     pub cause: Cause,
+    pub hold: Hold,
 }
 
 /// Walks critical paths.
@@ -45,6 +47,8 @@ pub struct Pathfinder<'p> {
     pending: Vec<Visit<'p>>,
     /// By entry function, a stack of that alone. It names a request's last running.
     roots: Memo<StackId>,
+    /// When the path in hand begins.
+    origin: u64,
 }
 
 /// A stretch of a path, and the goroutine whose past is to explain it.
@@ -56,6 +60,7 @@ struct Visit<'p> {
     end: u64,
     victim: StackId,
     via: StackId,
+    hold: Hold,
     /// The place of the wait that this goroutine ended.
     place: FrameId,
     /// The next stack that it showed, which names its running.
@@ -68,7 +73,7 @@ struct Visit<'p> {
 impl<'p> Pathfinder<'p> {
     pub fn new(past: &'p Past, symbols: &'p Symbols) -> Self {
         past.settle();
-        Self { past, symbols, pending: Vec::new(), roots: Memo::default() }
+        Self { past, symbols, pending: Vec::new(), roots: Memo::default(), origin: 0 }
     }
 
     /// Calls `each` with the pieces that fill `start..end`, the last first, for a request that
@@ -81,7 +86,8 @@ impl<'p> Pathfinder<'p> {
         (start, end): (u64, u64),
         mut each: impl FnMut(Piece),
     ) -> u32 {
-        let (victim, via, place, ended) = Default::default();
+        let (victim, via, hold, place, ended) = Default::default();
+        self.origin = start;
         let entry = timeline.life_of(last).map_or(NameId::UNKNOWN, |life| life.entry);
         let next = self.roots.get(entry.0, || self.symbols.named_stack(&self.symbols.name(entry)));
         let goroutine = timeline.life_of(last).map_or(0, |life| life.id);
@@ -93,6 +99,7 @@ impl<'p> Pathfinder<'p> {
                 end,
                 victim,
                 via,
+                hold,
                 place,
                 next,
                 ended,
@@ -190,6 +197,7 @@ impl<'p> Pathfinder<'p> {
                     start: from,
                     victim,
                     via,
+                    hold: visit.hold.then(self.symbols, timeline, interval, self.origin),
                     place: facts.place,
                     ended,
                     ..turn(visit, timeline, interval)
@@ -234,7 +242,7 @@ impl<'p> Pathfinder<'p> {
         reason: ReasonId,
         each: &mut impl FnMut(Piece),
     ) {
-        let (start, Visit { goroutine, end, victim, via, next: stack, .. }) =
+        let (start, Visit { goroutine, end, victim, via, hold, next: stack, .. }) =
             (from.max(visit.start), *visit);
         if start < end {
             let via = if via != StackId::NONE && self.symbols.facts(stack).has_program {
@@ -247,6 +255,7 @@ impl<'p> Pathfinder<'p> {
                 start,
                 end,
                 cause: Cause { victim, via, stack, kind, reason },
+                hold,
             });
             visit.end = start;
         }

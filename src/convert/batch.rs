@@ -7,6 +7,7 @@ use foldhash::HashSet;
 use super::BUDGET_BYTES;
 use super::listing::{self, Source};
 use super::queue::{Queue, help};
+use crate::diagnosis::Diagnosis;
 use crate::error::{Error, Result};
 use crate::format::Output;
 use crate::options::Options;
@@ -114,10 +115,13 @@ impl Batch {
     pub fn merge(self, options: &Options) -> Result<Vec<Profile>> {
         let sum_up = |_, input: Input<'_>, budget| {
             let (name, mut merger) = (input.name().to_owned(), Merger::default());
-            let mut results = each_usable(options, input, budget, |_, profiles| {
-                merger.add(profiles);
-                Vec::new()
-            });
+            let mut results = each_usable(
+                |each| options.each_trace(input, budget, each),
+                |_, profiles| {
+                    merger.add(profiles);
+                    Vec::new()
+                },
+            );
             results.push(merger.finish().map_err(|failure| failure.of(&name)));
             results
         };
@@ -149,23 +153,59 @@ impl Batch {
         folder: impl AsRef<Path>,
         report: impl FnMut(Result<Written>),
     ) -> Result<()> {
-        let folder = folder.as_ref();
-        std::fs::create_dir_all(folder)
-            .map_err(|source| Error::Write { path: folder.to_owned(), source })?;
-        let (names, inputs) = (listing::output_names(&self.sources), self.input_files());
+        let folder = Folder::new(&self, folder.as_ref(), output)?;
         let write = |index: usize, number: usize, profile: Profile| {
-            let joined = if number > 1 { format!("~{number}") } else { String::new() };
-            let (kind, suffix) = (profile.profile_type().name(), output.format().suffix());
-            let path = folder.join(format!("{}{joined}.{kind}.{suffix}", names[index]));
-            check_output(&inputs, &path)?;
+            let path = folder.path(index, number, profile.profile_type().name())?;
             output.save(&profile, &path).map(|()| Written { path, profile })
         };
         let convert = |index, input: Input<'_>, budget| {
-            each_usable(options, input, budget, |number, profiles| {
-                profiles.into_iter().map(|profile| write(index, number, profile)).collect()
-            })
+            each_usable(
+                |each| options.each_trace(input, budget, each),
+                |number, profiles| {
+                    profiles.into_iter().map(|profile| write(index, number, profile)).collect()
+                },
+            )
         };
         self.run(convert, report);
+        Ok(())
+    }
+
+    /// Diagnoses each trace. A bad input does not stop the rest.
+    ///
+    /// `report` hears of every diagnosis and every failure, on this thread and in input order.
+    /// [`Diagnosis::rank`] puts the worst first.
+    pub fn diagnose(self, options: &Options, report: impl FnMut(Result<Diagnosis>)) {
+        let diagnose = |_, input: Input<'_>, budget| {
+            each_usable(|each| options.each_diagnosis(input, budget, each), |_, one| vec![Ok(one)])
+        };
+        self.run(diagnose, report);
+    }
+
+    /// As [`diagnose`](Self::diagnose), and writes each to `folder`, as `NAME.diagnosis.txt` or
+    /// with the format's own suffix.
+    ///
+    /// # Errors
+    /// If the folder cannot be made.
+    pub fn write_diagnoses(
+        self,
+        options: &Options,
+        output: &Output,
+        folder: impl AsRef<Path>,
+        report: impl FnMut(Result<Diagnosis>),
+    ) -> Result<()> {
+        let folder = Folder::new(&self, folder.as_ref(), output)?;
+        let diagnose = |index, input: Input<'_>, budget| {
+            each_usable(
+                |each| options.each_diagnosis(input, budget, each),
+                |number, one| {
+                    let path = folder.path(index, number, "diagnosis");
+                    let saved = path
+                        .and_then(|path| output.save_diagnoses(std::slice::from_ref(&one), path));
+                    vec![saved.map(|()| one)]
+                },
+            )
+        };
+        self.run(diagnose, report);
         Ok(())
     }
 
@@ -227,18 +267,40 @@ impl Batch {
     }
 }
 
-/// What `each` makes of the input's traces, numbered from 1, with the errors in their places.
-fn each_usable<T>(
-    options: &Options,
-    input: Input<'_>,
-    budget: u64,
-    mut each: impl FnMut(usize, Vec<Profile>) -> Vec<Result<T>>,
+/// Where a batch's outputs go.
+struct Folder<'f> {
+    path: &'f Path,
+    suffix: &'static str,
+    names: Vec<String>,
+    inputs: HashSet<PathBuf>,
+}
+
+impl<'f> Folder<'f> {
+    fn new(batch: &Batch, path: &'f Path, output: &Output) -> Result<Self> {
+        std::fs::create_dir_all(path)
+            .map_err(|source| Error::Write { path: path.to_owned(), source })?;
+        let (names, inputs) = (listing::output_names(&batch.sources), batch.input_files());
+        Ok(Self { path, suffix: output.format().suffix(), names, inputs })
+    }
+
+    /// The file for one kind of result of an input's trace, unless it is a trace itself.
+    fn path(&self, index: usize, number: usize, kind: &str) -> Result<PathBuf> {
+        let joined = if number > 1 { format!("~{number}") } else { String::new() };
+        let path = self.path.join(format!("{}{joined}.{kind}.{}", self.names[index], self.suffix));
+        check_output(&self.inputs, &path).map(|()| path)
+    }
+}
+
+/// What `each` makes of the traces that `read` gives, numbered from 1, with the errors in their places.
+fn each_usable<R, T>(
+    read: impl FnOnce(&mut dyn FnMut(Result<R>) -> Result<()>) -> Result<()>,
+    mut each: impl FnMut(usize, R) -> Vec<Result<T>>,
 ) -> Vec<Result<T>> {
     let (mut results, mut number) = (Vec::new(), 0);
-    let outcome = options.each_trace(input, budget, |profiles| {
+    let outcome = read(&mut |result| {
         number += 1;
-        match profiles {
-            Ok(profiles) => results.extend(each(number, profiles)),
+        match result {
+            Ok(result) => results.extend(each(number, result)),
             Err(error) => results.push(Err(error)),
         }
         Ok(())

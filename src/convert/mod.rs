@@ -2,6 +2,7 @@
 
 mod batch;
 mod coverage;
+mod diagnose;
 mod fold;
 mod listing;
 mod outlet;

@@ -17,6 +17,8 @@ use crate::waits::Join;
 
 /// How many goroutines' open intervals go in one timeline, at a gap or the end.
 const GOROUTINES_AT_ONCE: usize = 1 << 16;
+/// A diagnosis also walks waits that are in no request, back through this much of the past.
+const RECENT_BYTES: usize = 16 << 20;
 
 /// All that one timeline leaves for the next. A copy of it can take a generation back.
 #[derive(Clone)]
@@ -77,10 +79,7 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
             let cause = "over the limit of 10 million live goroutines; record a shorter trace";
             return Err(Failure::Limit(cause.into()));
         }
-        self.collect(
-            folded,
-            self.setup.options.blame || self.setup.options.has_type(ProfileType::Latency),
-        );
+        self.collect(folded, false);
         Ok(())
     }
 
@@ -100,11 +99,11 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
         let ids = self.carried.join.ids();
         for ids in ids.chunks(GOROUTINES_AT_ONCE).chain([&[][..]]) {
             let timeline = self.carried.join.break_off(ids);
-            self.collect(Folded { timeline, ..Folded::default() }, false);
+            self.collect(Folded { timeline, ..Folded::default() }, true);
             self.commit();
         }
         let found = self.carried.finder.break_off();
-        self.spawn(Part { found, ..Part::default() });
+        self.spawn(Part { found, breaks_off: true, ..Part::default() });
         self.commit();
         self.carried.scopes.break_off();
         self.carried.past.break_off();
@@ -141,11 +140,10 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
         }
     }
 
-    /// `is_past` is whether walks are to find the timeline.
     fn collect(
         &mut self,
         Folded { timeline, mut annotations, signs, sums, end }: Folded,
-        is_past: bool,
+        breaks_off: bool,
     ) {
         self.wait_until(|this| this.queue.has_room(this.budget));
         let (Carried { scopes, finder, loops, past, .. }, options) =
@@ -163,13 +161,22 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
             loops.learn(self.setup.symbols, &stacks, finder.has_requests());
         }
         let timeline = Arc::new(timeline);
+        let is_past = !breaks_off && (options.blame || options.has_type(ProfileType::Latency));
         if is_past {
             past.push(timeline.clone(), end);
         }
-        let part =
-            Part { timeline, annotations, past: past.clone(), found, loops: loops.clone(), sums };
+        let part = Part {
+            timeline,
+            annotations,
+            past: past.clone(),
+            found,
+            loops: loops.clone(),
+            sums,
+            end,
+            breaks_off,
+        };
         if is_past && !options.blame {
-            past.forget(finder.earliest());
+            past.forget(finder.earliest(), if options.diagnoses { RECENT_BYTES } else { 0 });
         }
         self.spawn(part);
     }

@@ -1,4 +1,5 @@
-//! Writes a profile: as pprof, a report, JSON, folded stacks or a flame graph.
+//! Writes a profile as pprof, a report, JSON, folded stacks or a flame graph, and a diagnosis as
+//! text or JSON.
 
 mod folded;
 #[cfg(feature = "json")]
@@ -15,6 +16,7 @@ use std::path::Path;
 pub use report::Sort;
 pub use save::hold_saves;
 
+use crate::diagnosis::Diagnosis;
 use crate::error::{Error, Result};
 use crate::profile::Profile;
 
@@ -69,6 +71,16 @@ impl Format {
     pub fn shows_statistics(self) -> bool {
         matches!(self, Self::Text | Self::Json)
     }
+
+    /// Whether a [`Diagnosis`] can be written in it.
+    pub fn shows_diagnosis(self) -> bool {
+        matches!(self, Self::Text | Self::Json)
+    }
+
+    fn lacks_feature(self) -> io::Error {
+        let advice = format!("turn on the `{}` feature of trace2pprof", self.suffix());
+        io::Error::new(io::ErrorKind::Unsupported, advice)
+    }
 }
 
 /// A format, with the settings of the report.
@@ -86,7 +98,7 @@ impl Format {
 #[must_use]
 pub struct Output {
     format: Format,
-    top: usize,
+    top: Option<usize>,
     sort: Sort,
     width: usize,
     color: bool,
@@ -95,12 +107,12 @@ pub struct Output {
 impl Output {
     /// This format. A report has the top 10 places by total, in 120 columns, with no colour.
     pub fn new(format: Format) -> Self {
-        Self { format, top: 10, sort: Sort::Total, width: 120, color: false }
+        Self { format, top: None, sort: Sort::Total, width: 120, color: false }
     }
 
-    /// Sets how many places a report lists.
+    /// Sets how many places a report lists, or how many findings and requests a diagnosis does.
     pub fn top(self, top: usize) -> Self {
-        Self { top, ..self }
+        Self { top: Some(top), ..self }
     }
 
     /// Sets the order of a report's places.
@@ -138,10 +150,7 @@ impl Output {
             #[cfg(feature = "svg")]
             Format::Svg => svg::write(profile, &mut writer)?,
             #[cfg(not(all(feature = "json", feature = "svg")))]
-            format => {
-                let advice = format!("turn on the `{}` feature of trace2pprof", format.suffix());
-                return Err(io::Error::new(io::ErrorKind::Unsupported, advice));
-            }
+            format => return Err(format.lacks_feature()),
         }
         writer.flush()
     }
@@ -151,11 +160,47 @@ impl Output {
     /// # Errors
     /// [`Error::Write`], and then any file that was there is as it was.
     pub fn save(&self, profile: &Profile, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        let mut bytes = Vec::new();
-        let written = self.write(profile, &mut bytes).and_then(|()| save::save(path, &bytes));
-        written.map_err(|source| Error::Write { path: path.to_owned(), source })
+        save_with(path.as_ref(), |bytes| self.write(profile, bytes))
     }
+
+    /// Writes one diagnosis whole. Several get a line each, in the order given: in text their
+    /// worst finding, and in JSON their whole object.
+    ///
+    /// # Errors
+    /// If the writer fails, or the format [shows no diagnosis](Format::shows_diagnosis).
+    pub fn write_diagnoses(&self, diagnoses: &[Diagnosis], writer: impl Write) -> io::Result<()> {
+        let mut writer = io::BufWriter::new(writer);
+        match (self.format, diagnoses) {
+            (Format::Text, [one]) => report::diagnosis::write(one, self, &mut writer)?,
+            (Format::Text, _) => report::diagnosis::write_ranking(diagnoses, self, &mut writer)?,
+            #[cfg(feature = "json")]
+            (Format::Json, _) => {
+                diagnoses.iter().try_for_each(|one| json::diagnosis::write(one, &mut writer))?
+            }
+            (format, _) if format.shows_diagnosis() => return Err(format.lacks_feature()),
+            _ => {
+                return Err(io::Error::new(
+                    io::ErrorKind::Unsupported,
+                    "a diagnosis is text or JSON",
+                ));
+            }
+        }
+        writer.flush()
+    }
+
+    /// As [`write_diagnoses`](Self::write_diagnoses), to a file, whole or not at all.
+    ///
+    /// # Errors
+    /// [`Error::Write`], and then any file that was there is as it was.
+    pub fn save_diagnoses(&self, diagnoses: &[Diagnosis], path: impl AsRef<Path>) -> Result<()> {
+        save_with(path.as_ref(), |bytes| self.write_diagnoses(diagnoses, bytes))
+    }
+}
+
+fn save_with(path: &Path, write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> Result<()> {
+    let mut bytes = Vec::new();
+    let written = write(&mut bytes).and_then(|()| save::save(path, &bytes));
+    written.map_err(|source| Error::Write { path: path.to_owned(), source })
 }
 
 impl Profile {

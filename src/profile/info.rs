@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
 use crate::damage::Damage;
+use crate::options::Clip;
 use crate::text::{Printable, instant};
 use crate::wire::Version;
 
@@ -32,6 +33,14 @@ impl TraceInfo {
     pub(crate) fn new(name: &str, version: Version) -> Self {
         let (start_time, generations, kept, damage, limits) = Default::default();
         Self { name: name.into(), version, start_time, generations, kept, damage, limits }
+    }
+
+    /// The nanoseconds of it that lie in a window.
+    pub(crate) fn covered(&self, window: Clip) -> u64 {
+        self.kept
+            .iter()
+            .map(|span| span.end.min(window.to).saturating_sub(span.start.max(window.from)))
+            .sum()
     }
 
     /// The input's name, with ` (trace 2)` and so on for the later ones of joined traces.

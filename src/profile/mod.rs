@@ -163,9 +163,7 @@ impl Profile {
 
     /// How much time it covers: that of its traces, less gaps and what a window cuts off.
     pub fn duration(&self) -> Duration {
-        let spans = self.traces.iter().flat_map(|trace| &trace.kept);
-        let covered = spans
-            .map(|span| span.end.min(self.clip.to).saturating_sub(span.start.max(self.clip.from)));
+        let covered = self.traces.iter().map(|trace| trace.covered(self.clip));
         Duration::from_nanos(covered.fold(0, u64::saturating_add))
     }
 

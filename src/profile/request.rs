@@ -41,7 +41,7 @@ impl Request {
         resolver: &mut Resolver<'_>,
     ) -> Self {
         let name = resolver.name(request.name.unwrap_or_default());
-        let segment = |&Piece { goroutine, start, end, cause }: &Piece| Segment {
+        let segment = |&Piece { goroutine, start, end, cause, .. }: &Piece| Segment {
             goroutine,
             start,
             end,

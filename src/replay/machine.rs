@@ -203,6 +203,12 @@ impl<O: Observer, const LEGACY: bool, const WHOLE: bool> Visitor
         Ok(())
     }
 
+    #[inline(always)]
+    fn collector(&mut self, begins: bool) -> Visit {
+        self.observer.collector(self.now(), begins);
+        Ok(())
+    }
+
     /// Nothing here is a flaw: the runtime does such work with no goroutine too.
     #[inline(always)]
     fn activity(&mut self, activity: Activity, begins: bool, name: u64, stack: u64) -> Visit {

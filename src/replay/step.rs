@@ -79,6 +79,9 @@ pub trait Observer {
     /// Takes GOMAXPROCS.
     fn processors(&mut self, _count: u64) {}
 
+    /// A cycle of the collector begins or ends.
+    fn collector(&mut self, _time: u64, _begins: bool) {}
+
     /// Asks the replay to pause at the end of a batch.
     fn is_full(&self) -> bool {
         false

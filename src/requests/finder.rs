@@ -256,7 +256,10 @@ impl Scan<'_, '_> {
         }
         if style == Serving::Whole && !member.serves {
             self.serve(life, known.since);
-        } else if known.id == 1 && self.finder.main.is_none() && !self.finder.any_real {
+        } else if known.id == 1
+            && self.finder.main.is_none()
+            && !(self.finder.any_real || self.finder.options.diagnoses)
+        {
             let handle = self.begin(life, known.since, Span::Inside);
             let name = self.finder.symbols.name_id("main.main");
             self.finder.main = Some(handle);

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use crate::go_names::{self, Role};
 use crate::servers::Serving;
-use crate::symbols::{Memo, NameId, StackId, Symbols};
+use crate::symbols::{Facts, Memo, NameId, StackId, Symbols};
 use crate::waits::{Interval, Kind, Span, Timeline};
 
 /// A loop waits for work under no more than this many of the program's frames.
@@ -24,21 +24,28 @@ pub struct Loops {
 }
 
 impl Loops {
+    /// Whether a block at such a stack can show that deeper ones are no loops.
+    pub fn may_be(facts: &Facts) -> bool {
+        facts.awaits && (1..DEEPEST_LOOP).contains(&facts.depth)
+    }
+
     pub fn learn(&mut self, symbols: &Symbols, stacks: &[StackId], has_requests: bool) {
         self.has_requests = has_requests;
         for &stack in stacks {
             let facts = symbols.facts(stack);
             let is_new = |known: &Vec<_>| known.len() < MOST_LOOPS && !known.contains(&stack);
-            if facts.awaits
-                && (1..DEEPEST_LOOP).contains(&facts.depth)
-                && self.stacks.get(&facts.entry).is_none_or(is_new)
-            {
+            if Self::may_be(facts) && self.stacks.get(&facts.entry).is_none_or(is_new) {
                 Arc::make_mut(&mut self.stacks).entry(facts.entry).or_default().push(stack);
             }
         }
     }
 
     fn is_loop(&self, symbols: &Symbols, stack: StackId) -> bool {
+        symbols.facts(stack).depth <= DEEPEST_LOOP && !self.is_in_a_job(symbols, stack)
+    }
+
+    /// Whether goroutines of its kind wait for work at a shallower place than this.
+    pub fn is_in_a_job(&self, symbols: &Symbols, stack: StackId) -> bool {
         let (facts, frames) = (symbols.facts(stack), symbols.stack(stack));
         // Stacks that part at two calls in one function are of one kind of goroutine. Where one
         // call leads to two functions, that is a wrapper which starts goroutines of any kind.
@@ -52,8 +59,7 @@ impl Loops {
             })
         };
         let known = self.stacks.get(&facts.entry).into_iter().flatten();
-        facts.depth <= DEEPEST_LOOP
-            && !known.filter(|&&other| symbols.facts(other).depth < facts.depth).any(is_of_its_kind)
+        known.filter(|&&other| symbols.facts(other).depth < facts.depth).any(is_of_its_kind)
     }
 
     /// A test of whether one of this timeline's waits is idle, given whether it is in a request.

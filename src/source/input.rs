@@ -78,6 +78,11 @@ impl<'a> Input<'a> {
         Some(move || path.map_or_else(Input::stdin, Input::path).open())
     }
 
+    /// What a command line would call it.
+    pub(crate) fn argument(&self) -> &str {
+        if matches!(self.origin, Origin::Stdin) { "-" } else { &self.name }
+    }
+
     pub(crate) fn name(&self) -> &str {
         &self.name
     }

@@ -76,7 +76,7 @@ fn parks_on_nil(symbols: &Symbols, stack: StackId) -> bool {
 
 /// Whether a block for ever is a send or receive on a nil channel, and not a `select {}`.
 pub fn is_nil_channel(symbols: &Symbols, reason: ReasonId, stack: StackId) -> bool {
-    &*symbols.reason(reason) == "forever"
+    reason == ReasonId::FOREVER
         && symbols
             .stack(stack)
             .first()

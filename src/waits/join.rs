@@ -37,7 +37,8 @@ struct Goroutine {
     role: Role,
     owner: Owner,
     /// The last timeline that has intervals of it.
-    timeline: u64,
+    timeline: u32,
+    creator: u32,
 }
 
 /// The goroutines that are alive after the timelines so far.
@@ -51,7 +52,7 @@ pub struct Join<'a> {
     last_owner: Owner,
     /// By state, then by status stack.
     inferred: [Memo<(Kind, ReasonId, StackId)>; 4],
-    timelines: u64,
+    timelines: u32,
     /// When the generation before ended, unless a gap or the trace's start lies between.
     previous_end: Option<u64>,
     /// A status in this generation is not what the one before left.
@@ -123,7 +124,7 @@ impl<'a> Join<'a> {
     }
 
     fn number(&mut self, timeline: &mut Timeline) {
-        (timeline.number, self.timelines) = (self.timelines, self.timelines + 1);
+        (timeline.number, self.timelines) = (self.timelines, self.timelines.wrapping_add(1));
     }
 
     fn pair(&mut self, timeline: &mut Timeline, edge: Edge, early: &[usize], start: u64) {
@@ -186,7 +187,7 @@ impl<'a> Join<'a> {
 
     /// Takes out the goroutine as it stood before the timeline.
     fn resume(&mut self, timeline: &mut Timeline, edge: &Edge, start: u64) -> Goroutine {
-        let Life { id, since, .. } = timeline.lives[edge.life as usize];
+        let Life { id, since, creator, .. } = timeline.lives[edge.life as usize];
         let mut known = self.alive.remove(id);
         let found = match edge.origin {
             Origin::Found { state, stack, time } => Some((state, stack, time)),
@@ -202,7 +203,7 @@ impl<'a> Join<'a> {
                 .verdicts
                 .extend(self.exited.remove(&id).map(|owner| (owner, Verdict::Superseded)));
         }
-        let new = Goroutine { since, timeline: timeline.number, ..Goroutine::default() };
+        let new = Goroutine { since, creator, timeline: timeline.number, ..Goroutine::default() };
         let Some((state, stack, time)) = found else { return new };
 
         let life = &mut timeline.lives[edge.life as usize];
@@ -225,7 +226,7 @@ impl<'a> Join<'a> {
                 ..new
             }
         });
-        life.since = goroutine.since;
+        (life.since, life.creator) = (goroutine.since, goroutine.creator);
         if goroutine.inherited && goroutine.stack == StackId::NONE && stack != StackId::NONE {
             (goroutine.kind, goroutine.reason, goroutine.stack) =
                 self.inferred[state as usize].get(stack.0, || infer(self.symbols, state, stack));
@@ -304,11 +305,12 @@ impl<'a> Join<'a> {
 
     /// Adds the open interval of a goroutine of which no more will be heard.
     fn abandon(&mut self, timeline: &mut Timeline, id: u64, mut goroutine: Goroutine) {
-        let Goroutine { since, role, owner, kind, reason, stack, .. } = goroutine;
+        let Goroutine { since, role, owner, kind, reason, stack, creator, .. } = goroutine;
         self.name(timeline, &mut goroutine, NameId::UNKNOWN, role);
         timeline.verdicts.extend((owner != 0).then_some((owner, Verdict::Final)));
         let (entry, earlier) = (goroutine.entry, Some(goroutine.timeline));
-        let life = timeline.add_life(Life { entry, role, earlier, ..Life::new(id, since) });
+        let life =
+            timeline.add_life(Life { entry, role, earlier, creator, ..Life::new(id, since) });
         // A send or receive on a nil channel blocks "forever". It is a leak like any other.
         let is_leak = kind == Kind::Parked && is_nil_channel(self.symbols, reason, stack);
         let (waker, waker_stack) = waker(timeline, &goroutine);

@@ -13,7 +13,7 @@ use crate::wire::event::{Annotation, State};
 #[derive(Default)]
 pub struct Timeline {
     /// Its position among the trace's timelines.
-    pub number: u64,
+    pub number: u32,
     pub lives: Vec<Life>,
     /// In the order in which they closed: each comes after all that it links to.
     pub intervals: Vec<Interval>,
@@ -29,6 +29,8 @@ pub struct Timeline {
     pub runtime: Vec<u32>,
     /// GOMAXPROCS, if the slice states it.
     pub cpus: Option<u32>,
+    /// When each cycle of the collector began (`true`) or ended, in no order.
+    pub cycles: Vec<(u64, bool)>,
     spares: Option<Spares>,
 }
 
@@ -82,7 +84,9 @@ pub struct Life {
     pub is_blocked: bool,
     pub last: Link,
     /// The number of the timeline with its intervals before these. `None` if it is new.
-    pub earlier: Option<u64>,
+    pub earlier: Option<u32>,
+    /// The low bits of its creator's ID. Zero if that is not known, or not every interval is kept.
+    pub creator: u32,
     /// Its entry function, or `NONE` if no stack has shown it yet.
     pub entry: NameId,
     pub role: Role,
@@ -177,6 +181,7 @@ impl Life {
             is_blocked,
             last: Link::NOBODY,
             earlier,
+            creator: 0,
             entry,
             role,
             owner: 0,

@@ -75,6 +75,10 @@ pub trait Visitor {
     fn processors(&mut self, count: u64) -> Visit<Self> {
         self.unhandled()
     }
+    /// A cycle of the collector begins or ends.
+    fn collector(&mut self, begins: bool) -> Visit<Self> {
+        self.unhandled()
+    }
     /// `name` is the string that says why the world stops.
     fn activity(&mut self, activity: Activity, begins: bool, name: u64, stack: u64) -> Visit<Self> {
         self.unhandled()
@@ -200,6 +204,8 @@ pub fn event<'a, V: Visitor>(input: &'a [u8], version: Version, v: &mut V) -> Pa
         9 => args!(i, v, [count, _] => v.processors(count)),
         26 => args!(i, v, [name, stack] => v.activity(Activity::Pause, true, name, stack)),
         27 => args!(i, v, [] => v.activity(Activity::Pause, false, 0, 0)),
+        29 => args!(i, v, [_, _] => v.collector(true)),
+        30 => args!(i, v, [_] => v.collector(false)),
         32 => args!(i, v, [stack] => v.activity(Activity::Sweep, true, 0, stack)),
         33 => args!(i, v, [_, _] => v.activity(Activity::Sweep, false, 0, 0)),
         35 => args!(i, v, [stack] => v.activity(Activity::Assist, true, 0, stack)),
@@ -207,8 +213,8 @@ pub fn event<'a, V: Visitor>(input: &'a [u8], version: Version, v: &mut V) -> Pa
         // Processors, the collector, the heap and logs, and from 128 the events of
         // GODEBUG=traceallocfree=1, by their number of arguments.
         11 => args!(i, v, [] => Ok(())),
-        28 | 30 | 31 | 34 | 37..=39 | 130 | 133 | 136 => args!(i, v, [_] => Ok(())),
-        10 | 13 | 29 | 131 | 132 | 134 | 135 => args!(i, v, [_, _] => Ok(())),
+        28 | 31 | 34 | 37..=39 | 130 | 133 | 136 => args!(i, v, [_] => Ok(())),
+        10 | 13 | 131 | 132 | 134 | 135 => args!(i, v, [_, _] => Ok(())),
         12 | 128 | 129 => args!(i, v, [_, _, _] => Ok(())),
         44 => args!(i, v, [_, _, _, _] => Ok(())),
         _ => reject(Malformed::UnknownEvent(kind)),

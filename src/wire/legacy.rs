@@ -22,6 +22,8 @@ pub const BATCH: u8 = first(1, 2);
 const FREQUENCY: u8 = first(2, 1);
 const STACK: u8 = first(3, 4);
 const PROCESSORS: u8 = first(4, 3);
+const CYCLE: u8 = first(7, 3);
+const CYCLE_END: u8 = first(8, 1);
 const PAUSE: u8 = first(9, 2);
 const PAUSE_END: u8 = first(10, 1);
 const SWEEP: u8 = first(11, 2);
@@ -218,6 +220,8 @@ pub fn event<'a, V: Visitor>(input: &'a [u8], v: &mut V) -> Parsed<'a, Visit<V>>
             args!(i, v, [kind] => if matches!(kind, 10 | 11) { Ok(()) } else { v.activity(Activity::Pause, true, 0, 0) })
         }
         PAUSE_END => args!(i, v, [] => v.activity(Activity::Pause, false, 0, 0)),
+        CYCLE => args!(i, v, [_, _] => v.collector(true)),
+        CYCLE_END => args!(i, v, [] => v.collector(false)),
         SWEEP => args!(i, v, [stack] => v.activity(Activity::Sweep, true, 0, stack)),
         SWEEP_END => args!(i, v, [_, _] => v.activity(Activity::Sweep, false, 0, 0)),
         ASSIST => args!(i, v, [stack] => v.activity(Activity::Assist, true, 0, stack)),

@@ -5,40 +5,50 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Parser, ValueEnum, ValueHint};
+use clap::{ArgGroup, CommandFactory, FromArgMatches, Parser, ValueEnum, ValueHint};
 use regex::Regex;
 
 const EXAMPLES: &str = "\
 Examples:
-  trace2pprof trace.out                        Report what is waiting, and where
+  trace2pprof trace.out                        Say what is wrong
+  trace2pprof traces/ --diagnose               Find the bad trace among many
+  trace2pprof trace.out --fail-on critical     Fail a CI job on a hang or a leak
   trace2pprof trace.out -o block.pb.gz         Write a profile for `go tool pprof`
   trace2pprof -pprof=sync trace.out > s.pprof  The same, as `go tool trace` spells it
   trace2pprof trace.out -t latency             Show where requests' time goes
   trace2pprof trace.out --blame                Find who causes the waits
-  trace2pprof trace.out --all-waits            Find deadlocks and leaks
   trace2pprof trace.out -t wall -o wall.svg    Draw all of every goroutine's time
   trace2pprof traces/ -t all --out-dir out/    Convert a folder, to all four types
   curl -s 'localhost:6060/debug/pprof/trace?seconds=5' | trace2pprof - -o block.pb.gz
 
-Exit status: 0 on success, 1 on a failure, 2 on wrong usage.";
+Exit status: 0 on success, 1 on a failure, 2 on wrong usage, 3 for --fail-on.";
 
-/// Turns Go execution traces into contention profiles.
+/// The options that only a profile has.
+#[rustfmt::skip]
+const PROFILE_OPTIONS: [&str; 14] = [
+    "types", "all_waits", "blame", "hide_idle", "labels", "slower_than", "goroutine", "task",
+    "region", "reason", "focus", "ignore", "min_wait", "sort",
+];
+
+/// Says why a Go program is waiting, from its execution trace, and makes contention profiles.
 #[derive(Parser)]
 #[command(version, after_help = EXAMPLES, arg_required_else_help = true, max_term_width = 100)]
+#[command(group = ArgGroup::new("profile").args(PROFILE_OPTIONS).multiple(true))]
 pub struct Args {
-    /// Trace files or folders, or - for stdin; plain, gzip or zstd. Several are merged
+    /// Trace files or folders, or - for stdin; plain, gzip or zstd. Several are merged or ranked
     #[arg(value_name = "TRACE", required_unless_present = "completions", value_hint = ValueHint::AnyPath)]
     pub inputs: Vec<PathBuf>,
 
-    /// The profiles to make
-    #[arg(
-        short = 't',
-        long = "type",
-        alias = "pprof",
-        value_name = "TYPE",
-        value_delimiter = ',',
-        default_value = "sync"
-    )]
+    /// Say what is wrong, as text or JSON [default on a terminal, with no option of a profile]
+    #[arg(long, conflicts_with = "profile")]
+    pub diagnose: bool,
+
+    /// Diagnose, and exit with 3 on a finding this bad or worse
+    #[arg(long, value_name = "SEVERITY", conflicts_with = "profile")]
+    pub fail_on: Option<SeverityArg>,
+
+    /// The profiles to make [default: sync]
+    #[arg(short = 't', long = "type", alias = "pprof", value_name = "TYPE", value_delimiter = ',')]
     pub types: Vec<TypeArg>,
 
     /// Write to FILE, or - for stdout. With several types, each gets its name before the suffix
@@ -134,13 +144,17 @@ pub struct Args {
     #[arg(long, value_name = "TIME", value_parser = duration, help_heading = "Filters")]
     pub min_wait: Option<Duration>,
 
-    /// How many places to list
-    #[arg(short = 'n', long, value_name = "N", default_value_t = 10, help_heading = "Report")]
-    pub top: usize,
+    /// How many places to list [default: 10], or how many findings and requests
+    #[arg(short = 'n', long, value_name = "N", help_heading = "Report")]
+    pub top: Option<usize>,
 
-    /// The order of the places
-    #[arg(long, default_value = "total", help_heading = "Report")]
-    pub sort: SortArg,
+    /// The order of the places [default: total]
+    #[arg(long, help_heading = "Report")]
+    pub sort: Option<SortArg>,
+
+    /// One of the [`PROFILE_OPTIONS`] was given.
+    #[arg(skip)]
+    pub wants_profile: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -163,6 +177,12 @@ pub enum TypeArg {
     Cpu,
     /// Go's four: sync, net, syscall and sched
     All,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum SeverityArg {
+    Critical,
+    Warning,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -200,7 +220,7 @@ impl Args {
     /// Parses the process's arguments, taking Go's `-pprof` for `--pprof`.
     pub fn from_env() -> Self {
         let mut flags_ended = false;
-        Self::parse_from(std::env::args_os().map(|arg| {
+        let matches = Self::command().get_matches_from(std::env::args_os().map(|arg| {
             flags_ended |= arg == "--";
             match arg.to_str() {
                 Some(flag) if !flags_ended && flag.split('=').next() == Some("-pprof") => {
@@ -208,6 +228,8 @@ impl Args {
                 }
                 _ => arg,
             }
-        }))
+        }));
+        let args = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        Self { wants_profile: matches.contains_id("profile"), ..args }
     }
 }

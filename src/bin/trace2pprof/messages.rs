@@ -48,6 +48,10 @@ impl Messages {
         self.bar.finish_and_clear();
     }
 
+    pub fn is_quiet(&self) -> bool {
+        self.quiet
+    }
+
     pub fn failed(&self) -> bool {
         self.failed
     }
@@ -70,12 +74,15 @@ impl Messages {
         }
     }
 
-    pub fn profile(&mut self, profile: &Profile) {
-        let warnings: Vec<_> = profile.warnings().chain(profile.unmatched_notices()).collect();
+    pub fn warn(&mut self, warnings: Vec<String>) {
         if warnings != self.last_warnings {
             warnings.iter().for_each(|warning| self.print(format_args!("warning: {warning}")));
             self.last_warnings = warnings;
         }
+    }
+
+    pub fn profile(&mut self, profile: &Profile) {
+        self.warn(profile.warnings().chain(profile.unmatched_notices()).collect());
         if !self.quiet {
             self.print(profile.summary());
             profile

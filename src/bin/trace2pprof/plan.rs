@@ -4,9 +4,9 @@ use std::fs::OpenOptions;
 use std::io::{IsTerminal, stdout};
 use std::path::{Path, PathBuf};
 
-use trace2pprof::{Filter, Format, Label, Options, Output, ProfileType, Sort};
+use trace2pprof::{Filter, Format, Label, Options, Output, ProfileType, Severity, Sort};
 
-use crate::args::{Args, FormatArg, LabelArg, SortArg, TypeArg};
+use crate::args::{Args, FormatArg, LabelArg, SeverityArg, SortArg, TypeArg};
 
 pub enum Destination {
     Stdout,
@@ -19,6 +19,8 @@ pub struct Plan {
     pub options: Options,
     pub output: Output,
     pub destination: Destination,
+    pub diagnoses: bool,
+    pub fail_on: Option<Severity>,
     /// The report goes to the terminal, and says all that stderr would.
     pub reports_on_screen: bool,
 }
@@ -30,6 +32,10 @@ impl Plan {
         let file = args.output.as_deref().filter(|&path| path != "-");
         let to_stdout = file.is_none() && args.out_dir.is_none();
         let on_terminal = to_stdout && stdout().is_terminal();
+        let is_bare = !args.wants_profile && args.top.is_none() && args.format.is_none();
+        let diagnoses = args.diagnose
+            || args.fail_on.is_some()
+            || (is_bare && on_terminal && args.output.is_none());
         let format = match args.format {
             Some(FormatArg::Pprof) => Format::Pprof,
             Some(FormatArg::Text) => Format::Text,
@@ -37,9 +43,15 @@ impl Plan {
             Some(FormatArg::Folded) => Format::Folded,
             Some(FormatArg::Svg) => Format::Svg,
             None if on_terminal && args.output.is_none() => Format::Text,
-            None => file.map_or(Format::Pprof, Format::of_path),
+            None => match file.map_or(Format::Pprof, Format::of_path) {
+                Format::Pprof if diagnoses && !file.is_some_and(is_named_as_pprof) => Format::Text,
+                format => format,
+            },
         };
 
+        if diagnoses && !format.shows_diagnosis() {
+            return Err("a diagnosis is text or JSON; use --format text or json, or -o FILE.txt or FILE.json".into());
+        }
         if format == Format::Pprof && (on_terminal || file.is_some_and(is_terminal)) {
             return Err(
                 "pprof is binary and will not go to a terminal; use -o FILE, or --format text"
@@ -60,8 +72,8 @@ impl Plan {
         }
 
         let destination = match (file, &args.out_dir) {
-            (Some(file), _) if types.len() == 1 || file == "/dev/null" => {
-                Destination::Files(vec![file.to_owned(); types.len()])
+            (Some(file), _) if types.len() <= 1 || file == "/dev/null" => {
+                Destination::Files(vec![file.to_owned(); types.len().max(1)])
             }
             (Some(file), _)
                 if file.starts_with("/dev/stdout")
@@ -79,6 +91,11 @@ impl Plan {
             options: options(args).types(types).statistics(format.shows_statistics()),
             output: output(args, format, on_terminal),
             destination,
+            diagnoses,
+            fail_on: args.fail_on.map(|severity| match severity {
+                SeverityArg::Critical => Severity::Critical,
+                SeverityArg::Warning => Severity::Warning,
+            }),
             reports_on_screen: on_terminal
                 && format == Format::Text
                 && std::io::stderr().is_terminal(),
@@ -139,13 +156,13 @@ fn options(args: &Args) -> Options {
 }
 
 fn output(args: &Args, format: Format, on_terminal: bool) -> Output {
-    let output = Output::new(format).top(args.top).sort(match args.sort {
+    let output = Output::new(format).sort(match args.sort.unwrap_or(SortArg::Total) {
         SortArg::Total => Sort::Total,
         SortArg::Count => Sort::Count,
         SortArg::Max => Sort::Max,
         SortArg::P99 => Sort::P99,
     });
-    let output = output.color(
+    let output = args.top.into_iter().fold(output, Output::top).color(
         on_terminal
             && console::colors_enabled()
             && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
@@ -154,6 +171,12 @@ fn output(args: &Args, format: Format, on_terminal: bool) -> Output {
         Some((_, columns)) if on_terminal => output.width(columns.into()),
         _ => output,
     }
+}
+
+fn is_named_as_pprof(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| {
+        ["gz", "pb", "pprof", "prof"].iter().any(|known| extension == *known)
+    })
 }
 
 /// Whether `path` names a terminal, as `/dev/stdout` or `/dev/tty` may.

@@ -1,6 +1,7 @@
 //! The report: what is waiting, where, and since when.
 
 mod callers;
+pub mod diagnosis;
 mod page;
 mod places;
 
@@ -39,13 +40,14 @@ const COLUMNS: [&str; 7] = ["TOTAL", "SHARE", "COUNT", "P50", "P99", "MAX", "MAX
 /// With less room than this beside the figures, a place goes on a line of its own.
 const PLACE_COLUMNS: usize = 44;
 const INDENT: &str = "    ";
+const PLACES: usize = 10;
 const VICTIMS: usize = 3;
 
 pub fn write(profile: &Profile, output: &Output, writer: impl Write) -> io::Result<()> {
     let page = Page { writer, width: output.width, color: output.color };
     let mut report = Report { page, profile, total: profile.total().time() };
     let Places { places, reasons, system } = Places::of(profile, output.sort);
-    let (listed, others) = places.split_at(output.top.min(places.len()));
+    let (listed, others) = places.split_at(output.top.unwrap_or(PLACES).min(places.len()));
 
     report.heading(places.is_empty())?;
     report.reasons(&reasons)?;
@@ -276,8 +278,7 @@ fn context(place: &Place<'_>, room: usize) -> Vec<String> {
 
 /// Drops the import path before a function's package.
 fn shorten((function, file, line): Spot<'_>) -> Spot<'_> {
-    let path_end = function.find(['[', '(']).unwrap_or(function.len());
-    (&function[function[..path_end].rfind('/').map_or(0, |slash| slash + 1)..], file, line)
+    (go_names::without_path(function), file, line)
 }
 
 /// `function file:line` in `room` columns. The function gives way first.

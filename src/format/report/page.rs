@@ -10,6 +10,7 @@ pub enum Style {
     Strong,
     Faint,
     Alert,
+    Grave,
 }
 
 pub struct Page<W> {
@@ -30,6 +31,7 @@ impl<W: Write> Page<W> {
                 Style::Strong => Some(1),
                 Style::Faint => Some(2),
                 Style::Alert => Some(33),
+                Style::Grave => Some(31),
             };
             match code.filter(|_| self.color && !text.is_empty()) {
                 Some(code) => write!(self.writer, "\x1b[{code}m{text}\x1b[0m")?,

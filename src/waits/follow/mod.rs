@@ -90,6 +90,12 @@ impl<S: Shortcut> Observer for Follower<'_, S> {
         self.timeline.cpus = count.try_into().ok();
     }
 
+    fn collector(&mut self, time: u64, begins: bool) {
+        if self.takes_activities {
+            self.timeline.cycles.push((time, begins));
+        }
+    }
+
     fn is_full(&self) -> bool {
         self.timeline.bytes() + self.unseated * (size_of::<Life>() + size_of::<Edge>())
             > self.most_bytes
@@ -309,6 +315,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
         let reason = if state == State::Blocked { COROUTINE_REASON } else { 0 };
         self.open(track, slot, reason, (creator, stack));
         if creator != Link::NOBODY {
+            self.life(slot).creator = self.seats[by as usize].id as u32;
             self.mark(
                 slot,
                 time,

@@ -1,5 +1,7 @@
 //! One JSON object for a profile. Its fields are a promise: add to them, and change none.
 
+pub mod diagnosis;
+
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -86,7 +88,7 @@ struct Frame<'a> {
     line: u64,
 }
 
-pub fn write(profile: &Profile, mut writer: impl Write) -> io::Result<()> {
+pub fn write(profile: &Profile, writer: impl Write) -> io::Result<()> {
     let document = Document {
         r#type: profile.profile_type().name(),
         blame: profile.is_blamed(),
@@ -99,6 +101,10 @@ pub fn write(profile: &Profile, mut writer: impl Write) -> io::Result<()> {
         warnings: profile.warnings().collect(),
         rows: profile.records().iter().map(row).collect(),
     };
+    write_line(&document, writer)
+}
+
+fn write_line(document: &impl Serialize, mut writer: impl Write) -> io::Result<()> {
     document.serialize(&mut serde_json::Serializer::with_formatter(&mut writer, TerminalSafe))?;
     writeln!(writer)
 }

@@ -1,0 +1,62 @@
+//! Runs the pipeline for a diagnosis.
+
+use super::{BUDGET_BYTES, pipeline};
+use crate::aggregate::Collector;
+use crate::diagnosis::Diagnosis;
+use crate::error::Result;
+use crate::evidence::{Census, Evidence, Witness};
+use crate::options::Options;
+use crate::profile::TraceInfo;
+use crate::source::Input;
+
+impl Options {
+    /// Says what is wrong in each of the input's traces, of which most have one.
+    ///
+    /// The [window](Self::from) and a [filter](Self::filter) by request narrow it. Of the other
+    /// options, only [`strict`](Self::strict) and [`progress`](Self::progress) apply.
+    ///
+    /// ```
+    /// use trace2pprof::{FindingKind, Input, Options};
+    ///
+    /// let diagnoses = Options::new().diagnose(Input::path("corpora/planted/convoy.trace"))?;
+    /// let worst = &diagnoses[0].findings()[0];
+    /// assert_eq!(worst.kind(), FindingKind::Lock);
+    /// assert_eq!(worst.parties()[0].location()[0].function(), "main.refreshCache");
+    /// # Ok::<(), trace2pprof::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`convert`](Self::convert).
+    pub fn diagnose(&self, input: Input<'_>) -> Result<Vec<Diagnosis>> {
+        let mut diagnoses = Vec::new();
+        self.each_diagnosis(input, BUDGET_BYTES, |diagnosis| {
+            diagnosis.map(|one| diagnoses.push(one))
+        })?;
+        Ok(diagnoses)
+    }
+
+    /// Calls `each` with the diagnosis of each trace in the input, or with why it has none.
+    pub(super) fn each_diagnosis(
+        &self,
+        input: Input<'_>,
+        budget: u64,
+        mut each: impl FnMut(Result<Diagnosis>) -> Result<()>,
+    ) -> Result<()> {
+        let argument = input.argument().to_owned();
+        self.for_diagnosis().each_reading(input, |reader, setup, mut coverage, name| {
+            let (witness, mut evidence, mut census) =
+                (Witness(setup), Evidence::default(), Census::default());
+            let mut deliver = |mut more: Evidence| {
+                more.news.drain(..).for_each(|news| census.hear(news));
+                witness.merge(&mut evidence, more);
+            };
+            let limits =
+                pipeline::run(reader, setup, &witness, budget, &mut coverage, &mut deliver)
+                    .map_err(|failure| failure.of(name))?;
+            let info = coverage.finish().map_err(|failure| failure.of(name));
+            each(info.map(|info| {
+                Diagnosis::new(evidence, census, setup, TraceInfo { limits, ..info }, &argument)
+            }))
+        })
+    }
+}

@@ -1,0 +1,133 @@
+//! Judges a trace's evidence: what is wrong, how its requests fared, and what the runtime did.
+//!
+//! ```text
+//! delays ─▶ rows ─▶ incidents ─▶ contests, outside, machine ─┐
+//! goroutines left ─▶ piles ─▶ stuck, leaks, doubts ──────────┴▶ findings
+//! ```
+//!
+//! `docs/diagnosis.md` states each rule for users; keep the two alike.
+
+mod case;
+mod contests;
+mod doubts;
+mod finding;
+mod grade;
+mod leaks;
+mod machine;
+mod notes;
+mod outside;
+mod piles;
+mod requests;
+mod rows;
+mod runtime;
+mod stack;
+mod stuck;
+mod words;
+
+use std::cmp::Reverse;
+use std::time::Duration;
+
+pub use finding::{Finding, FindingKind, Party, Severity};
+pub use requests::{LatencyCause, RequestSummary};
+pub use runtime::Runtime;
+
+use crate::aggregate::Setup;
+use crate::evidence::{Census, Evidence};
+use crate::profile::TraceInfo;
+use case::Case;
+use rows::Incident;
+
+/// A diagnosis lists no more findings than this, and no more at `Info`.
+const MOST_FINDINGS: usize = 20;
+const MOST_AT_INFO: usize = 5;
+
+/// What is wrong in one trace. See [`Options::diagnose`](crate::Options::diagnose).
+#[derive(Clone, Debug)]
+pub struct Diagnosis {
+    trace: TraceInfo,
+    nanos: u64,
+    findings: Vec<Finding>,
+    requests: Vec<RequestSummary>,
+    runtime: Runtime,
+    notes: Vec<String>,
+}
+
+impl Diagnosis {
+    /// `input` is what the suggested commands call the trace.
+    pub(crate) fn new(
+        evidence: Evidence,
+        census: Census,
+        setup: &Setup<'_>,
+        trace: TraceInfo,
+        input: &str,
+    ) -> Self {
+        let case = Case::new(&evidence, &census, setup, &trace, input);
+        let rows = rows::of(&case);
+        let (machine, rest) = machine::split(rows.iter().collect());
+        let (contested, plain) = rest.into_iter().partition(|row| row.is_contested());
+        let mut incidents = contests::incidents(&case, contested);
+        incidents.extend(outside::incidents(&case, plain, &incidents));
+        incidents.extend(machine::incidents(&case, machine));
+        let requests = requests::summaries(&case, &incidents);
+
+        let mut findings: Vec<_> =
+            incidents.into_iter().filter_map(|Incident { finding, .. }| finding).collect();
+        let piles = piles::of(&case);
+        let (leaks, piles) = leaks::findings(&case, piles);
+        let (stuck, piles) = stuck::findings(&case, piles);
+        findings.extend(leaks.into_iter().chain(stuck).chain(doubts::findings(&case, &piles)));
+        findings.sort_by(|ours, theirs| {
+            (theirs.rank(), ours.summary()).cmp(&(ours.rank(), theirs.summary()))
+        });
+        let above_info = findings.partition_point(|finding| finding.severity() > Severity::Info);
+        findings.truncate(MOST_FINDINGS.min(above_info + MOST_AT_INFO));
+
+        let (nanos, runtime, notes) = (case.nanos, Runtime::of(&case), notes::of(&case, &trace));
+        Self { trace, nanos, findings, requests, runtime, notes }
+    }
+
+    /// The trace, with any damage to it.
+    pub fn trace(&self) -> &TraceInfo {
+        &self.trace
+    }
+
+    /// How much time it covers: the trace's, less gaps and what a window cuts off.
+    pub fn duration(&self) -> Duration {
+        Duration::from_nanos(self.nanos)
+    }
+
+    /// The worst first.
+    pub fn findings(&self) -> &[Finding] {
+        &self.findings
+    }
+
+    /// That of the worst finding.
+    pub fn severity(&self) -> Option<Severity> {
+        self.findings.first().map(Finding::severity)
+    }
+
+    /// One for each name of request, that with the most time first.
+    pub fn requests(&self) -> &[RequestSummary] {
+        &self.requests
+    }
+
+    /// What the scheduler and the collector did.
+    pub fn runtime(&self) -> &Runtime {
+        &self.runtime
+    }
+
+    /// What the trace is too short or too old to tell, and what to record next.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// Puts the worst first: by the first finding's severity, then by its harm in each second.
+    pub fn rank(diagnoses: &mut [Self]) {
+        diagnoses.sort_by_key(|diagnosis| {
+            let rank = diagnosis.findings.first().map(Finding::rank);
+            let per_second =
+                |score| u128::from(score) * 1_000_000_000 / u128::from(diagnosis.nanos.max(1));
+            Reverse(rank.map(|(severity, order, score)| (severity, order, per_second(score))))
+        });
+    }
+}

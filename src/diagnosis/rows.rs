@@ -1,0 +1,280 @@
+//! The evidence's delays in a form to reason about, and the sum of a set of them.
+
+use std::cmp::Reverse;
+use std::hash::Hash;
+use std::rc::Rc;
+
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+
+use super::case::Case;
+use super::finding::{Finding, FindingKind, Party, Severity};
+use super::stack::Stack;
+use super::words::{Sentence, label, moment, percent, short, time};
+use crate::evidence::{Delay, Harm};
+use crate::go_names::{self, Gate};
+use crate::symbols::{NameId, ReasonId, StackId};
+use crate::waits::Kind;
+
+/// What the goroutine at a chain's end was doing.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Doing {
+    Network,
+    Syscall,
+    Sleep,
+    Timer,
+    Running,
+    Runnable,
+    Collector,
+    Pause,
+    Unknown,
+}
+
+/// Time that victims at one stack lost to one cause.
+pub struct Row {
+    /// `NONE` for single waits.
+    pub request: NameId,
+    pub is_main: bool,
+    pub victim: Rc<Stack>,
+    pub gate: Gate,
+    /// Where the contest was waited for, and where it was let go.
+    pub wait: Rc<Stack>,
+    pub release: Rc<Stack>,
+    /// The last stack on the chain that has the program's code.
+    pub site: Rc<Stack>,
+    pub doing: Doing,
+    pub harm: Harm,
+    /// The time, by the band of the requests' latency.
+    pub bands: Vec<(u8, u64)>,
+}
+
+/// Rows with one cause. Every row of a request is in one.
+pub struct Incident<'r> {
+    pub kind: Option<FindingKind>,
+    /// A few words for the cause.
+    pub title: String,
+    pub rows: Vec<&'r Row>,
+    pub finding: Option<Finding>,
+}
+
+/// What some rows cost, as requests saw it or else as single waits did.
+pub struct Toll<'r> {
+    pub harm: Harm,
+    pub in_requests: bool,
+    pub rows: Vec<&'r Row>,
+    /// The worst hit first.
+    pub victims: Vec<Victim<'r>>,
+}
+
+pub struct Victim<'r> {
+    pub name: String,
+    pub harm: Harm,
+    pub row: &'r Row,
+    depth: usize,
+}
+
+/// The highest score first.
+pub fn of(case: &Case<'_>) -> Vec<Row> {
+    let mut merged = foldhash::HashMap::<Delay, (Harm, Vec<_>)>::default();
+    for (delay, harm) in &case.evidence.delays {
+        let (sum, bands) = merged.entry(Delay { band: 0, ..*delay }).or_default();
+        sum.merge(harm);
+        bands.push((delay.band, harm.nanos));
+    }
+    let mut rows: Vec<_> = merged
+        .into_iter()
+        .map(|(delay, (harm, bands))| Row::new(case, delay, harm, bands))
+        .collect();
+    rows.retain(|row| row.request != NameId::NONE || !row.is_idle(case));
+    fn content(row: &Row) -> impl Ord {
+        (
+            row.harm.nanos,
+            row.harm.longest,
+            row.doing,
+            row.gate,
+            [&row.site, &row.victim, &row.wait, &row.release],
+        )
+    }
+    rows.sort_unstable_by(|ours, theirs| {
+        let by_content = || content(ours).cmp(&content(theirs));
+        let by_name = || case.name(ours.request).cmp(&case.name(theirs.request));
+        theirs.harm.score().cmp(&ours.harm.score()).then_with(by_content).then_with(by_name)
+    });
+    rows
+}
+
+impl Row {
+    fn new(case: &Case<'_>, delay: Delay, harm: Harm, bands: Vec<(u8, u64)>) -> Self {
+        let Delay { request, is_main, cause, mut gate, mut wait, release, .. } = delay;
+        let has_program = |&stack: &StackId| case.symbols.facts(stack).has_program;
+        let waiter = if gate == Gate::None { cause.victim } else { StackId::NONE };
+        let site = [cause.stack, cause.via, release, waiter].into_iter().find(has_program);
+        let (site, last) = (case.stack(site.unwrap_or(cause.stack)), case.stack(cause.stack));
+        let doing = match (cause.kind, cause.reason) {
+            (_, ReasonId::GC) => Doing::Collector,
+            (_, ReasonId::PAUSE) => Doing::Pause,
+            (_, ReasonId::SLEEP) => Doing::Sleep,
+            (Kind::Running, _) => Doing::Running,
+            (Kind::Sched, _) => Doing::Runnable,
+            (Kind::Syscall, _) => Doing::Syscall,
+            (Kind::Net, _) => Doing::Network,
+            (Kind::Sync, _) if last.facts.gate == Gate::Signal && last.id != wait => {
+                // A deadline has ended a wait for an answer.
+                if go_names::is_networking(last.function(last.place)) {
+                    Doing::Network
+                } else {
+                    Doing::Timer
+                }
+            }
+            _ => Doing::Unknown,
+        };
+        // A wait for a pool that timed out has no waker.
+        if cause.kind == Kind::Sync && last.facts.gate.is_contest() && gate < last.facts.gate {
+            (gate, wait) = (last.facts.gate, last.id);
+        }
+        let victim =
+            case.stack(if cause.victim == StackId::NONE { cause.stack } else { cause.victim });
+        let (wait, release) = (case.stack(wait), case.stack(release));
+        Self { request, is_main, victim, gate, wait, release, site, doing, harm, bands }
+    }
+
+    pub fn is_contested(&self) -> bool {
+        self.gate != Gate::None
+    }
+
+    /// Whether the chain ends in a goroutine that waits in its own loop for something to do.
+    pub fn ends_idle(&self, case: &Case<'_>) -> bool {
+        matches!(self.doing, Doing::Timer | Doing::Network | Doing::Unknown)
+            && !case.is_in_a_job(&self.site)
+            && !case.is_passed_once(&self.site)
+    }
+
+    /// Whether these single waits only wait for work.
+    fn is_idle(&self, case: &Case<'_>) -> bool {
+        let victim = &*self.victim;
+        let is_busy = || case.is_in_a_job(victim) || case.is_passed_once(victim);
+        match self.doing {
+            _ if victim.facts.is_collector || victim.facts.gate.is_contest() => false,
+            // Its own wait for a CPU.
+            Doing::Runnable | Doing::Collector | Doing::Pause if self.site == self.victim => false,
+            _ if self.gate.is_contest() && victim.facts.gate == Gate::None => false,
+            _ if self.is_contested() => {
+                !is_busy() || (self.gate < Gate::Send && self.ends_idle(case))
+            }
+            _ => case.has_requests || victim.facts.accepts || !(self.is_main || is_busy()),
+        }
+    }
+}
+
+/// The rows by a key, in the order of each group's score.
+pub fn group<'r, K: Hash + Eq>(
+    rows: &[&'r Row],
+    mut key: impl FnMut(&'r Row) -> K,
+) -> Vec<(K, Vec<&'r Row>)> {
+    let mut groups = IndexMap::<K, Vec<&Row>, RandomState>::default();
+    rows.iter().for_each(|&row| groups.entry(key(row)).or_default().push(row));
+    let mut groups: Vec<_> = groups.into_iter().collect();
+    groups.sort_by_cached_key(|(_, rows)| Reverse(sum(rows).score()));
+    groups
+}
+
+pub fn sum(rows: &[&Row]) -> Harm {
+    Harm::sum(rows.iter().map(|row| &row.harm))
+}
+
+/// The rows of one view. Requests are the better, unless they saw much less.
+pub fn view<'r>(rows: &[&'r Row]) -> Vec<&'r Row> {
+    let (requests, waits): (Vec<_>, Vec<_>) =
+        rows.iter().partition(|row| row.request != NameId::NONE);
+    if !requests.is_empty() && sum(&requests).score() >= sum(&waits).score() / 2 {
+        requests
+    } else {
+        waits
+    }
+}
+
+impl<'r> Toll<'r> {
+    /// A victim is named by the first function for which `is_shared` is false.
+    pub fn of(case: &Case<'_>, rows: &[&'r Row], is_shared: impl Fn(&str) -> bool) -> Self {
+        let rows = view(rows);
+        let in_requests = rows.first().is_some_and(|row| row.request != NameId::NONE);
+        let depth = |stack: &Stack| {
+            let mut depths = [stack.depth].into_iter().chain(stack.callers(stack.depth));
+            depths.find(|&depth| !is_shared(stack.function(depth))).unwrap_or(stack.depth)
+        };
+        let victim = |(_, rows): (_, Vec<&'r Row>)| {
+            let (row, request) = (rows[0], case.name(rows[0].request));
+            let depth = depth(&row.victim);
+            let name = match row.request {
+                NameId::NONE | NameId::UNKNOWN => short(row.victim.function(depth)),
+                _ if request.contains('.') && !request.starts_with('/') => short(&request),
+                _ => label(&request),
+            };
+            Victim { name, harm: sum(&rows), row, depth }
+        };
+        let key = |row: &'r Row| {
+            (row.request, (!in_requests).then(|| row.victim.function(depth(&row.victim))))
+        };
+        let victims = group(&rows, key).into_iter().map(victim).collect();
+        Self { harm: sum(&rows), in_requests, rows, victims }
+    }
+
+    /// Goes on with `; A and B waited 2s for it, up to 90ms at 1.20s`.
+    pub fn tell(&self, case: &Case<'_>, sentence: Sentence, verb: &str, object: &str) -> Sentence {
+        let [first, others @ ..] = &self.victims[..] else { return sentence };
+        let others =
+            others.iter().take_while(|other| other.harm.score() >= first.harm.score() / 3).count();
+        let names = match others {
+            0 => first.name.clone(),
+            1 if first.name.len() + self.victims[1].name.len() < 40 => {
+                format!("{} and {}", first.name, self.victims[1].name)
+            }
+            _ => format!("{} and others", first.name),
+        };
+        let named = Harm::sum(
+            self.victims
+                .iter()
+                .take(if others > 1 { usize::MAX } else { others + 1 })
+                .map(|victim| &victim.harm),
+        );
+        let (longest, Reverse(at)) = named.longest;
+        let share = (self.in_requests && others == 0).then(|| {
+            format!(" ({} of its latency)", percent(named.nanos, case.latency(first.row.request).0))
+        });
+        let sentence = sentence.say(format!("; {names} {verb} {}{object}", time(named.nanos)));
+        sentence.aside(share).say(format!(", up to {} at {}", time(longest), moment(at)))
+    }
+
+    /// A command that shows more of the worst victim's time.
+    pub fn command(&self, case: &Case<'_>, for_waits: &str) -> String {
+        match self.victims.first() {
+            Some(victim) if self.in_requests => {
+                case.command("-t latency", Some(("--request", &case.name(victim.row.request))))
+            }
+            Some(victim) => {
+                case.command(for_waits, Some(("--focus", victim.row.victim.function(victim.depth))))
+            }
+            None => case.command(for_waits, None),
+        }
+    }
+
+    /// A finding of this toll, whose victims follow `causes`.
+    pub fn finding(
+        &self,
+        case: &Case<'_>,
+        (kind, severity): (FindingKind, Severity),
+        sentence: Sentence,
+        (advice, command): (&'static str, String),
+        mut parties: Vec<Party>,
+    ) -> Finding {
+        let score = self.harm.score();
+        let victims = self.victims.iter().take(3).enumerate();
+        for (_, Victim { row, depth, .. }) in
+            victims.filter(|(rank, victim)| *rank == 0 || victim.harm.score() >= score / 10)
+        {
+            parties.push(row.victim.party("victim", case.crowd(&row.victim), *depth));
+        }
+        let (summary, nanos, span) = (sentence.end(), self.harm.nanos, self.harm.span());
+        Finding { kind, severity, summary, advice, command, nanos, score, span, parties }
+    }
+}

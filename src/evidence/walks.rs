@@ -1,0 +1,131 @@
+//! Divides the time of requests, and of single waits, among its causes.
+
+use foldhash::HashMap;
+
+use super::harm::{Delay, Harm, band};
+use super::{Crowd, Evidence, Latencies};
+use crate::aggregate::{Judge, Part, Setup, Stat};
+use crate::blame::{Hold, Pathfinder, Piece, Sampler, Shares};
+use crate::options::Filter;
+use crate::symbols::{Memo, NameId, StackId};
+use crate::waits::{Link, Span, Timeline};
+
+/// A diagnosis needs only the large shares, so it takes fewer walks than a profile.
+const PART_OF_STEPS: f64 = 0.125;
+
+struct Walks<'p> {
+    timeline: &'p Timeline,
+    pathfinder: Pathfinder<'p>,
+    sampler: Sampler,
+    shares: Shares,
+    indexes: HashMap<Delay, u32>,
+    harms: Vec<Harm>,
+    crowds: HashMap<StackId, Crowd>,
+}
+
+/// Whose time is to be divided.
+struct Victim {
+    request: NameId,
+    goroutine: u64,
+    /// Only those of one class can stand in for each other.
+    class: u32,
+    last: Link,
+    span: (u64, u64),
+}
+
+/// Returns the goroutine and name of each request that the trace cuts short.
+pub fn walk(
+    part: &Part,
+    setup: &Setup<'_>,
+    waits: &[(u32, u64, u64)],
+    evidence: &mut Evidence,
+) -> Vec<(u64, NameId)> {
+    let (timeline, mut judge) = (&*part.timeline, Judge::new(setup));
+    let sampler = || Sampler::new(timeline.intervals.len(), part.past.age, PART_OF_STEPS);
+    let (shares, indexes, harms, crowds) = Default::default();
+    let pathfinder = Pathfinder::new(&part.past, setup.symbols);
+    let mut walks =
+        Walks { timeline, pathfinder, sampler: sampler(), shares, indexes, harms, crowds };
+
+    let (mut unfinished, mut is_kept) = (Vec::new(), Memo::default());
+    for (request, _, span) in part.ended_requests(setup) {
+        let Some(name) =
+            request.name.filter(|name| is_kept.get(name.0, || !judge.judge(request).1))
+        else {
+            continue;
+        };
+        let new = || Latencies { finished: Stat::new(true), ..Latencies::default() };
+        let latencies = evidence.latencies.entry(name).or_insert_with(new);
+        if request.span.is_open() {
+            latencies.unfinished += 1;
+            unfinished.push((request.goroutine, name));
+        } else if request.span == Span::Inside {
+            latencies.add(span.0, span.1 - span.0);
+            let (class, last) = (name.0 << 1 | u32::from(band(span.1 - span.0) & 1), request.last);
+            walks.divide(Victim { request: name, goroutine: request.goroutine, class, last, span });
+        }
+    }
+    walks.sampler = sampler();
+    for &(index, start, end) in
+        waits.iter().filter(|_| !setup.options.has_filter([Filter::Request]))
+    {
+        let wait = &timeline.intervals[index as usize];
+        let goroutine = timeline.lives[wait.life as usize].id;
+        let class = setup.symbols.facts(wait.stack).peer.0 << 4 | wait.kind as u32;
+        walks.divide(Victim {
+            request: NameId::NONE,
+            goroutine,
+            class,
+            last: Link::interval(index),
+            span: (start, end),
+        });
+    }
+    let Walks { indexes, harms, crowds, .. } = walks;
+    evidence.delays =
+        indexes.into_iter().map(|(delay, index)| (delay, harms[index as usize])).collect();
+    evidence.crowds = crowds;
+    unfinished
+}
+
+impl Walks<'_> {
+    #[inline(always)]
+    fn divide(&mut self, Victim { request, goroutine, class, last, span }: Victim) {
+        let Self { timeline, pathfinder, sampler, shares, indexes, harms, crowds } = self;
+        let (nanos, is_request) = (span.1 - span.0, request != NameId::NONE);
+        let band = if is_request { band(nanos) } else { 0 };
+        let walk = |shares: &mut Shares| {
+            pathfinder.walk(
+                timeline,
+                last,
+                span,
+                |Piece { goroutine: cause_id, start, end, cause, hold }| {
+                    let Hold { gate, wait, release, holder } = hold;
+                    let is_main = goroutine == 1 && !is_request;
+                    let delay = Delay { request, band, is_main, cause, gate, wait, release };
+                    let index = *indexes.entry(delay).or_insert_with(|| {
+                        harms.push(Harm::default());
+                        harms.len() as u32 - 1
+                    });
+                    shares.add(index, end - start);
+                    if end - start >= nanos / 4 {
+                        let parties =
+                            [(cause.victim, goroutine), (cause.stack, cause_id), (release, holder)];
+                        for (stack, id) in
+                            parties.into_iter().filter(|&(stack, _)| stack != StackId::NONE)
+                        {
+                            crowds.entry(stack).or_default().add(id);
+                        }
+                    }
+                },
+            )
+        };
+        shares.list.clear();
+        sampler.divide(nanos, || (0, class), shares, walk);
+        shares.put_largest_first();
+        for (rank, share) in shares.list.iter().enumerate() {
+            // A wait is felt whole, by its main cause. A request feels each cause by itself.
+            let whole = if is_request || rank > 0 { share.nanos } else { nanos };
+            harms[share.cause as usize].add(span, share.nanos, whole);
+        }
+    }
+}

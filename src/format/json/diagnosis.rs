@@ -1,0 +1,151 @@
+//! One JSON object for a diagnosis. Its fields are a promise: add to them, and change none.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::{Frame, Trace, frame, trace, write_line};
+use crate::diagnosis::{self, Diagnosis, FindingKind, LatencyCause, Party, RequestSummary};
+use crate::options::nanos;
+
+#[derive(Serialize)]
+struct Document<'a> {
+    duration_ns: u64,
+    traces: [Trace<'a>; 1],
+    warnings: Vec<String>,
+    notes: &'a [String],
+    findings: Vec<Finding<'a>>,
+    requests: Vec<Requests<'a>>,
+    runtime: Runtime,
+}
+
+#[derive(Serialize)]
+struct Finding<'a> {
+    kind: &'static str,
+    severity: &'static str,
+    summary: &'a str,
+    harm_ns: u64,
+    from_ns: u64,
+    to_ns: u64,
+    advice: &'a str,
+    command: &'a str,
+    stacks: Vec<Stack<'a>>,
+}
+
+#[derive(Serialize)]
+struct Stack<'a> {
+    role: &'a str,
+    goroutines: u64,
+    location: Frame<'a>,
+    stack: Vec<Frame<'a>>,
+}
+
+#[derive(Serialize)]
+struct Requests<'a> {
+    name: &'a str,
+    count: u64,
+    unfinished: u64,
+    total_ns: u64,
+    p50_ns: Option<u64>,
+    p99_ns: Option<u64>,
+    max_ns: Option<u64>,
+    causes: Vec<Cause<'a>>,
+}
+
+#[derive(Serialize)]
+struct Cause<'a> {
+    kind: Option<&'static str>,
+    summary: &'a str,
+    total_ns: u64,
+    tail_ns: u64,
+}
+
+#[derive(Serialize)]
+struct Runtime {
+    gomaxprocs: Option<u32>,
+    cpu_busy: f64,
+    run_queue: f64,
+    run_queue_peak: f64,
+    gc_cycles: u64,
+    gc_cpu: f64,
+    pauses: u64,
+    pause_ns: u64,
+    max_pause_ns: u64,
+    goroutines_start: u64,
+    goroutines_end: u64,
+}
+
+pub fn write(diagnosis: &Diagnosis, writer: impl Write) -> io::Result<()> {
+    let document = Document {
+        duration_ns: nanos(diagnosis.duration()),
+        traces: [trace(diagnosis.trace())],
+        warnings: diagnosis.trace().warnings().collect(),
+        notes: diagnosis.notes(),
+        findings: diagnosis.findings().iter().map(finding).collect(),
+        requests: diagnosis.requests().iter().map(requests).collect(),
+        runtime: runtime(diagnosis.runtime()),
+    };
+    write_line(&document, writer)
+}
+
+fn finding(finding: &diagnosis::Finding) -> Finding<'_> {
+    Finding {
+        kind: finding.kind().name(),
+        severity: finding.severity().name(),
+        summary: finding.summary(),
+        harm_ns: nanos(finding.harm()),
+        from_ns: nanos(finding.span().start),
+        to_ns: nanos(finding.span().end),
+        advice: finding.advice(),
+        command: finding.command(),
+        stacks: finding.parties().iter().map(stack).collect(),
+    }
+}
+
+fn stack(party: &Party) -> Stack<'_> {
+    Stack {
+        role: party.role(),
+        goroutines: party.goroutines(),
+        location: frame(&party.location()[0]),
+        stack: party.stack().iter().map(frame).collect(),
+    }
+}
+
+fn requests(requests: &RequestSummary) -> Requests<'_> {
+    Requests {
+        name: requests.name(),
+        count: requests.count(),
+        unfinished: requests.unfinished(),
+        total_ns: nanos(requests.time()),
+        p50_ns: requests.p50().map(nanos),
+        p99_ns: requests.p99().map(nanos),
+        max_ns: requests.max().map(nanos),
+        causes: requests.causes().iter().map(cause).collect(),
+    }
+}
+
+fn cause(cause: &LatencyCause) -> Cause<'_> {
+    Cause {
+        kind: cause.kind().map(FindingKind::name),
+        summary: cause.summary(),
+        total_ns: nanos(cause.time()),
+        tail_ns: nanos(cause.tail()),
+    }
+}
+
+fn runtime(runtime: &diagnosis::Runtime) -> Runtime {
+    let round = |value: f64| (value * 1e4).round() / 1e4;
+    Runtime {
+        gomaxprocs: runtime.gomaxprocs(),
+        cpu_busy: round(runtime.cpu_busy()),
+        run_queue: round(runtime.run_queue()),
+        run_queue_peak: round(runtime.run_queue_peak()),
+        gc_cycles: runtime.gc_cycles(),
+        gc_cpu: round(runtime.gc_cpu()),
+        pauses: runtime.pauses(),
+        pause_ns: nanos(runtime.pause_time()),
+        max_pause_ns: nanos(runtime.longest_pause()),
+        goroutines_start: runtime.goroutines_at_start(),
+        goroutines_end: runtime.goroutines_at_end(),
+    }
+}

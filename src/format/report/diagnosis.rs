@@ -1,0 +1,252 @@
+//! A diagnosis on one screen, and several on a line each.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use unicode_width::UnicodeWidthStr;
+
+use super::page::{Page, Style, cut};
+use super::places::spot;
+use super::{locate, shorten};
+use crate::diagnosis::{Diagnosis, Finding, Party, RequestSummary, Runtime, Severity};
+use crate::format::Output;
+use crate::go_names;
+use crate::text::{Printable, brief, counted};
+
+const INDENT: &str = "   ";
+/// Unless `-n` says otherwise, so many findings and requests fill a screen.
+const FINDINGS: usize = 4;
+const REQUESTS: usize = 6;
+const NOTHING: &str = "Nothing stands out.";
+
+pub fn write(diagnosis: &Diagnosis, output: &Output, writer: impl Write) -> io::Result<()> {
+    let mut page = Page { writer, width: output.width, color: output.color };
+    let (trace, findings) = (diagnosis.trace(), diagnosis.findings());
+    let (name, version) = (Printable(trace.name()), trace.version.releases());
+    let heading = format!(
+        "{name}: Go {version}, {} covered. {}",
+        brief(diagnosis.duration()),
+        tally(diagnosis)
+    );
+    page.paragraph(Style::Strong, &heading)?;
+    trace.warnings().try_for_each(|warning| page.paragraph(Style::Alert, &warning))?;
+    diagnosis
+        .notes()
+        .iter()
+        .try_for_each(|note| page.paragraph(Style::Faint, &format!("Note: {note}.")))?;
+
+    let listed = findings.len().min(output.top.unwrap_or(FINDINGS));
+    let has_worse = diagnosis.severity() > Some(Severity::Info);
+    for (number, finding) in (1..).zip(&findings[..listed]) {
+        // Beside a real fault, or after the first, a small one gets only its sentence.
+        let is_brief = output.top.is_none()
+            && finding.severity() == Severity::Info
+            && (has_worse || number > 1);
+        page.line(&[])?;
+        write_finding(&mut page, number, finding, is_brief)?;
+    }
+    if listed < findings.len() {
+        let more = counted((findings.len() - listed) as u64, "more finding");
+        page.line(&[(Style::Faint, &format!("{INDENT}and {more} (-n lists more)"))])?;
+    }
+    write_requests(&mut page, diagnosis.requests(), output.top.unwrap_or(REQUESTS))?;
+    page.line(&[])?;
+    page.flow(Style::Plain, "", describe(diagnosis.runtime()), " | ")
+}
+
+/// A line for each, in the order given.
+pub fn write_ranking(
+    diagnoses: &[Diagnosis],
+    output: &Output,
+    writer: impl Write,
+) -> io::Result<()> {
+    // A line is not cut, so that none of its sentence is lost to a pager or to grep.
+    let mut page = Page { writer, width: usize::MAX, color: output.color };
+    let names: Vec<_> =
+        diagnoses.iter().map(|diagnosis| Printable(diagnosis.trace().name()).to_string()).collect();
+    let width = names.iter().map(|name| name.width()).max().unwrap_or(0);
+    for (diagnosis, name) in diagnoses.iter().zip(names) {
+        let (style, grade, words) = match diagnosis.findings().first() {
+            Some(first) if first.severity() > Severity::Info => (
+                style(first.severity()),
+                format!("{:8} {}", first.severity().name(), first.kind().name()),
+                first.summary(),
+            ),
+            _ => (Style::Faint, "ok".into(), NOTHING),
+        };
+        let name = format!("{name}{}  ", " ".repeat(width - name.width()));
+        page.line(&[
+            (style, &format!("{grade:18}")),
+            (Style::Strong, &name),
+            (Style::Plain, words),
+        ])?;
+    }
+    Ok(())
+}
+
+fn style(severity: Severity) -> Style {
+    match severity {
+        Severity::Critical => Style::Grave,
+        Severity::Warning => Style::Alert,
+        Severity::Info => Style::Faint,
+    }
+}
+
+fn tally(diagnosis: &Diagnosis) -> String {
+    let count = |severity| {
+        diagnosis.findings().iter().filter(|finding| finding.severity() == severity).count() as u64
+    };
+    match (count(Severity::Critical), count(Severity::Warning)) {
+        (0, 0) => NOTHING.into(),
+        (0, warnings) => format!("{}.", counted(warnings, "warning")),
+        (critical, 0) => format!("{}.", counted(critical, "critical finding")),
+        (critical, warnings) => format!(
+            "{} and {}.",
+            counted(critical, "critical finding"),
+            counted(warnings, "warning")
+        ),
+    }
+}
+
+fn write_finding(
+    page: &mut Page<impl Write>,
+    number: usize,
+    finding: &Finding,
+    is_brief: bool,
+) -> io::Result<()> {
+    let (severity, span) = (finding.severity(), finding.span());
+    let head = format!("{number}. {} {}", severity.name().to_uppercase(), finding.kind().name());
+    let when = format!(", from {:.2}s to {:.2}s", span.start.as_secs_f64(), span.end.as_secs_f64());
+    page.line(&[(style(severity), &head), (Style::Faint, &when)])?;
+    let weight = if severity == Severity::Info { Style::Plain } else { Style::Strong };
+    page.flow(weight, INDENT, finding.summary().split(' '), " ")?;
+    if is_brief {
+        return Ok(());
+    }
+    for party in finding.parties() {
+        let role = format!("{INDENT}{:8}", party.role());
+        let room = page.width.saturating_sub(role.len());
+        page.line(&[(Style::Faint, &role), (Style::Plain, &locate_party(party, room))])?;
+    }
+    page.flow(Style::Plain, INDENT, finding.advice().split(' '), " ")?;
+    // A command is whole or useless.
+    let width = std::mem::replace(&mut page.width, usize::MAX);
+    page.line(&[(Style::Plain, INDENT), (Style::Faint, &format!("$ {}", finding.command()))])?;
+    page.width = width;
+    Ok(())
+}
+
+/// Its frame, with as many of the program's callers as fit.
+fn locate_party(party: &Party, room: usize) -> String {
+    let count = if party.goroutines() > 1 {
+        format!(" ({} goroutines)", party.goroutines())
+    } else {
+        String::new()
+    };
+    let room = room.saturating_sub(count.len());
+    let [frame, callers @ ..] = party.location() else { return count };
+    let mut text = locate(shorten(spot(frame)), room);
+    for caller in callers.iter().filter(|caller| go_names::is_program(caller.function())).take(2) {
+        let more = format!(" ← {}", locate(shorten(spot(caller)), room));
+        if text.width() + more.width() > room {
+            break;
+        }
+        text += &more;
+    }
+    text + &count
+}
+
+fn write_requests(
+    page: &mut Page<impl Write>,
+    requests: &[RequestSummary],
+    top: usize,
+) -> io::Result<()> {
+    let (listed, others) = requests.split_at(top.min(requests.len()));
+    if listed.is_empty() {
+        return Ok(());
+    }
+    let time = |time: Option<Duration>| time.map_or("-".into(), brief);
+    let name = |request: &RequestSummary| {
+        let name = if request.name().starts_with('/') {
+            request.name()
+        } else {
+            go_names::without_path(request.name())
+        };
+        cut(&Printable(name).to_string(), page.width / 3)
+    };
+    let row = |request: &RequestSummary| {
+        let cause = match (request.tail_cause(), request.causes().first()) {
+            (Some(cause), _) => format!("+{} {}", brief(cause.tail()), cause.summary()),
+            (None, Some(cause)) => format!("as the rest: {}", cause.summary()),
+            (None, None) => String::new(),
+        };
+        let [count, open] = [request.count(), request.unfinished()].map(|count| count.to_string());
+        [
+            name(request),
+            count,
+            open,
+            time(request.p50()),
+            time(request.p99()),
+            time(request.max()),
+            cause,
+        ]
+    };
+    let heads =
+        ["REQUEST", "COUNT", "UNFINISHED", "P50", "P99", "MAX", "WHY THE SLOWEST ARE SLOWER"]
+            .map(String::from);
+    let rows: Vec<_> = [heads].into_iter().chain(listed.iter().map(row)).collect();
+    let widths: [usize; 6] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
+    let is_narrow = page.width < widths.iter().sum::<usize>() + 12 + 32;
+    page.line(&[])?;
+    for (index, [name, figures @ .., cause]) in rows.iter().enumerate() {
+        let style = if index == 0 { Style::Faint } else { Style::Plain };
+        let mut line = format!("{name}{}", " ".repeat(widths[0] - name.width()));
+        line.extend(
+            figures.iter().zip(&widths[1..]).map(|(cell, &width)| format!("  {cell:>width$}")),
+        );
+        if cause.is_empty() || is_narrow {
+            page.line(&[(style, &line)])?;
+        } else {
+            page.line(&[(style, &format!("{line}  {cause}"))])?;
+        }
+        if is_narrow && index > 0 && !cause.is_empty() {
+            page.line(&[(Style::Faint, &format!("{INDENT}slowest: {cause}"))])?;
+        }
+    }
+    if !others.is_empty() {
+        page.line(&[(
+            Style::Faint,
+            &format!("and {} (-n lists more)", counted(others.len() as u64, "more name")),
+        )])?;
+    }
+    Ok(())
+}
+
+fn describe(runtime: &Runtime) -> [String; 5] {
+    let cpus = runtime.gomaxprocs().map_or("unknown".into(), |cpus| cpus.to_string());
+    let pauses = match runtime.pauses() {
+        0 => "no pauses".into(),
+        count => format!(
+            "{}, {} in all, up to {}",
+            counted(count, "pause"),
+            brief(runtime.pause_time()),
+            brief(runtime.longest_pause())
+        ),
+    };
+    [
+        format!("Runtime: GOMAXPROCS {cpus}, {:.0}% busy", 100.0 * runtime.cpu_busy()),
+        format!(
+            "run queue {:.1}, up to {:.0}",
+            runtime.run_queue(),
+            runtime.run_queue_peak().ceil()
+        ),
+        format!(
+            "{}, {:.0}% of CPU",
+            counted(runtime.gc_cycles(), "GC cycle"),
+            100.0 * runtime.gc_cpu()
+        ),
+        pauses,
+        format!("goroutines {} → {}", runtime.goroutines_at_start(), runtime.goroutines_at_end()),
+    ]
+}
