@@ -68,8 +68,18 @@ impl ReasonId {
     /// By state, the reasons that we give where the trace has none.
     const DEFAULTS: [&str; 4] = ["running", "runnable", "syscall", "unknown"];
     /// The reasons that have the constants below.
-    const KNOWN: [&str; 9] =
-        ["sleep", "coroutine", "assist", "sweep", "wait", "pause", "gc", "preempted", "forever"];
+    const KNOWN: [&str; 10] = [
+        "sleep",
+        "coroutine",
+        "assist",
+        "sweep",
+        "wait",
+        "pause",
+        "gc",
+        "preempted",
+        "forever",
+        "gc pause",
+    ];
     pub const SLEEP: Self = Self(5);
     pub const COROUTINE: Self = Self(6);
     pub const ASSIST: Self = Self(7);
@@ -79,6 +89,11 @@ impl ReasonId {
     pub const GC: Self = Self(11);
     pub const PREEMPTED: Self = Self(12);
     pub const FOREVER: Self = Self(13);
+    pub const GC_PAUSE: Self = Self(14);
+
+    pub fn is_pause(self) -> bool {
+        matches!(self, Self::PAUSE | Self::GC_PAUSE)
+    }
 
     #[inline(always)]
     pub fn of(state: State) -> Self {
@@ -160,6 +175,11 @@ impl Facts {
             tends_connections: entry.is_some_and(servers::tends_connections),
             serving: servers::serving(&functions, entry),
         }
+    }
+
+    /// What makes two stacks one place to wait. A pool is one wherever it is called from.
+    pub fn site(&self) -> (FrameId, FrameId) {
+        (self.place, if self.gate == Gate::Pool { FrameId::NONE } else { self.first_user_frame })
     }
 
     /// Whose wait one at this stack is, on a goroutine of this role.

@@ -29,7 +29,8 @@ pub struct Part {
     pub loops: Loops,
     /// The waits that were summed on the spot, and so are not in the timeline.
     pub sums: Vec<(Site, Stat)>,
-    /// The time of its last event.
+    /// When its generation began, and the time of its last event.
+    pub start: u64,
     pub end: u64,
     /// It has only what was open at a gap or at the trace's end.
     pub breaks_off: bool,

@@ -106,8 +106,8 @@ pub fn keys<'k>(
                 blamed(Key { span, stack, reason, ..key() })
             }
             // A pause is the program's loss, whoever asked for it.
-            ProfileType::Gc if reason == ReasonId::PAUSE && kind == Kind::Activity => {
-                Key { span: Span::Inside, system: false, ..key() }
+            ProfileType::Gc if reason.is_pause() && kind == Kind::Activity => {
+                Key { span: Span::Inside, system: false, reason: ReasonId::PAUSE, ..key() }
             }
             ProfileType::Gc
                 if site.context.role != Role::System

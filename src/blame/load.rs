@@ -42,10 +42,10 @@ impl Load {
         let mut sums = vec![Times::default(); (end.saturating_sub(start) >> shift) as usize + 2];
         for (run, mut from) in runs {
             // A pause takes every CPU.
-            let is_pause = run.reason == ReasonId::PAUSE;
+
             let (index, weight) = (
-                usize::from(is_pause && !symbols.facts(run.stack).is_collector),
-                if is_pause { cpus } else { 1.0 },
+                usize::from(run.reason == ReasonId::PAUSE),
+                if run.reason.is_pause() { cpus } else { 1.0 },
             );
             while from < run.end {
                 let bin = (from - start) >> shift;

@@ -167,11 +167,8 @@ impl<'p> Pathfinder<'p> {
                 self.emit(visit, start, Kind::Running, interval.reason, each)
             }
             kind if is_collector => {
-                let reason = if interval.reason == ReasonId::PAUSE && !facts.is_collector {
-                    ReasonId::PAUSE
-                } else {
-                    ReasonId::GC
-                };
+                let reason =
+                    if interval.reason == ReasonId::PAUSE { ReasonId::PAUSE } else { ReasonId::GC };
                 self.emit(visit, start, kind, reason, each);
             }
             Kind::Sched => self.runnable(visit, start, each),

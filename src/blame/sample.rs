@@ -59,7 +59,21 @@ impl Sampler {
         shares: &mut Shares,
         walk: impl FnOnce(&mut Shares) -> u32,
     ) {
-        self.balance += self.earning;
+        self.divide_for(1, nanos, places, shares, walk);
+    }
+
+    /// As [`Self::divide`], for a wait that stands for so many, and earns their steps.
+    #[inline(always)]
+    pub fn divide_for(
+        &mut self,
+        waits: u32,
+        nanos: u64,
+        places: impl FnOnce() -> Places,
+        shares: &mut Shares,
+        walk: impl FnOnce(&mut Shares) -> u32,
+    ) {
+        let earning = self.earning * i64::from(waits);
+        self.balance += earning;
         let mut class = None;
         if self.balance < PLENTY {
             self.random = self.random.wrapping_add(0x9e37_79b9_7f4a_7c15);
@@ -68,7 +82,7 @@ impl Sampler {
                 key.0 = (0, if key.0.0 == 0 { key.0.1 } else { 0 });
             }
             let class = class.insert(self.classes.entry(key).or_default());
-            class.debt -= self.earning;
+            class.debt -= earning;
             if self.balance < 0 && class.debt > 0 {
                 return class.lend(nanos, self.random, shares);
             }

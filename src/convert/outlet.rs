@@ -79,7 +79,7 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
             let cause = "over the limit of 10 million live goroutines; record a shorter trace";
             return Err(Failure::Limit(cause.into()));
         }
-        self.collect(folded, false);
+        self.collect(folded, Some(start));
         Ok(())
     }
 
@@ -99,7 +99,7 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
         let ids = self.carried.join.ids();
         for ids in ids.chunks(GOROUTINES_AT_ONCE).chain([&[][..]]) {
             let timeline = self.carried.join.break_off(ids);
-            self.collect(Folded { timeline, ..Folded::default() }, true);
+            self.collect(Folded { timeline, ..Folded::default() }, None);
             self.commit();
         }
         let found = self.carried.finder.break_off();
@@ -140,10 +140,11 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
         }
     }
 
+    /// `start` is that of the timeline's generation. One that breaks off has none.
     fn collect(
         &mut self,
         Folded { timeline, mut annotations, signs, sums, end }: Folded,
-        breaks_off: bool,
+        start: Option<u64>,
     ) {
         self.wait_until(|this| this.queue.has_room(this.budget));
         let (Carried { scopes, finder, loops, past, .. }, options) =
@@ -161,6 +162,7 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
             loops.learn(self.setup.symbols, &stacks, finder.has_requests());
         }
         let timeline = Arc::new(timeline);
+        let (breaks_off, start) = (start.is_none(), start.unwrap_or_default());
         let is_past = !breaks_off && (options.blame || options.has_type(ProfileType::Latency));
         if is_past {
             past.push(timeline.clone(), end);
@@ -172,6 +174,7 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
             found,
             loops: loops.clone(),
             sums,
+            start,
             end,
             breaks_off,
         };

@@ -128,6 +128,10 @@ impl<'a> Case<'a> {
         latencies.map_or((0, 0), |latencies| (latencies.finished.nanos, latencies.finished.count))
     }
 
+    pub fn ran_tests(&self) -> bool {
+        self.evidence.exits.contains_key(&self.test_entry)
+    }
+
     pub fn is_narrowed_to_requests(&self) -> bool {
         self.setup.options.has_filter([Filter::Request])
     }

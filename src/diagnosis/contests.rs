@@ -27,9 +27,7 @@ struct Holder<'r> {
 pub fn incidents<'r>(case: &Case<'_>, rows: Vec<&'r Row>) -> Vec<Incident<'r>> {
     // A trace has no identity for a lock, but waits at one place are most often for one.
     let place = |row: &'r Row| match row.gate.is_contest() {
-        true => {
-            (row.gate, Some((row.wait.facts.place, row.wait.facts.first_user_frame)), Vec::new())
-        }
+        true => (row.gate, Some(row.wait.facts.site()), Vec::new()),
         false => (Gate::Signal, None, path(row)),
     };
     let mut by_holder = IndexMap::<_, Vec<&Row>, RandomState>::default();
@@ -88,7 +86,7 @@ impl<'r> Holder<'r> {
             .first()
             .filter(is_apart)
             .or(outer)
-            .or_else(|| inside.iter().rfind(is_apart))
+            .or_else(|| inside.iter().rfind(is_apart).filter(|_| !row.gate.is_contest()))
             .or(held.first());
         depth.map(|&depth| (stack, depth))
     }
@@ -111,7 +109,7 @@ fn incident<'r>(case: &Case<'_>, rows: Vec<&'r Row>) -> Incident<'r> {
         (Gate::Lock, None) => format!("a lock in {}", short(row.wait.function(row.wait.place))),
         (Gate::Pool, Some(name)) => format!("a pool held by {name}"),
         (Gate::Pool, None) => format!("the pool in {}", short(row.wait.function(row.wait.place))),
-        _ if kind == FindingKind::Syscall => format!("{} on another goroutine", syscall(&row.site)),
+        _ if kind == FindingKind::Syscall => format!("{} on another goroutine", syscall(&row.last)),
         (_, name) => format!("waiting for {}", name.as_deref().unwrap_or("a channel")),
     };
     let finding = finding(case, kind, &holder, &rows);
@@ -181,7 +179,11 @@ fn finding(
     let mut causes = Vec::new();
     let sentence = match holder.frame {
         Some((stack, depth)) => {
-            causes.push(stack.party("cause", case.crowd(&row.release), depth));
+            causes.push(stack.party(
+                "cause",
+                case.crowd(&row.release).max(case.crowd(stack)),
+                depth,
+            ));
             let (own, all) = holder.share;
             let share = (own < all / 10 * 9 && own > 0)
                 .then(|| format!(" ({} of the wait)", percent(own, all)));
@@ -192,7 +194,7 @@ fn finding(
                 && site.facts.has_program
                 && site.function(site.depth) != stack.function(depth))
             .then(|| site.name())
-            .filter(|name| row.doing != Doing::Syscall || !name.ends_with(&syscall(site)));
+            .filter(|name| row.doing != Doing::Syscall || !name.ends_with(&syscall(&row.last)));
             if !std::ptr::eq(stack, &**site) && row.doing < Doing::Runnable {
                 causes.push(site.party("cause", case.crowd(site), site.depth));
             }
@@ -211,19 +213,25 @@ fn finding(
         }
     };
     let sentence = toll.tell(case, sentence, verb, &object);
-    Some(toll.finding(
+    let finding = toll.finding(
         case,
         (kind, severity),
         sentence,
         (advice, toll.command(case, "--blame --all-waits")),
         causes,
-    ))
+    );
+    // Code that only queues behind itself is under load. That ranks below a hog of the same harm.
+    let is_own = path(row).iter().all(|function| toll.victims[0].row.wait.has(function));
+    Some(Finding {
+        score: finding.score / if is_own && row.gate.is_contest() { 2 } else { 1 },
+        ..finding
+    })
 }
 
 fn during(row: &Row) -> String {
     match row.doing {
         Doing::Network => " during a network call".into(),
-        Doing::Syscall => format!(" during the syscall {}", syscall(&row.site)),
+        Doing::Syscall => format!(" during the syscall {}", syscall(&row.last)),
         Doing::Sleep => " while it sleeps".into(),
         Doing::Timer => " while it waits for a timer".into(),
         Doing::Running => " while it computes".into(),

@@ -71,7 +71,7 @@ fn stall(case: &Case<'_>, pile: &Pile<'_>) -> Option<Finding> {
 /// A wait that is odd for its goroutine, though an idle one would look the same.
 fn maybe_idle(case: &Case<'_>, pile: &Pile<'_>) -> Option<Finding> {
     let first = pile.members[0];
-    let tests_ran = case.evidence.exits.contains_key(&case.test_entry);
+    let tests_ran = case.ran_tests();
     let is_born = first.history.born.is_some();
     if !(pile.overdue > 0 || tests_ran && is_born)
         || pile.gate() == Gate::None
@@ -82,11 +82,9 @@ fn maybe_idle(case: &Case<'_>, pile: &Pile<'_>) -> Option<Finding> {
         return None;
     }
     let is_odd = pile.gate().is_contest()
-        || (!pile.is_old()
-            && !pile.loops()
+        || !pile.is_old()
             && (pile.used_to_end() && case.is_passed_once(&pile.stack)
-                || pile.is_in_request()
-                || case.is_in_a_job(&pile.stack)));
+                || !pile.loops() && (pile.is_in_request() || case.is_in_a_job(&pile.stack)));
     if !(is_odd || is_born && !pile.loops() && (pile.members.len() < MANY || tests_ran)) {
         return None;
     }

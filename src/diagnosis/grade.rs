@@ -13,6 +13,7 @@ pub const LEAST_WARNED: u64 = 250 * MILLISECOND;
 pub const STALL: u64 = 100 * MILLISECOND;
 /// A steady loss takes this much from the mean request.
 const STEADY: u64 = 2 * MILLISECOND;
+const HEAVY: u64 = 5 * MILLISECOND;
 
 /// A way in which a toll can be worth a warning.
 #[derive(Clone, Copy)]
@@ -25,6 +26,8 @@ pub enum Test {
     Slow,
     /// A quarter of a request's latency, and [`STEADY`] on average.
     Steady,
+    /// Half of a request's latency, and [`HEAVY`] on average.
+    Most,
     /// Two goroutines wait on average. For requests, also a quarter of one's latency.
     Crowd,
 }
@@ -50,6 +53,7 @@ pub fn grade(case: &Case<'_>, toll: &Toll<'_>, tests: &[Test]) -> Option<Severit
         Test::Long => harm.long >= LEAST_WARNED.max(case.nanos / 4),
         Test::Slow => harm.slow >= LEAST_WARNED && takes(|harm| harm.slow, 5, 0),
         Test::Steady => takes(|harm| harm.nanos, 4, STEADY),
+        Test::Most => takes(|harm| harm.nanos, 2, HEAVY),
         Test::Crowd => {
             harm.nanos / 2 >= case.nanos && (!toll.in_requests || takes(|harm| harm.nanos, 4, 0))
         }

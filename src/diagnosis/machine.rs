@@ -15,7 +15,7 @@ use super::stack::Stack;
 use super::words::{Sentence, moment, percent, time};
 use crate::evidence::{Column, Harm, LONG};
 use crate::go_names::Role;
-use crate::symbols::{ReasonId, StackId};
+use crate::symbols::ReasonId;
 use crate::text::counted;
 
 /// The rows that are the machine's doing, and the rest. Handing a lock on takes a CPU too, so that
@@ -48,10 +48,16 @@ pub fn incidents<'r>(case: &Case<'_>, rows: Vec<&'r Row>) -> [Incident<'r>; 3] {
         (Doing::Collector, FindingKind::Gc, "the garbage collector", collector),
         (Doing::Pause, FindingKind::Pause, "pauses of the whole program", pause),
     ];
-    kinds.map(|(doing, kind, title, judge)| {
+    let mut incidents = kinds.map(|(doing, kind, title, judge)| {
         let rows: Vec<_> = rows.iter().copied().filter(|row| row.doing == doing).collect();
         Incident { kind: Some(kind), title: title.into(), finding: judge(case, &rows), rows }
-    })
+    });
+    // Where the collector or a pause does the most harm, the run queue is a part of that.
+    let [cpu, others @ ..] = &mut incidents;
+    cpu.finding.take_if(|cpu| {
+        others.iter().flat_map(|other| &other.finding).any(|other| other.rank() > cpu.rank())
+    });
+    incidents
 }
 
 /// Sums by the function that stands for each stack: the most first, each with its heaviest stack.
@@ -85,7 +91,7 @@ fn cpu(case: &Case<'_>, rows: &[&Row]) -> Option<Finding> {
     let all =
         by_function(case.evidence.hogs.iter().map(|(&code, &nanos)| (case.code(code), nanos)));
     let hog = all.iter().find(|(stack, nanos)| {
-        stack.facts.role != Role::System && stack.id != StackId::NONE && *nanos >= total(&all) / 5
+        stack.facts.role != Role::System && stack.facts.has_program && *nanos >= total(&all) / 5
     });
     let hog = hog.filter(|_| is_saturated);
     let toll = Toll::of(case, rows, |_| false);
@@ -98,7 +104,7 @@ fn cpu(case: &Case<'_>, rows: &[&Row]) -> Option<Finding> {
         });
     let tests: &[Test] = match is_saturated {
         _ if is_batch => &[],
-        true if toll.in_requests => &[Test::Slow, Test::Steady],
+        true if toll.in_requests => &[Test::Slow, Test::Most],
         true if toll.harm.long >= case.nanos => &[Test::Long],
         true => &[],
         false => &[Test::Slow],
@@ -140,13 +146,12 @@ fn chores<'c>(
     case: &'c Case<'_>,
     of_collector: bool,
 ) -> impl Iterator<Item = (Rc<Stack>, ReasonId, &'c Harm)> {
-    case.evidence.chores.iter().filter_map(move |(&(code, reason), harm)| {
-        let stack = case.code(code);
-        // Before Go 1.22 a pause has no stack, and the collector's are the short ones.
-        let is_old = code.0 == StackId::NONE && (harm.longest.0 < LONG || stack.facts.is_collector);
-        let is_collector = reason != ReasonId::PAUSE || stack.facts.is_collector || is_old;
-        (is_collector == of_collector).then_some((stack, reason, harm))
-    })
+    let chores = case
+        .evidence
+        .chores
+        .iter()
+        .filter(move |((_, reason), _)| (*reason != ReasonId::PAUSE) == of_collector);
+    chores.map(|(&(code, reason), harm)| (case.code(code), reason, harm))
 }
 
 fn collector(case: &Case<'_>, rows: &[&Row]) -> Option<Finding> {
@@ -162,7 +167,7 @@ fn collector(case: &Case<'_>, rows: &[&Row]) -> Option<Finding> {
     }
     let cpu_time = case.nanos.saturating_mul(case.evidence.cpus.unwrap_or(1).into());
     let collecting = case.evidence.series.total(Column::Collector);
-    let tests: &[Test] = if collecting >= cpu_time / 10 {
+    let tests: &[Test] = if collecting >= cpu_time / 100 * 15 {
         &[Test::Long, Test::Steady, Test::Crowd]
     } else {
         &[Test::Slow]
@@ -176,37 +181,31 @@ fn collector(case: &Case<'_>, rows: &[&Row]) -> Option<Finding> {
             .map(|(stack, _, harm)| (stack.clone(), harm.count)),
     );
     let forcer = forcer.first().filter(|(_, pauses)| *pauses >= case.evidence.cycles / 2);
-    let payer = payers
-        .first()
-        .filter(|(stack, nanos)| stack.facts.has_program && *nanos >= total(&payers) / 4);
-    let sentence = Sentence::default()
-        .say(format!(
-            "The garbage collector takes {} of the CPUs in {}",
-            percent(collecting, cpu_time),
-            counted(case.evidence.cycles, "GC cycle")
-        ))
-        .aside(
-            (assists.nanos >= collecting / 10 && assists.nanos > 0)
-                .then(|| format!(", {} of it in assists", time(assists.nanos))),
-        );
-    let (sentence, advice) = match (forcer, payer) {
-        (Some((stack, _)), _) => (
-            sentence.say(format!(", forced by {}", stack.name())),
-            "Do not call runtime.GC or debug.FreeOSMemory under load.",
-        ),
-        (None, payer) => (
-            sentence.say(
-                payer
-                    .map(|(stack, _)| format!(", and {} allocates most", stack.name()))
-                    .unwrap_or_default(),
-            ),
+    let is_large = |(stack, nanos): &&(Rc<Stack>, u64)| {
+        stack.facts.has_program && *nanos >= total(&payers) / 8
+    };
+    let (causes, advice): (Vec<_>, _) = match forcer {
+        Some(forcer) => (vec![forcer], "Do not call runtime.GC or debug.FreeOSMemory under load."),
+        None => (
+            payers.iter().filter(is_large).take(2).collect(),
             "Allocate less there, or give the heap room: raise GOGC, and GOMEMLIMIT if the live heap is near it.",
         ),
     };
-    let causes = forcer
-        .or(payer)
+    let (share, cycles) =
+        (percent(collecting, cpu_time), counted(case.evidence.cycles, "GC cycle"));
+    let in_assists = (assists.nanos > collecting / 10)
+        .then(|| format!(", {} of it in assists", time(assists.nanos)));
+    let mut sentence = Sentence::default()
+        .say(format!("The garbage collector takes {share} of the CPUs in {cycles}"))
+        .aside(in_assists);
+    if let [(first, _), others @ ..] = &causes[..] {
+        let second = others.first().map(|(second, _)| format!(" and {}", second.name()));
+        let by = if forcer.is_some() { "forced by" } else { "for what is allocated in" };
+        sentence = sentence.say(format!(", {by} {}", first.name())).aside(second);
+    }
+    let causes = causes
+        .iter()
         .map(|(stack, _)| stack.party("cause", case.crowd(stack), stack.depth))
-        .into_iter()
         .collect();
     let sentence = toll.tell(case, sentence, "lost", "");
     Some(toll.finding(
@@ -251,7 +250,12 @@ fn pause(case: &Case<'_>, rows: &[&Row]) -> Option<Finding> {
         .last()
         .map(|frame| format!(" in {}", super::words::short(frame.function())));
     let sentence = Sentence::default()
-        .say(stack.name())
+        // Before Go 1.22 a pause has no stack, and only its goroutine is known.
+        .say(if stack.frames.len() > 1 {
+            stack.name()
+        } else {
+            format!("A goroutine that began in {}", stack.name())
+        })
         .aside(stack.called_by(stack.depth))
         .say(" stops the world")
         .aside(call)

@@ -17,7 +17,7 @@ pub fn of(case: &Case<'_>, trace: &TraceInfo) -> Vec<String> {
         let end = instant(std::time::Duration::from_nanos(case.end));
         notes.push(format!("--from and --to matched nothing; the trace ends at {end}"));
     }
-    if length < 2 * OVERDUE && !case.evidence.exits.contains_key(&case.test_entry) {
+    if length < 2 * OVERDUE && !case.ran_tests() {
         notes.push(format!(
             "{} is too short to rule out a hang or a leak; record for 3s or more",
             time(length)

@@ -3,7 +3,7 @@
 use super::case::Case;
 use super::contests::syscall;
 use super::finding::{Finding, FindingKind};
-use super::grade::{Test, grade};
+use super::grade::{LEAST_WARNED, Test, grade};
 use super::rows::{Doing, Incident, Row, Toll, group, sum};
 use super::words::{Sentence, short};
 use crate::symbols::NameId;
@@ -40,14 +40,15 @@ fn caller(row: &Row, level: usize) -> Option<usize> {
     [site.depth].into_iter().chain(site.callers(site.depth)).nth(level)
 }
 
-/// Takes out the rows of a caller that has two thirds of the score, and says how far out it is.
+/// Takes out the rows of a caller that has two thirds of the harm, and says how far out it is.
 /// With no such caller, it takes them all.
 fn set_apart<'r>(rows: &mut Vec<&'r Row>) -> (Vec<&'r Row>, usize) {
     let function = |row: &'r Row, level| caller(row, level).map(|depth| row.site.function(depth));
     for level in 1..=MOST_CALLERS {
-        let mut callers = group(rows, |row| function(row, level));
+        let (mut callers, all) = (group(rows, |row| function(row, level)), sum(rows));
         let (name, own) = callers.swap_remove(0);
-        if name.is_none() || sum(&own).score() < sum(rows).score() / 3 * 2 {
+        let has_the_slow = all.slow >= LEAST_WARNED && sum(&own).slow >= all.slow / 3 * 2;
+        if name.is_none() || !(has_the_slow || sum(&own).score() >= all.score() / 3 * 2) {
             break;
         }
         if !callers.is_empty() {
@@ -69,7 +70,7 @@ fn incident<'r>(
     let name = short(site.function(depth));
     let (kind, title) = match row.doing {
         Doing::Network => (Some(FindingKind::Network), format!("the network in {name}")),
-        Doing::Syscall => (Some(FindingKind::Syscall), format!("{} in {name}", syscall(site))),
+        Doing::Syscall => (Some(FindingKind::Syscall), format!("{} in {name}", syscall(&row.last))),
         Doing::Sleep => (Some(FindingKind::Timer), format!("a sleep in {name}")),
         Doing::Timer => (Some(FindingKind::Timer), format!("a timer in {name}")),
         Doing::Running => (Some(FindingKind::Cpu), format!("running, near {name}")),
@@ -104,6 +105,12 @@ fn finding(case: &Case<'_>, kind: FindingKind, rows: &[&Row], depth: usize) -> O
     {
         return None;
     }
+    // A short run has no stack of its own, so its name is a guess.
+    if !site.facts.has_program && row.request == NameId::NONE
+        || kind == FindingKind::Cpu && toll.harm.long < toll.harm.nanos / 2
+    {
+        return None;
+    }
     let tests: &[Test] = match kind {
         _ if row.request == NameId::NONE => &[],
         FindingKind::Syscall => &[Test::Long, Test::Steady],
@@ -112,7 +119,7 @@ fn finding(case: &Case<'_>, kind: FindingKind, rows: &[&Row], depth: usize) -> O
     let severity = grade(case, &toll, tests)?;
     let (does, advice) = match row.doing {
         Doing::Network => ("waits for the network".into(), NETWORK_ADVICE),
-        Doing::Syscall => (format!("waits in the syscall {}", syscall(site)), SYSCALL_ADVICE),
+        Doing::Syscall => (format!("waits in the syscall {}", syscall(&row.last)), SYSCALL_ADVICE),
         Doing::Sleep => (
             "sleeps".into(),
             "If this is a retry, see what fails. If it is a poll, wait for the event itself.",

@@ -7,10 +7,10 @@ use foldhash::HashMap;
 use super::case::Case;
 use super::finding::Party;
 use super::stack::Stack;
-use crate::evidence::{Parked, Place};
+use crate::evidence::{Delay, Parked, Place};
 use crate::go_names::{self, Gate, Role};
 use crate::servers::Serving;
-use crate::symbols::{FrameId, NameId, ReasonId, StackId};
+use crate::symbols::{NameId, ReasonId, StackId};
 use crate::waits::Kind;
 
 /// No shorter wait is overdue, but after a test.
@@ -42,7 +42,7 @@ pub fn of<'c>(case: &Case<'c>) -> Vec<Pile<'c>> {
     let mut ended: Vec<_> = case.evidence.places.iter().collect();
     ended.sort_unstable_by_key(|(_, place)| (place.last_end, place.last_waker.0));
     for &(&stack, place) in &ended {
-        places.entry(key(case, stack)).or_default().merge(place);
+        places.entry(case.symbols.facts(stack).site()).or_default().merge(place);
     }
     // Waits for one lock can be at many places. If any has just ended, a shorter one may yet.
     let is_recent = |(stack, place): &&(&StackId, &Place)| {
@@ -50,6 +50,19 @@ pub fn of<'c>(case: &Case<'c>) -> Vec<Pile<'c>> {
     };
     let longest_for_a_lock =
         ended.iter().filter(is_recent).map(|(_, place)| place.longest).max().unwrap_or(0);
+
+    // Nor is anything overdue while its holder may only be starved.
+    let is_starved = |delay: &Delay| {
+        delay.cause.kind == Kind::Sched
+            || matches!(delay.cause.reason, ReasonId::GC | ReasonId::PAUSE)
+    };
+    let starved = case
+        .evidence
+        .delays
+        .iter()
+        .filter(|(delay, _)| is_starved(delay))
+        .map(|(_, harm)| harm.longest.0);
+    let least = OVERDUE.max(starved.max().unwrap_or(0).saturating_mul(2));
 
     let mut by_stack = HashMap::<_, Vec<&Parked>>::default();
     for parked in case
@@ -73,7 +86,7 @@ pub fn of<'c>(case: &Case<'c>) -> Vec<Pile<'c>> {
     let pile = |((stack, _), mut members): ((StackId, bool), Vec<&'c Parked>)| {
         members.sort_unstable_by_key(|parked| (parked.since, parked.id));
         let (Parked { kind, reason, .. }, stack) = (*members[0], case.stack(stack));
-        let ended = places.get(&key(case, stack.id)).copied().unwrap_or_default();
+        let ended = places.get(&stack.facts.site()).copied().unwrap_or_default();
         let is_still = ended.count == 0
             || case.end.saturating_sub(ended.last_end)
                 >= OVERDUE.max(ended.longest.saturating_mul(2));
@@ -82,9 +95,8 @@ pub fn of<'c>(case: &Case<'c>) -> Vec<Pile<'c>> {
             Gate::Lock => longest_for_a_lock.saturating_mul(2),
             _ => 0,
         };
-        let overdue = members.partition_point(|parked| {
-            case.end.saturating_sub(parked.since) >= shortest.max(OVERDUE)
-        });
+        let overdue = members
+            .partition_point(|parked| case.end.saturating_sub(parked.since) >= shortest.max(least));
         let request =
             members.iter().find_map(|parked| case.census.unfinished.get(&parked.id).copied());
         Pile { stack, kind, reason, members, overdue, ended, is_still, request }
@@ -92,12 +104,6 @@ pub fn of<'c>(case: &Case<'c>) -> Vec<Pile<'c>> {
     let mut piles: Vec<_> = by_stack.into_iter().map(pile).collect();
     piles.sort_unstable_by_key(|pile| (pile.since(), pile.members[0].id));
     piles
-}
-
-/// What makes two stacks one place. A pool is one wherever it is called from.
-fn key(case: &Case<'_>, stack: StackId) -> (FrameId, FrameId) {
-    let facts = case.symbols.facts(stack);
-    (facts.place, if facts.gate == Gate::Pool { FrameId::NONE } else { facts.first_user_frame })
 }
 
 impl Pile<'_> {

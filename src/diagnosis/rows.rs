@@ -42,6 +42,8 @@ pub struct Row {
     pub release: Rc<Stack>,
     /// The last stack on the chain that has the program's code.
     pub site: Rc<Stack>,
+    /// The last stack of all.
+    pub last: Rc<Stack>,
     pub doing: Doing,
     pub harm: Harm,
     /// The time, by the band of the requests' latency.
@@ -61,7 +63,6 @@ pub struct Incident<'r> {
 pub struct Toll<'r> {
     pub harm: Harm,
     pub in_requests: bool,
-    pub rows: Vec<&'r Row>,
     /// The worst hit first.
     pub victims: Vec<Victim<'r>>,
 }
@@ -92,7 +93,7 @@ pub fn of(case: &Case<'_>) -> Vec<Row> {
             row.harm.longest,
             row.doing,
             row.gate,
-            [&row.site, &row.victim, &row.wait, &row.release],
+            [&row.site, &row.last, &row.victim, &row.wait, &row.release],
         )
     }
     rows.sort_unstable_by(|ours, theirs| {
@@ -116,6 +117,7 @@ impl Row {
             (_, ReasonId::SLEEP) => Doing::Sleep,
             (Kind::Running, _) => Doing::Running,
             (Kind::Sched, _) => Doing::Runnable,
+            _ if last.facts.runs_timers => Doing::Timer,
             (Kind::Syscall, _) => Doing::Syscall,
             (Kind::Net, _) => Doing::Network,
             (Kind::Sync, _) if last.facts.gate == Gate::Signal && last.id != wait => {
@@ -135,7 +137,7 @@ impl Row {
         let victim =
             case.stack(if cause.victim == StackId::NONE { cause.stack } else { cause.victim });
         let (wait, release) = (case.stack(wait), case.stack(release));
-        Self { request, is_main, victim, gate, wait, release, site, doing, harm, bands }
+        Self { request, is_main, victim, gate, wait, release, site, last, doing, harm, bands }
     }
 
     pub fn is_contested(&self) -> bool {
@@ -154,6 +156,8 @@ impl Row {
         let victim = &*self.victim;
         let is_busy = || case.is_in_a_job(victim) || case.is_passed_once(victim);
         match self.doing {
+            // It waits for the tests, whose own waits are there too.
+            _ if self.is_main && case.ran_tests() => true,
             _ if victim.facts.is_collector || victim.facts.gate.is_contest() => false,
             // Its own wait for a CPU.
             Doing::Runnable | Doing::Collector | Doing::Pause if self.site == self.victim => false,
@@ -200,13 +204,16 @@ impl<'r> Toll<'r> {
         let in_requests = rows.first().is_some_and(|row| row.request != NameId::NONE);
         let depth = |stack: &Stack| {
             let mut depths = [stack.depth].into_iter().chain(stack.callers(stack.depth));
-            depths.find(|&depth| !is_shared(stack.function(depth))).unwrap_or(stack.depth)
+            let outermost = || stack.callers(stack.depth).last().unwrap_or(stack.depth);
+            depths.find(|&depth| !is_shared(stack.function(depth))).unwrap_or_else(outermost)
         };
         let victim = |(_, rows): (_, Vec<&'r Row>)| {
-            let (row, request) = (rows[0], case.name(rows[0].request));
+            let row = *rows.iter().find(|row| row.victim.facts.has_program).unwrap_or(&rows[0]);
+            let request = case.name(row.request);
             let depth = depth(&row.victim);
             let name = match row.request {
-                NameId::NONE | NameId::UNKNOWN => short(row.victim.function(depth)),
+                NameId::NONE => short(row.victim.function(depth)),
+                NameId::UNKNOWN => "requests with no name".into(),
                 _ if request.contains('.') && !request.starts_with('/') => short(&request),
                 _ => label(&request),
             };
@@ -216,7 +223,7 @@ impl<'r> Toll<'r> {
             (row.request, (!in_requests).then(|| row.victim.function(depth(&row.victim))))
         };
         let victims = group(&rows, key).into_iter().map(victim).collect();
-        Self { harm: sum(&rows), in_requests, rows, victims }
+        Self { harm: sum(&rows), in_requests, victims }
     }
 
     /// Goes on with `; A and B waited 2s for it, up to 90ms at 1.20s`.

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use super::case::Case;
 use crate::evidence::{Column, Harm};
-use crate::symbols::ReasonId;
 
 /// The runtime's figures over the time that a [`Diagnosis`](super::Diagnosis) covers.
 #[derive(Clone, Debug)]
@@ -26,7 +25,7 @@ impl Runtime {
         let share = |column| (mean(column) / f64::from(evidence.cpus.unwrap_or(1).max(1))).min(1.0);
         let peak =
             series.column(Column::Runnable).max().unwrap_or(0) as f64 / series.width() as f64;
-        let pauses = evidence.chores.iter().filter(|((_, reason), _)| *reason == ReasonId::PAUSE);
+        let pauses = evidence.chores.iter().filter(|((_, reason), _)| reason.is_pause());
         let at_end = if case.window.to > case.end {
             case.census.parked.len() as u64
         } else {
@@ -39,7 +38,10 @@ impl Runtime {
             run_queue: (mean(Column::Runnable), peak.max(mean(Column::Runnable))),
             cycles: evidence.cycles,
             pauses: Harm::sum(pauses.map(|(_, harm)| harm)),
-            goroutines: [evidence.at_edges[0], at_end],
+            goroutines: [
+                if case.window.from == 0 { case.census.at_start } else { evidence.at_edges[0] },
+                at_end,
+            ],
         }
     }
 

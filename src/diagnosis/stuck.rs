@@ -84,7 +84,7 @@ impl Scene {
                 .filter(|parked| !is_held(parked) && parked.role != Role::System)
                 .map(|parked| parked.creator)
                 .collect(),
-            tests_ended: case.evidence.exits.contains_key(&case.test_entry)
+            tests_ended: case.ran_tests()
                 && parked.iter().all(|parked| parked.entry != case.test_entry),
             is_quiet: !parked.iter().any(is_active),
         }

@@ -36,7 +36,7 @@ impl Sentence {
 /// A function without its import path, or without its package if that is `main`.
 pub fn short(function: &str) -> String {
     let function = match function {
-        "[no stack]" => "a goroutine with no stack",
+        "[no stack]" | "[unknown]" => "a goroutine with no stack",
         "main.main" => function,
         _ => go_names::without_path(function),
     };

@@ -2,11 +2,17 @@
 
 use foldhash::HashMap;
 
-use super::scan::{NONE, Trail};
+use super::Evidence;
+use super::scan::Cursor;
+use super::series::Column;
 use crate::aggregate::Part;
 use crate::go_names::Role;
-use crate::symbols::{NameId, ReasonId, StackId};
-use crate::waits::{Kind, Link, Span};
+use crate::options::Clip;
+use crate::symbols::{Memo, NameId, ReasonId, StackId};
+use crate::waits::{Interval, Kind, Life, Link, Span, Target, Timeline};
+
+/// How many of a goroutine's last intervals in a timeline are searched for its last waker.
+const RECENT: usize = 32;
 
 /// The little that is kept of a goroutine's past.
 #[derive(Clone, Copy, Default)]
@@ -16,9 +22,9 @@ pub struct History {
     pub creator_stack: StackId,
     /// Where its last block was that ended.
     pub last_block: StackId,
-    /// When the network or a goroutine last woke it, or zero, and that goroutine's ID and stack.
+    /// When the network or a goroutine last woke it, or zero, and that goroutine's stack.
     pub woken_at: u64,
-    pub waker: u64,
+
     pub waker_stack: StackId,
 }
 
@@ -43,6 +49,8 @@ pub struct Parked {
 #[derive(Default)]
 pub struct News {
     breaks_off: bool,
+    /// How many goroutines it is the first to find, of those from before the trace or a gap.
+    found: u64,
     histories: Vec<(u64, History)>,
     /// Each goroutine from an earlier timeline that ends: its ID, entry function and time.
     exits: Vec<(u64, NameId, u64)>,
@@ -55,6 +63,9 @@ pub struct News {
 pub struct Census {
     histories: HashMap<u64, History>,
     is_broken_off: bool,
+    has_gap: bool,
+    /// How many were alive as the trace began.
+    pub at_start: u64,
     /// These two are as of the trace's end.
     pub parked: Vec<Parked>,
     /// By goroutine, the name of the request that it has not finished.
@@ -63,54 +74,120 @@ pub struct Census {
     pub longest_lives: HashMap<NameId, u64>,
 }
 
+/// The lives that have intervals or go on. Any other only names a waker.
+fn lives(timeline: &Timeline) -> impl Iterator<Item = &Life> {
+    timeline
+        .lives
+        .iter()
+        .enumerate()
+        .filter(|&(index, life)| {
+            life.open_since.is_some() || life.last != Link::start(index as u32)
+        })
+        .map(|(_, life)| life)
+}
+
+/// A life's intervals, the last first.
+fn backwards(timeline: &Timeline, last: Link) -> impl Iterator<Item = &Interval> {
+    let at = |link: Link| match link.target() {
+        Target::Interval(index) => Some(&timeline.intervals[index]),
+        _ => None,
+    };
+    std::iter::successors(at(last), move |interval| at(interval.previous))
+}
+
+/// Counts the goroutines that begin and end in a timeline, and those alive at the window's ends.
+pub fn count(part: &Part, cursors: &[Cursor], window: Clip, evidence: &mut Evidence) {
+    let (mut numbers, mut exits) = (Memo::default(), Vec::new());
+    let is_inside = |time| (window.from..window.to).contains(&time);
+    for (life, cursor) in part
+        .timeline
+        .lives
+        .iter()
+        .zip(cursors)
+        .filter(|(life, cursor)| life.open_since.is_some() || life.since < cursor.time)
+    {
+        for (count, edge) in evidence.at_edges.iter_mut().zip([window.from, window.to]) {
+            *count += u64::from(life.since < edge && edge <= cursor.time);
+        }
+        if life.earlier.is_none() && life.since > part.start && is_inside(life.since) {
+            evidence.series.count(Column::Born, life.since);
+        }
+        if life.open_since.is_none() && !part.breaks_off {
+            let number = numbers.get(life.entry.0, || {
+                exits.push((life.entry, (0, 0)));
+                exits.len() - 1
+            });
+            let (count, longest) = &mut exits[number].1;
+            (*count, *longest) = (*count + 1, (cursor.time - life.since).max(*longest));
+            if is_inside(cursor.time) {
+                evidence.series.count(Column::Exited, cursor.time);
+            }
+        }
+    }
+    evidence.exits = exits.into_iter().collect();
+}
+
 impl News {
-    pub fn of(part: &Part, trails: &[Trail], unfinished: Vec<(u64, NameId)>) -> Self {
+    pub fn of(part: &Part, unfinished: Vec<(u64, NameId)>) -> Self {
         let (timeline, breaks_off) = (&*part.timeline, part.breaks_off);
         let mut news = Self { breaks_off, unfinished, ..Self::default() };
-        let interval = |index: u32| timeline.intervals.get(index as usize);
-        for (life, trail) in
-            timeline.lives.iter().zip(trails).filter(|(_, trail)| trail.first != NONE)
-        {
-            if life.open_since.is_none() && life.earlier.is_none() {
-                continue;
-            }
-            let first = &timeline.intervals[trail.first as usize];
-            if breaks_off {
-                news.parked.push(Parked {
-                    id: life.id,
-                    creator: life.creator,
-                    entry: life.entry,
-                    role: life.role,
-                    kind: first.kind,
-                    reason: first.reason,
-                    stack: first.stack,
-                    since: life.since,
-                    is_old: first.span == Span::WholeTrace,
-                    history: History::default(),
-                });
-            } else if life.open_since.is_none() {
-                news.exits.push((life.id, life.entry, timeline.time_of(life.last)));
-            } else {
-                let is_born = first.kind == Kind::Sched
-                    && first.span == Span::BeforeFirstRun
-                    && life.creator != 0;
-                let woken = interval(trail.last_woken);
-                let waker = woken.map_or(Link::NOBODY, |block| block.waker);
-                news.histories.push((
-                    life.id,
-                    History {
-                        born: is_born.then_some(life.since),
-                        creator_stack: if is_born { first.waker_stack } else { StackId::NONE },
-                        last_block: interval(trail.last_block)
-                            .map_or(StackId::NONE, |block| block.stack),
-                        woken_at: woken.map_or(0, |block| block.end),
-                        waker: timeline.life_of(waker).map_or(0, |waker| waker.id),
-                        waker_stack: woken.map_or(StackId::NONE, |block| block.waker_stack),
-                    },
-                ));
+        for open in timeline.intervals.iter().filter(|_| breaks_off) {
+            let Life { id, creator, entry, role, since, .. } = timeline.lives[open.life as usize];
+            let Interval { kind, reason, stack, .. } = *open;
+            let (is_old, history) = (open.span == Span::WholeTrace, History::default());
+            news.parked.push(Parked {
+                id,
+                creator,
+                entry,
+                role,
+                kind,
+                reason,
+                stack,
+                since,
+                is_old,
+                history,
+            });
+        }
+        for life in lives(timeline) {
+            let is_found = life.earlier.is_none() && life.since <= part.start;
+            news.found += u64::from(is_found);
+            match life.open_since {
+                None if life.earlier.is_some() => {
+                    news.exits.push((life.id, life.entry, timeline.time_of(life.last)))
+                }
+                Some(_)
+                    if life.earlier.is_none()
+                        || backwards(timeline, life.last).next().is_some() =>
+                {
+                    news.histories.push((
+                        life.id,
+                        History::of(timeline, life, !is_found && life.earlier.is_none()),
+                    ))
+                }
+                _ => {}
             }
         }
         news
+    }
+}
+
+impl History {
+    fn of(timeline: &Timeline, life: &Life, is_born: bool) -> Self {
+        let mut blocks = backwards(timeline, life.last)
+            .take(RECENT)
+            .filter(|interval| interval.kind.is_block())
+            .peekable();
+        let last_block = blocks.peek().map_or(StackId::NONE, |block| block.stack);
+        let woken = blocks.find(|block| block.waker != Link::NOBODY || block.kind == Kind::Net);
+        let first = backwards(timeline, if is_born { life.last } else { Link::NOBODY }).last();
+        Self {
+            born: is_born.then_some(life.since),
+            creator_stack: first.map_or(StackId::NONE, |first| first.waker_stack),
+            last_block,
+            woken_at: woken.map_or(0, |block| block.end),
+
+            waker_stack: woken.map_or(StackId::NONE, |block| block.waker_stack),
+        }
     }
 }
 
@@ -119,7 +196,9 @@ impl Census {
         // What was open at a gap says nothing of the trace's end.
         if std::mem::replace(&mut self.is_broken_off, news.breaks_off) && !news.breaks_off {
             (self.parked, self.unfinished, self.histories) = Default::default();
+            self.has_gap = self.at_start > 0;
         }
+        self.at_start += if self.has_gap { 0 } else { news.found };
         for (id, entry, time) in news.exits {
             let born = self.histories.remove(&id).and_then(|history| history.born);
             let longest = self.longest_lives.entry(entry).or_default();
@@ -131,8 +210,7 @@ impl Census {
                 known.last_block = later.last_block;
             }
             if later.woken_at > 0 {
-                (known.woken_at, known.waker, known.waker_stack) =
-                    (later.woken_at, later.waker, later.waker_stack);
+                (known.woken_at, known.waker_stack) = (later.woken_at, later.waker_stack);
             }
         }
         for parked in news.parked {

@@ -9,9 +9,7 @@ use crate::symbols::{NameId, StackId};
 
 /// A loss of this much at once is long, and one of that much is slow.
 pub const LONG: u64 = 10_000_000;
-const SLOW: u64 = 50_000_000;
-/// A loss that is not long counts for this many times less in a score.
-const DISCOUNT: u64 = 10;
+pub const SLOW: u64 = 50_000_000;
 
 /// Who lost time, and to what.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -96,14 +94,14 @@ impl Harm {
         sum
     }
 
-    /// What findings are ranked by.
+    /// What findings are ranked by: slow losses whole, half of other long ones, a tenth of the rest.
     pub fn score(&self) -> u64 {
-        self.long + (self.nanos - self.long) / DISCOUNT
+        self.slow + (self.long - self.slow) / 2 + (self.nanos - self.long) / 10
     }
 
     /// When it happened. Short losses count only where they are most of the score.
     pub fn span(&self) -> (u64, u64) {
-        let (start, end) = self.spans[usize::from(self.long > self.score() / 2)];
+        let (start, end) = self.spans[usize::from(self.long > (self.nanos - self.long) / 5)];
         (start.min(end), end)
     }
 }

@@ -6,8 +6,10 @@
 mod census;
 mod crowd;
 mod harm;
+mod runtime;
 mod scan;
 mod series;
+mod thinner;
 mod walks;
 
 use std::collections::hash_map::Entry;
@@ -27,7 +29,7 @@ use census::News;
 use harm::band;
 
 /// Past this many different delays, the smaller half are dropped.
-const MOST_DELAYS: usize = 1 << 18;
+const MOST_DELAYS: usize = 1 << 16;
 
 /// Code that ran: a stack, or where it has none the goroutine's entry function.
 pub type Code = (StackId, NameId);
@@ -52,7 +54,7 @@ pub struct Evidence {
     pub series: Series,
     pub cpus: Option<u32>,
     pub cycles: u64,
-    /// How many goroutines were alive as the window began, and as it ended.
+    /// How many goroutines were alive at each end of a window, where that lies inside the trace.
     pub at_edges: [u64; 2],
     /// For the [`Census`], in order.
     pub news: Vec<News>,
@@ -78,7 +80,11 @@ impl Collector for Witness<'_> {
         let mut evidence = Evidence { cpus: part.timeline.cpus, ..Evidence::default() };
         let scan = scan::Scan::of(&part, self.0, &mut evidence);
         let unfinished = walks::walk(&part, self.0, &scan.waits, &mut evidence);
-        evidence.news.push(News::of(&part, &scan.lives, unfinished));
+        let window = self.0.options.clip;
+        runtime::share_run_queue(&scan, &mut evidence);
+        runtime::note_chores(&part.timeline, self.0.symbols, window, &mut evidence);
+        census::count(&part, &scan.cursors, window, &mut evidence);
+        evidence.news.push(News::of(&part, unfinished));
         evidence
     }
 

@@ -2,20 +2,19 @@
 
 use std::hint::select_unpredictable;
 
-use super::Evidence;
 use super::series::{Column, Series};
+use super::thinner::Thinner;
+use super::{Code, Evidence};
 use crate::aggregate::{Part, Setup};
-use crate::blame::runtime_work;
 use crate::go_names::{Gate, Role};
 use crate::options::Clip;
 use crate::servers::Serving;
-use crate::symbols::{Facts, NameId, ReasonId, StackId, Symbols};
-use crate::waits::{Interval, Kind, Link, Span, Timeline};
+use crate::symbols::{NameId, ReasonId, StackId, Symbols};
+use crate::waits::{Interval, Kind, Timeline};
 
 /// But for a contest, no shorter wait is looked into, and no shorter run or pause is placed in time.
-const NOTABLE: u32 = 1_000_000;
-const NEVER: u32 = u32::MAX;
-pub const NONE: u32 = u32::MAX;
+pub const NOTABLE: u64 = 1_000_000;
+const KINDS: usize = Kind::Sample as usize + 1;
 
 /// The blocks that ended at one stack.
 #[derive(Clone, Copy, Default)]
@@ -27,36 +26,52 @@ pub struct Place {
     pub last_waker: (u64, StackId),
 }
 
-/// What the pass keeps of one goroutine. Blocks are indexes of intervals, or `NONE`.
+/// What the pass leaves for the other parts of the collector. Times are clipped to the window.
+#[derive(Default)]
+pub struct Scan {
+    /// The waits that may hold work up: each one's index, weight, start and end.
+    pub waits: Vec<(u32, u32, u64, u64)>,
+    /// Runs, by the stack at which they stopped: each long one's times, and the short ones' sums.
+    pub long_runs: Vec<(Code, u64, u64)>,
+    pub short_runs: Vec<(Code, u64)>,
+    /// By life.
+    pub cursors: Vec<Cursor>,
+}
+
+/// How far the pass has come in one goroutine.
 #[derive(Clone, Copy)]
-pub struct Trail {
-    /// The end of its last interval so far, and the length of that if it was a run.
-    time: u64,
+pub struct Cursor {
+    /// The end of its last interval, and the length of that if it was a run.
+    pub time: u64,
     run: u64,
-    pub first: u32,
-    pub last_block: u32,
-    /// Its last block that the network or another goroutine ended.
-    pub last_woken: u32,
 }
 
 /// What the pass keeps of one stack.
 struct Spot {
     stack: StackId,
-    /// By kind, the shortest interval that needs a closer look.
-    shortest: [u32; Kind::Sample as usize + 1],
-    /// The time of the short runs that ended here.
-    ran: u64,
-    blocks: u32,
-    longest: u64,
+    /// By kind, how many low bits of a length are too few to look at the interval.
+    bits: [u8; KINDS],
     /// The index of the last block here.
     last: u32,
+    blocks: u32,
+    longest: u64,
+    /// The time of the short runs that ended here.
+    ran: u64,
+    /// Stacks with one first user frame share a thinner.
+    peer: u32,
 }
 
-/// What the pass leaves for the other parts of the collector.
-pub struct Scan {
-    /// The waits that may hold work up: each one's index, and what the window leaves of it.
-    pub waits: Vec<(u32, u64, u64)>,
-    pub lives: Vec<Trail>,
+struct Pass<'p> {
+    timeline: &'p Timeline,
+    symbols: &'p Symbols,
+    window: Clip,
+    age: u64,
+    /// By stack, one more than its index in `spots`.
+    numbers: Vec<u32>,
+    spots: Vec<Spot>,
+    /// By spot, for waits for a CPU and for other waits.
+    thinners: Vec<[Thinner; 2]>,
+    scan: Scan,
 }
 
 impl Place {
@@ -67,238 +82,145 @@ impl Place {
     }
 }
 
-impl Spot {
-    fn new(stack: StackId, facts: &Facts) -> Self {
-        // A request's own waits are on its critical path.
-        let is_own = facts.has_program && facts.serving == Serving::No && !facts.is_tracing;
-        let mut shortest = [if is_own || stack == StackId::NONE { NOTABLE } else { NEVER }; _];
-        if facts.gate.is_contest() && !facts.is_tracing && !facts.tends_connections {
-            shortest[Kind::Sync as usize] = 0;
-        }
-        shortest[Kind::Running as usize] = NOTABLE;
-        shortest[Kind::Activity as usize] = NEVER;
-        Self { stack, shortest, ran: 0, blocks: 0, longest: 0, last: NONE }
-    }
-}
-
 impl Scan {
+    /// Also fills in the evidence's places, and its series of running and waiting to run.
     pub fn of(part: &Part, setup: &Setup<'_>, evidence: &mut Evidence) -> Self {
         let (timeline, symbols, window) = (&*part.timeline, setup.symbols, setup.options.clip);
         let ends = timeline.intervals.iter().filter(|_| part.breaks_off).map(|open| open.end);
         evidence.series = Series::new(window.from, ends.fold(part.end, u64::max).min(window.to));
-        let (lives, spots, notable) = pass(timeline, symbols, window, &mut evidence.series);
+        let (numbers, (spots, thinners, scan)) =
+            (vec![0; symbols.stack_count()], Default::default());
+        let mut pass =
+            Pass { timeline, symbols, window, age: part.past.age, numbers, spots, thinners, scan };
+        match window.active() {
+            Some(_) => pass.run::<true>(&mut evidence.series),
+            None => pass.run::<false>(&mut evidence.series),
+        }
 
-        let (mut waits, mut runs) = (Vec::with_capacity(notable.len()), Vec::new());
-        for (index, start, end) in notable {
-            let interval = &timeline.intervals[index as usize];
-            if interval.kind == Kind::Running {
-                runs.push((index, start, end));
-            } else if start < end && may_harm(timeline, symbols, interval) {
-                waits.push((index, start, end));
+        let mut ran = vec![0; pass.spots.len()];
+        evidence.places.reserve(pass.spots.len());
+        for spot in &pass.spots {
+            ran[spot.peer as usize] += spot.ran;
+            if spot.blocks > 0 && !part.breaks_off {
+                let last = &timeline.intervals[spot.last as usize];
+                let last_waker =
+                    (timeline.life_of(last.waker).map_or(0, |life| life.id), last.waker_stack);
+                let place = Place {
+                    count: spot.blocks.into(),
+                    longest: spot.longest,
+                    last_end: last.end,
+                    last_waker,
+                };
+                evidence.places.insert(spot.stack, place);
             }
         }
-        for spot in spots.iter().filter(|spot| spot.blocks > 0 && !part.breaks_off) {
-            let last = &timeline.intervals[spot.last as usize];
-            let waker = timeline.life_of(last.waker).map_or(0, |life| life.id);
-            let (count, longest, last_waker) =
-                (spot.blocks.into(), spot.longest, (waker, last.waker_stack));
-            evidence
-                .places
-                .insert(spot.stack, Place { count, longest, last_end: last.end, last_waker });
+        let runs = pass.spots.iter().zip(ran).filter(|&(_, nanos)| nanos > 0);
+        Self {
+            short_runs: runs.map(|(spot, nanos)| ((spot.stack, NameId::NONE), nanos)).collect(),
+            ..pass.scan
         }
-        share_run_queue(timeline, &spots, &runs, evidence);
-        count_goroutines(part, &lives, window, evidence);
-        note_runtime(timeline, symbols, window, evidence);
-        Self { waits, lives }
     }
 }
 
-/// Returns what it kept, and the intervals that need a closer look.
-#[inline(never)]
-fn pass(
-    timeline: &Timeline,
-    symbols: &Symbols,
-    window: Clip,
-    series: &mut Series,
-) -> (Vec<Trail>, Vec<Spot>, Vec<(u32, u64, u64)>) {
-    let trail = |time| Trail { time, run: 0, first: NONE, last_block: NONE, last_woken: NONE };
-    let mut lives: Vec<_> = timeline.lives.iter().map(|life| trail(life.since)).collect();
-    // By stack, one more than its index in `spots`.
-    let (mut numbers, mut spots) = (vec![0u32; symbols.stack_count()], Vec::new());
-    let (mut notable, last) = (Vec::new(), window.to.max(window.from));
-    let mut columns = [Column::Other; Kind::Sample as usize + 1];
-    columns[Kind::Running as usize] = Column::Running;
-    columns[Kind::Activity as usize] = Column::Running;
-    columns[Kind::Sched as usize] = Column::Runnable;
-    // Kinds come in no order that can be predicted, so nothing here branches on one.
-    for (index, interval) in (0..).zip(&timeline.intervals) {
-        let number = &mut numbers[interval.stack.0 as usize];
-        if *number == 0 {
-            spots.push(Spot::new(interval.stack, symbols.facts(interval.stack)));
-            *number = spots.len() as u32;
-        }
-        let (spot, life) = (&mut spots[*number as usize - 1], &mut lives[interval.life as usize]);
-        let since = std::mem::replace(&mut life.time, interval.end).min(interval.end);
-        let (start, end) =
-            (since.max(window.from).min(last), interval.end.max(window.from).min(last));
-        series.add(columns[interval.kind as usize], start, end);
+impl Pass<'_> {
+    /// Kinds come in no order that can be predicted, so nothing here branches on one.
+    #[inline(never)]
+    fn run<const CLIPS: bool>(&mut self, series: &mut Series) {
+        let (timeline, Clip { from, to, .. }) = (self.timeline, self.window);
+        let clip = |time: u64| if CLIPS { time.min(to).max(from) } else { time };
+        let mut cursors: Vec<_> =
+            timeline.lives.iter().map(|life| Cursor { time: life.since, run: 0 }).collect();
+        let mut columns = [Column::Other; KINDS];
+        columns[Kind::Running as usize] = Column::Running;
+        columns[Kind::Activity as usize] = Column::Running;
+        columns[Kind::Sched as usize] = Column::Runnable;
+        let mut peers = foldhash::HashMap::default();
+        for (index, interval) in (0..).zip(&timeline.intervals) {
+            let number = match self.numbers[interval.stack.0 as usize] {
+                0 => self.add_spot(interval.stack, &mut peers),
+                number => number,
+            };
+            let (spot, cursor) =
+                (&mut self.spots[number as usize - 1], &mut cursors[interval.life as usize]);
+            let Cursor { time: since, run } = *cursor;
+            let since = since.min(interval.end);
+            let (start, end) = (clip(since), clip(interval.end));
+            series.add(columns[interval.kind as usize], start, end);
+            *cursor = Cursor {
+                time: interval.end,
+                run: select_unpredictable(interval.kind == Kind::Running, end - start, 0),
+            };
 
-        let is_notable =
-            (end - start).min(u64::from(NEVER - 1)) as u32 >= spot.shortest[interval.kind as usize];
-        let is_short_run = (interval.kind == Kind::Running) & !is_notable;
-        spot.ran +=
-            std::mem::replace(&mut life.run, select_unpredictable(is_short_run, end - start, 0));
-        let is_block = interval.kind.is_block();
-        let is_woken = is_block & ((interval.waker != Link::NOBODY) | (interval.kind == Kind::Net));
-        spot.blocks += u32::from(is_block);
-        spot.longest = spot.longest.max(select_unpredictable(is_block, interval.end - since, 0));
-        spot.last = select_unpredictable(is_block, index, spot.last);
-        life.first = life.first.min(index);
-        life.last_block = select_unpredictable(is_block, index, life.last_block);
-        life.last_woken = select_unpredictable(is_woken, index, life.last_woken);
-        if is_notable {
-            notable.push((index, start, end));
-        }
-    }
-    (lives, spots, notable)
-}
-
-fn may_harm(timeline: &Timeline, symbols: &Symbols, wait: &Interval) -> bool {
-    let (life, facts) = (&timeline.lives[wait.life as usize], symbols.facts(wait.stack));
-    let waker = symbols.facts(wait.waker_stack);
-    match wait.kind {
-        _ if facts.role_on(life.role) == Role::System => false,
-        // One that used up its turn is not starved.
-        Kind::Sched => wait.reason != ReasonId::PREEMPTED,
-        _ if wait.span.is_open() => false,
-        Kind::Unknown => waker.opens != Gate::None,
-        // It watches for its creator's word.
-        _ if facts.gate == Gate::Signal => {
-            !waker.cancels
-                && timeline.life_of(wait.waker).is_none_or(|waker| waker.id as u32 != life.creator)
-        }
-        _ => true,
-    }
-}
-
-/// Divides the waiting for a CPU among the code that ran: `runs` by when they ran, and the short
-/// runs of `spots` by their length.
-fn share_run_queue(
-    timeline: &Timeline,
-    spots: &[Spot],
-    runs: &[(u32, u64, u64)],
-    evidence: &mut Evidence,
-) {
-    let series = &evidence.series;
-    let mut bins: Vec<_> =
-        series.column(Column::Running).zip(series.column(Column::Runnable)).collect();
-    let mut next = foldhash::HashMap::default();
-    if !runs.is_empty() {
-        let long = timeline.intervals.iter().filter(|interval| interval.kind != Kind::Running);
-        let mut is_run = vec![false; timeline.intervals.len()];
-        runs.iter().for_each(|&(index, ..)| is_run[index as usize] = true);
-        for interval in long {
-            if let crate::waits::Target::Interval(index) = interval.previous.target()
-                && is_run[index]
-            {
-                next.insert(index as u32, interval.stack);
+            let is_block = interval.kind.is_block();
+            spot.blocks += u32::from(is_block);
+            spot.longest =
+                spot.longest.max(select_unpredictable(is_block, interval.end - since, 0));
+            spot.last = select_unpredictable(is_block, index, spot.last);
+            let (peer, is_notable) =
+                (spot.peer, (end - start) >> spot.bits[interval.kind as usize] != 0);
+            if run < NOTABLE {
+                spot.ran += run;
+            } else {
+                let code = (interval.stack, timeline.lives[interval.life as usize].entry);
+                self.scan.long_runs.push((code, start - run, start));
+            }
+            if is_notable {
+                let weight = self.thinners[peer as usize]
+                    [usize::from(interval.kind == Kind::Sched)]
+                .weigh(end - start);
+                if weight > 0 && self.may_harm(interval) {
+                    self.scan.waits.push((index, weight, start, end));
+                }
             }
         }
-    }
-    for &(index, start, end) in runs {
-        let run = &timeline.intervals[index as usize];
-        let take = |(bin, nanos): (usize, u64)| {
-            let (running, runnable) = &mut bins[bin];
-            let share = part_of(*runnable, nanos.min(*running), *running);
-            (*running, *runnable) = (running.saturating_sub(nanos), *runnable - share);
-            share
-        };
-        let share = series.pieces(start, end).map(take).fold(0, u64::saturating_add);
-        let stack =
-            Some(run.stack).filter(|&sample| sample != StackId::NONE).or(next.get(&index).copied());
-        let code = (stack.unwrap_or_default(), timeline.lives[run.life as usize].entry);
-        let sum = evidence.hogs.entry(code).or_default();
-        *sum = sum.saturating_add(share);
-    }
-    let left = bins.iter().filter(|(running, _)| *running > 0).map(|&(_, runnable)| runnable);
-    let (left, ran) = (left.fold(0, u64::saturating_add), spots.iter().map(|spot| spot.ran).sum());
-    for spot in spots.iter().filter(|spot| spot.ran > 0) {
-        *evidence.hogs.entry((spot.stack, NameId::NONE)).or_default() +=
-            part_of(left, spot.ran, ran);
-    }
-}
-
-fn part_of(amount: u64, part: u64, whole: u64) -> u64 {
-    (u128::from(amount) * u128::from(part) / u128::from(whole.max(1))) as u64
-}
-
-fn count_goroutines(part: &Part, trails: &[Trail], window: Clip, evidence: &mut Evidence) {
-    let lives = part.timeline.lives.iter().zip(trails).filter(|(_, trail)| trail.first != NONE);
-    for (life, trail) in lives {
-        let first = &part.timeline.intervals[trail.first as usize];
-        let is_old = matches!(first.span, Span::BeforeTrace | Span::WholeTrace);
-        for (count, edge) in evidence.at_edges.iter_mut().zip([window.from, window.to]) {
-            *count += u64::from(edge > 0 && life.since < edge && edge <= trail.time);
-        }
-        evidence.at_edges[0] += u64::from(is_old && life.since == 0 && window.from == 0);
-        let is_inside = |time| (window.from..window.to).contains(&time);
-        if !is_old
-            && first.span != Span::Inside
-            && first.kind == Kind::Sched
-            && is_inside(life.since)
+        for (life, cursor) in
+            timeline.lives.iter().zip(&cursors).filter(|(_, cursor)| cursor.run >= NOTABLE)
         {
-            evidence.series.count(Column::Born, life.since);
+            let end = clip(cursor.time);
+            self.scan.long_runs.push(((StackId::NONE, life.entry), end - cursor.run, end));
         }
-        if life.open_since.is_none() && !part.breaks_off {
-            let (count, longest) = evidence.exits.entry(life.entry).or_default();
-            (*count, *longest) = (*count + 1, trail.time.saturating_sub(life.since).max(*longest));
-            if is_inside(trail.time) {
-                evidence.series.count(Column::Exited, trail.time);
-            }
-        }
+        self.scan.cursors = cursors;
     }
-}
 
-/// Notes the collector's work and the pauses, and who was due to wake in one.
-fn note_runtime(timeline: &Timeline, symbols: &Symbols, window: Clip, evidence: &mut Evidence) {
-    let is_inside =
-        |&&(time, begins): &&(u64, bool)| begins && (window.from..window.to).contains(&time);
-    evidence.cycles = timeline.cycles.iter().filter(is_inside).count() as u64;
-    let mut pauses = Vec::new();
-    for (run, start) in runtime_work(timeline, symbols) {
-        let Some((start, end)) = Clip::apply(&Some(window), start, run.end) else { continue };
-        let is_pause = run.reason == ReasonId::PAUSE;
-        evidence.series.add(if is_pause { Column::Paused } else { Column::Collector }, start, end);
-        if run.kind == Kind::Activity {
-            let code = (run.stack, timeline.lives[run.life as usize].entry);
-            evidence.chores.entry((code, run.reason)).or_default().add(
-                (start, end),
-                end - start,
-                end - start,
-            );
+    #[cold]
+    fn add_spot(&mut self, stack: StackId, peers: &mut foldhash::HashMap<StackId, u32>) -> u32 {
+        let (facts, never) = (self.symbols.facts(stack), 63);
+        // A request's own waits are on its critical path.
+        let is_own = facts.has_program && facts.serving == Serving::No && !facts.is_tracing;
+        let mut bits =
+            [if is_own || stack == StackId::NONE { NOTABLE.ilog2() as u8 + 1 } else { never };
+                KINDS];
+        if facts.gate.is_contest() && !facts.is_tracing && !facts.tends_connections {
+            bits[Kind::Sync as usize] = 0;
         }
-        if is_pause && end - start >= NOTABLE.into() && !symbols.facts(run.stack).is_collector {
-            pauses.push((end, start));
-        }
+        (bits[Kind::Running as usize], bits[Kind::Activity as usize]) = (never, never);
+        let peer = *peers.entry(facts.peer).or_insert(self.spots.len() as u32);
+        self.spots.push(Spot { stack, bits, last: 0, blocks: 0, longest: 0, ran: 0, peer });
+        self.thinners.push([Thinner::new(self.age); 2]);
+        self.numbers[stack.0 as usize] = self.spots.len() as u32;
+        self.spots.len() as u32
     }
-    pauses.sort_unstable();
-    // No timer fires in a pause, and nothing polls the network. Those that were due wake at its end.
-    for block in timeline
-        .intervals
-        .iter()
-        .filter(|_| !pauses.is_empty())
-        .filter(|block| block.kind.is_block())
-    {
-        let near = pauses.partition_point(|&(end, _)| end + u64::from(NOTABLE) < block.end);
-        if let Some(&(end, start)) = pauses.get(near).filter(|&&(_, start)| start < block.end)
-            && symbols.facts(block.stack).has_program
-        {
-            let start = start.max(timeline.time_of(block.previous)).min(end);
-            evidence.frozen.entry(block.stack).or_default().add(
-                (start, end),
-                end - start,
-                end - start,
-            );
+
+    #[inline(never)]
+    fn may_harm(&self, wait: &Interval) -> bool {
+        let (life, facts) =
+            (&self.timeline.lives[wait.life as usize], self.symbols.facts(wait.stack));
+        let waker = self.symbols.facts(wait.waker_stack);
+        match wait.kind {
+            _ if facts.role_on(life.role) == Role::System => false,
+            // One that used up its turn is not starved.
+            Kind::Sched => wait.reason != ReasonId::PREEMPTED,
+            _ if wait.span.is_open() => false,
+            Kind::Unknown => waker.opens != Gate::None,
+            // It may only watch for its creator's word.
+            _ if facts.gate == Gate::Signal => {
+                !waker.cancels
+                    && self
+                        .timeline
+                        .life_of(wait.waker)
+                        .is_none_or(|waker| waker.id as u32 != life.creator)
+            }
+            _ => true,
         }
     }
 }

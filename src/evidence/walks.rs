@@ -3,15 +3,16 @@
 use foldhash::HashMap;
 
 use super::harm::{Delay, Harm, band};
+use super::thinner::Thinner;
 use super::{Crowd, Evidence, Latencies};
 use crate::aggregate::{Judge, Part, Setup, Stat};
 use crate::blame::{Hold, Pathfinder, Piece, Sampler, Shares};
 use crate::options::Filter;
-use crate::symbols::{Memo, NameId, StackId};
+use crate::symbols::{NameId, StackId};
 use crate::waits::{Link, Span, Timeline};
 
-/// A diagnosis needs only the large shares, so it takes fewer walks than a profile.
-const PART_OF_STEPS: f64 = 0.125;
+/// A diagnosis needs only the large shares, so it takes fewer walks than blame.
+const PART_OF_STEPS: f64 = 0.25;
 
 struct Walks<'p> {
     timeline: &'p Timeline,
@@ -31,13 +32,15 @@ struct Victim {
     class: u32,
     last: Link,
     span: (u64, u64),
+    /// For how many it stands.
+    weight: u32,
 }
 
 /// Returns the goroutine and name of each request that the trace cuts short.
 pub fn walk(
     part: &Part,
     setup: &Setup<'_>,
-    waits: &[(u32, u64, u64)],
+    waits: &[(u32, u32, u64, u64)],
     evidence: &mut Evidence,
 ) -> Vec<(u64, NameId)> {
     let (timeline, mut judge) = (&*part.timeline, Judge::new(setup));
@@ -47,26 +50,36 @@ pub fn walk(
     let mut walks =
         Walks { timeline, pathfinder, sampler: sampler(), shares, indexes, harms, crowds };
 
-    let (mut unfinished, mut is_kept) = (Vec::new(), Memo::default());
+    let (mut unfinished, mut names) = (Vec::new(), HashMap::default());
     for (request, _, span) in part.ended_requests(setup) {
-        let Some(name) =
-            request.name.filter(|name| is_kept.get(name.0, || !judge.judge(request).1))
-        else {
-            continue;
+        let new = || {
+            let latencies = Latencies { finished: Stat::new(true), ..Latencies::default() };
+            (!judge.judge(request).1).then_some((latencies, Thinner::new(part.past.age)))
         };
-        let new = || Latencies { finished: Stat::new(true), ..Latencies::default() };
-        let latencies = evidence.latencies.entry(name).or_insert_with(new);
+        let (name, nanos) = (request.name.unwrap_or_default(), span.1 - span.0);
+        let Some((latencies, thinner)) = names.entry(name).or_insert_with(new) else { continue };
         if request.span.is_open() {
             latencies.unfinished += 1;
             unfinished.push((request.goroutine, name));
         } else if request.span == Span::Inside {
-            latencies.add(span.0, span.1 - span.0);
-            let (class, last) = (name.0 << 1 | u32::from(band(span.1 - span.0) & 1), request.last);
-            walks.divide(Victim { request: name, goroutine: request.goroutine, class, last, span });
+            latencies.add(span.0, nanos);
+            let (class, weight) = (name.0 << 1 | u32::from(band(nanos) & 1), thinner.weigh(nanos));
+            if weight > 0 {
+                walks.divide(Victim {
+                    request: name,
+                    goroutine: request.goroutine,
+                    class,
+                    last: request.last,
+                    span,
+                    weight,
+                });
+            }
         }
     }
+    evidence.latencies =
+        names.into_iter().filter_map(|(name, kept)| Some((name, kept?.0))).collect();
     walks.sampler = sampler();
-    for &(index, start, end) in
+    for &(index, weight, start, end) in
         waits.iter().filter(|_| !setup.options.has_filter([Filter::Request]))
     {
         let wait = &timeline.intervals[index as usize];
@@ -78,6 +91,7 @@ pub fn walk(
             class,
             last: Link::interval(index),
             span: (start, end),
+            weight,
         });
     }
     let Walks { indexes, harms, crowds, .. } = walks;
@@ -89,7 +103,7 @@ pub fn walk(
 
 impl Walks<'_> {
     #[inline(always)]
-    fn divide(&mut self, Victim { request, goroutine, class, last, span }: Victim) {
+    fn divide(&mut self, Victim { request, goroutine, class, last, span, weight }: Victim) {
         let Self { timeline, pathfinder, sampler, shares, indexes, harms, crowds } = self;
         let (nanos, is_request) = (span.1 - span.0, request != NameId::NONE);
         let band = if is_request { band(nanos) } else { 0 };
@@ -120,12 +134,12 @@ impl Walks<'_> {
             )
         };
         shares.list.clear();
-        sampler.divide(nanos, || (0, class), shares, walk);
+        sampler.divide_for(weight, nanos, || (0, class), shares, walk);
         shares.put_largest_first();
         for (rank, share) in shares.list.iter().enumerate() {
             // A wait is felt whole, by its main cause. A request feels each cause by itself.
             let whole = if is_request || rank > 0 { share.nanos } else { nanos };
-            harms[share.cause as usize].add(span, share.nanos, whole);
+            harms[share.cause as usize].add(span, share.nanos.saturating_mul(weight.into()), whole);
         }
     }
 }

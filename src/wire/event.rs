@@ -108,8 +108,9 @@ pub type Visit<V> = Result<(), <V as Visitor>::Halt>;
 pub enum Activity {
     Assist,
     Sweep,
-    /// It has stopped the world.
+    /// It has stopped the world: for any reason, or as is known, for the collector.
     Pause,
+    CollectorPause,
 }
 
 /// An edge of a task or region of `runtime/trace`.

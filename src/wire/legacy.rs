@@ -215,10 +215,12 @@ pub fn event<'a, V: Visitor>(input: &'a [u8], v: &mut V) -> Parsed<'a, Visit<V>>
         REGION => sized_args!(i, v, [task, mode, name, _] => {
             v.annotate(if mode == 0 { RegionBegin { task, name } } else { RegionEnd })
         }),
-        // In Go 1.21, these two kinds are the tracer's own.
-        PAUSE => {
-            args!(i, v, [kind] => if matches!(kind, 10 | 11) { Ok(()) } else { v.activity(Activity::Pause, true, 0, 0) })
-        }
+        PAUSE => args!(i, v, [kind] => match kind {
+            ..=2 => v.activity(Activity::CollectorPause, true, 0, 0),
+            // These two of Go 1.21 are the tracer's own.
+            10 | 11 => Ok(()),
+            _ => v.activity(Activity::Pause, true, 0, 0),
+        }),
         PAUSE_END => args!(i, v, [] => v.activity(Activity::Pause, false, 0, 0)),
         CYCLE => args!(i, v, [_, _] => v.collector(true)),
         CYCLE_END => args!(i, v, [] => v.collector(false)),

@@ -235,7 +235,8 @@ impl<'a, S: Shortcut> Follower<'a, S> {
             State::Running => {
                 let Some((activity, stack)) = activity else { return running };
                 let reason =
-                    [ReasonId::ASSIST, ReasonId::SWEEP, ReasonId::PAUSE][activity as usize];
+                    [ReasonId::ASSIST, ReasonId::SWEEP, ReasonId::PAUSE, ReasonId::GC_PAUSE]
+                        [activity as usize];
                 return Interval {
                     kind: Kind::Activity,
                     reason,
@@ -369,17 +370,24 @@ impl<'a, S: Shortcut> Follower<'a, S> {
         track: &mut Track,
         slot: Slot,
         time: u64,
-        activity: Activity,
+        mut activity: Activity,
         begins: Option<(u32, u32)>,
     ) {
         let current = self.seats[slot as usize].activity.map(|(current, _)| current);
-        let is_due = match begins {
-            Some((name, _)) => {
-                current.is_none()
-                    && !matches!(&*self.linker.tables.string(name), "start trace" | "stop trace")
+        let is_due = match (begins, current) {
+            (Some((name, _)), None) => {
+                let name = self.linker.tables.string(name);
+                // Its stack cannot tell: that of the pause which begins a cycle ends in an allocation.
+                if activity == Activity::Pause && name.starts_with("GC ") {
+                    activity = Activity::CollectorPause;
+                }
+                !matches!(&*name, "start trace" | "stop trace")
             }
+            (Some(_), Some(_)) => false,
+            (None, Some(Activity::CollectorPause)) => activity == Activity::Pause,
+            (None, Some(current)) => current == activity,
             // One from an earlier timeline is known to the join alone.
-            None => current == Some(activity) || (current.is_none() && track.flags & EARLY != 0),
+            (None, None) => track.flags & EARLY != 0,
         };
         if is_due {
             self.close(track, slot, time, State::Running, UNWOKEN);

@@ -1,0 +1,55 @@
+//! Picks a few of very many like losses, each to stand for those that it skips.
+
+use super::harm::{LONG, SLOW};
+
+/// How many of a class in one timeline are all taken: in a trace's first intervals, and later.
+const EARLY: (u64, u32) = (1 << 21, 1 << 12);
+const LATER: u32 = 1 << 6;
+
+/// Counts one class's losses in one timeline. Each time their number doubles, so does the stride.
+#[derive(Clone, Copy)]
+pub struct Thinner {
+    shift: u32,
+    /// Of short, long and slow losses.
+    counts: [u32; 3],
+    longest: u64,
+}
+
+impl Thinner {
+    /// For a timeline that comes after `age` intervals.
+    pub fn new(age: u64) -> Self {
+        let whole = if age < EARLY.0 { EARLY.1 } else { LATER };
+        Self { shift: whole.ilog2(), counts: [0; 3], longest: 0 }
+    }
+
+    /// For how many losses the next one stands, or zero to skip it. The longest is never skipped.
+    #[inline(always)]
+    pub fn weigh(&mut self, nanos: u64) -> u32 {
+        if nanos > self.longest {
+            self.longest = nanos;
+            return 1;
+        }
+        let count = &mut self.counts[usize::from(nanos >= LONG) + usize::from(nanos >= SLOW)];
+        *count += 1;
+        let stride = ((*count >> self.shift) + 1).next_power_of_two();
+        // Each stride has its pick at another place, so as not to keep step with the program.
+        let pick = (*count >> stride.ilog2()).wrapping_mul(0x9e37_79b9) >> 8;
+        if (*count ^ pick) & (stride - 1) == 0 { stride } else { 0 }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_weights_keep_the_share_of_every_second_loss() {
+        let (mut thinner, mut sums, mut taken) = (Thinner::new(u64::MAX), [0, 0], 0);
+        for index in 0..100_000 {
+            let weight = thinner.weigh(1000);
+            (sums[index % 2], taken) = (sums[index % 2] + weight, taken + u32::from(weight > 0));
+        }
+        assert!(sums.iter().all(|sum| sum.abs_diff(50_000) < 5_000), "{sums:?}");
+        assert!(taken < 500, "{taken}");
+    }
+}
