@@ -17,11 +17,14 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 OURS = str(ROOT / "target/release/trace2pprof")
 SHAPES = ["locks", "http", "churn", "threads", "stacks"]
+DIAGNOSE = ["--diagnose", "--format", "text"]
 # A shape, its megabytes and scale, what that makes of it, and the options.
 SCALES: list[tuple[str, int, int, str, list[str]]] = [
     ("churn", 400, 1, "", []),
     ("churn", 4000, 1, "", []),
     ("http", 400, 1, ", `-t latency`", ["-t", "latency"]),
+    ("http", 400, 1, ", `--diagnose`", DIAGNOSE),
+    ("churn", 4000, 1, ", `--diagnose`", DIAGNOSE),
     ("threads", 400, 10, " with 3,000 in syscalls", []),
     ("turns", 400, 100, " of 100,000 goroutines", []),
     ("turns", 400, 1000, " of a million goroutines", []),
@@ -36,6 +39,7 @@ OPTIONS = {
     "`-t wall`, four labels": ["-t", "wall", "--label", "reason,goroutine,task,region"],
     "`--blame`": ["--blame"],
     "`-t latency`": ["-t", "latency"],
+    "`--diagnose`": DIAGNOSE,
 }
 
 

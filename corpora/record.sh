@@ -42,4 +42,5 @@ record 1.25 go1.25 mixed twins flight-after
 record 1.26 go1.26 mixed twins coroutines callbacks deep region
 record 1.26 planted convoy rwmutex semaphore split pool pool-leak leak leak-before \
   flight-during flight-after prestart prestart500 p99 tasks sched sleep shop shop-h2 collector
+record 1.26 faults calm slow-peer slow-disk throttle hog freeze open-body abandoned send-lock slow-queue
 record 1.26 damaged killed killed-early

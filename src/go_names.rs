@@ -47,6 +47,8 @@ pub fn entry<'f>(functions: &[&'f str]) -> Option<&'f str> {
     match *crossing.filter(|&&f| f == CALLBACK_ENTRY).or(functions.last())? {
         // Only the old format's start stacks show this frame; all others end in `main.main`.
         "runtime.main" => Some("main.main"),
+        // Preempted in a function with no frame of its own, a goroutine can show no more than this.
+        "runtime.asyncPreempt" => None,
         root => Some(root),
     }
 }
@@ -145,7 +147,7 @@ impl Gate {
             _ if caller.ends_with("(*FD).readLock") => Self::None,
             _ if is_mutex(leaf) => Self::Lock,
             _ if POOLS.iter().any(|pool| caller.ends_with(pool)) => Self::Pool,
-            _ if is(&["runtime.chansend"]) => Self::Send,
+            _ if is(&["runtime.chansend"]) || *caller == "io.(*pipe).write" => Self::Send,
             _ if is(&["sync.(*WaitGroup).Wait"]) => Self::Group,
             _ if is(&["runtime.chanrecv", "runtime.selectgo", "sync.(*Cond).Wait"]) => Self::Signal,
             _ => Self::None,

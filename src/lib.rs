@@ -1,4 +1,4 @@
-//! Turns Go execution traces into contention profiles, in parallel and in flat memory.
+//! Turns Go execution traces into contention profiles and diagnoses, in parallel and in flat memory.
 //!
 //! From a file, as `go tool trace -pprof=sync` does:
 //!
@@ -23,6 +23,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! [`Options::diagnose`] names the cause of a stall, a hang or a leak.
 //! [`Batch`] converts many files, [`Options::for_each_wait`] streams single waits,
 //! [`Options::for_each_request`] streams requests with their critical paths, and
 //! [`Output`] writes a report, JSON, folded stacks or a flame graph.

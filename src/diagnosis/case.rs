@@ -88,12 +88,13 @@ impl<'a> Case<'a> {
         self.stacks.borrow_mut().entry(id).or_insert_with(new).clone()
     }
 
-    /// The stack of some code, or one of its entry function alone.
+    /// The stack of some code, or where that tells nothing, one of its entry function alone.
     pub fn code(&self, (stack, entry): Code) -> Rc<Stack> {
-        match (stack, entry) {
-            (StackId::NONE, NameId::NONE | NameId::UNKNOWN) => self.stack(stack),
-            (StackId::NONE, _) => self.stack(self.symbols.named_stack(&self.name(entry))),
-            _ => self.stack(stack),
+        let facts = self.symbols.facts(stack);
+        match entry {
+            NameId::NONE | NameId::UNKNOWN => self.stack(stack),
+            _ if facts.has_program || facts.entry != NameId::NONE => self.stack(stack),
+            _ => self.stack(self.symbols.named_stack(&self.name(entry))),
         }
     }
 

@@ -62,8 +62,10 @@ impl<'r> Holder<'r> {
         };
         let (path, own) = paths.iter().find(is_named).unwrap_or(&paths[0]);
         let doings = group(own, |row| row.doing);
-        let (_, doing) =
-            doings.iter().find(|(doing, _)| *doing < Doing::Runnable).unwrap_or(&doings[0]);
+        let (_, doing) = doings
+            .iter()
+            .find(|(doing, _)| *doing < Doing::Runnable || *doing == Doing::Unknown)
+            .unwrap_or(&doings[0]);
         let row = group(doing, |row| &row.site)[0].1[0];
         let is_other = |row: &&&Row| path.iter().any(|function| !row.wait.has(function));
         let victim = &own.iter().find(is_other).unwrap_or(&row).wait;
@@ -230,6 +232,7 @@ fn finding(
 
 fn during(row: &Row) -> String {
     match row.doing {
+        Doing::Network if row.last.is_on_a_file() => " while it waits for a pipe".into(),
         Doing::Network => " during a network call".into(),
         Doing::Syscall => format!(" during the syscall {}", syscall(&row.last)),
         Doing::Sleep => " while it sleeps".into(),

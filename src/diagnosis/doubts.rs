@@ -15,7 +15,11 @@ pub fn findings(case: &Case<'_>, piles: &[Pile<'_>]) -> Vec<Finding> {
     let piles = piles.iter().filter(|pile| {
         pile.stack.facts.has_program && (pile.request.is_some() || !case.is_narrowed_to_requests())
     });
-    piles.filter_map(|pile| stall(case, pile).or_else(|| maybe_idle(case, pile))).collect()
+    piles
+        .filter_map(|pile| {
+            stall(case, pile).or_else(|| unanswered(case, pile)).or_else(|| maybe_idle(case, pile))
+        })
+        .collect()
 }
 
 fn finding(
@@ -68,6 +72,15 @@ fn stall(case: &Case<'_>, pile: &Pile<'_>) -> Option<Finding> {
     Some(finding(case, pile, (kind, severity), "too briefly to tell a stall from a hang", LONGER))
 }
 
+/// Requests that have waited for an HTTP call since before the trace.
+fn unanswered(case: &Case<'_>, pile: &Pile<'_>) -> Option<Finding> {
+    let is_call = pile.stack.function(pile.stack.place).to_lowercase().ends_with(".roundtrip");
+    (is_call && pile.is_in_request() && pile.is_old() && pile.overdue > 0).then(|| {
+        let advice = "Unless it is meant to take so long, look at that peer, and set a deadline on the call.";
+        finding(case, pile, (FindingKind::Network, Severity::Info), "and could be stuck or in a long poll", advice)
+    })
+}
+
 /// A wait that is odd for its goroutine, though an idle one would look the same.
 fn maybe_idle(case: &Case<'_>, pile: &Pile<'_>) -> Option<Finding> {
     let first = pile.members[0];
@@ -83,7 +96,9 @@ fn maybe_idle(case: &Case<'_>, pile: &Pile<'_>) -> Option<Finding> {
     }
     let is_odd = pile.gate().is_contest()
         || !pile.is_old()
-            && (pile.used_to_end() && case.is_passed_once(&pile.stack)
+            && (pile.used_to_end()
+                && (case.is_passed_once(&pile.stack)
+                    || pile.is_still && case.is_in_a_job(&pile.stack))
                 || !pile.loops() && (pile.is_in_request() || case.is_in_a_job(&pile.stack)));
     if !(is_odd || is_born && !pile.loops() && (pile.members.len() < MANY || tests_ran)) {
         return None;

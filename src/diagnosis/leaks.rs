@@ -33,7 +33,11 @@ pub fn findings<'c>(case: &Case<'_>, piles: Vec<Pile<'c>>) -> (Vec<Finding>, Vec
             commonest(case, &pile, |parked| parked.history.creator_stack),
             last_waker(case, &pile),
         );
-        let parties = [creator.as_ref(), waker.as_ref()];
+        let parties = if holds_a_body(&pile) {
+            [waker.as_ref(), None]
+        } else {
+            [creator.as_ref(), waker.as_ref()]
+        };
         let matches = |stack: &Rc<Stack>| {
             stack
                 .frames
@@ -162,7 +166,14 @@ fn last_waker(case: &Case<'_>, pile: &Pile<'_>) -> Option<Rc<Stack>> {
         })
     {
         if case.symbols.facts(parked.stack).tends_connections {
-            writers.insert(parked.creator, parked.history.waker_stack);
+            let History { waker_stack, creator_stack, .. } = parked.history;
+            // One that nothing woke has served only the call that dialled.
+            let user = if case.symbols.facts(waker_stack).has_program {
+                waker_stack
+            } else {
+                creator_stack
+            };
+            writers.insert(parked.creator, user);
         }
     }
     commonest(case, pile, |parked| {
@@ -216,7 +227,8 @@ fn finding(
             advice,
         )
     };
-    let others = [("waker", waker), ("creator", creator)]
+    // Whoever dialled a connection may have closed its own response.
+    let others = [("waker", waker), ("creator", creator.filter(|_| !holds_a_body(pile)))]
         .into_iter()
         .filter_map(|(role, stack)| stack.map(|stack| stack.party(role, 1, stack.depth)));
     let parties =

@@ -11,6 +11,7 @@ use super::case::Case;
 use super::finding::{Finding, FindingKind, Severity};
 use super::grade::{LEAST_FOUND, STALL, Test, grade};
 use super::rows::{Doing, Incident, Row, Toll, group, sum};
+use super::runtime::Runtime;
 use super::stack::Stack;
 use super::words::{Sentence, moment, percent, time};
 use crate::evidence::{Column, Harm, LONG};
@@ -58,6 +59,15 @@ pub fn incidents<'r>(case: &Case<'_>, rows: Vec<&'r Row>) -> [Incident<'r>; 3] {
         others.iter().flat_map(|other| &other.finding).any(|other| other.rank() > cpu.rank())
     });
     incidents
+}
+
+/// A collector that takes this much of the CPUs makes every holder and every peer seem slow.
+pub fn demote_symptoms(findings: &mut [Finding], runtime: &Runtime) {
+    let collector = findings.iter().find(|finding| finding.kind == FindingKind::Gc);
+    if let Some(rank) = collector.map(Finding::rank).filter(|_| runtime.gc_cpu() >= 0.4) {
+        let lesser = findings.iter_mut().filter(|finding| finding.rank() < rank);
+        lesser.for_each(|finding| finding.severity = Severity::Info);
+    }
 }
 
 /// Sums by the function that stands for each stack: the most first, each with its heaviest stack.
@@ -124,11 +134,15 @@ fn cpu(case: &Case<'_>, rows: &[&Row]) -> Option<Finding> {
             "Run fewer of those at once than there are CPUs, make them cheaper, or add CPUs.",
         ),
         None if is_saturated => (
-            Sentence::default().say(format!("The load keeps {all_cpus} busy, with no one function to blame")),
+            Sentence::default()
+                .say(format!("The load keeps {all_cpus} busy, with no one function to blame")),
             "Add CPUs or shed load. A CPU profile during the trace shows where they go.",
         ),
         None => (
-            Sentence::default().say(format!("Goroutines were ready while the CPUs were only {:.0}% busy, so the host held them back", 100.0 * busy)),
+            Sentence::default().say(format!(
+                "Goroutines were ready while the CPUs were only {:.0}% busy, as on a crowded host",
+                100.0 * busy
+            )),
             "Look for other work on the host, and at the container's CPU quota beside GOMAXPROCS.",
         ),
     };
@@ -172,7 +186,8 @@ fn collector(case: &Case<'_>, rows: &[&Row]) -> Option<Finding> {
     } else {
         &[Test::Slow]
     };
-    let severity = grade(case, &toll, tests)?;
+    let is_felt = |&severity: &Severity| severity > Severity::Info || collecting >= cpu_time / 100;
+    let severity = grade(case, &toll, tests).filter(is_felt)?;
 
     let payers = by_function(own.iter().map(|(stack, _, harm)| (stack.clone(), harm.nanos)));
     let forcer = by_function(

@@ -76,13 +76,15 @@ impl Diagnosis {
         let (leaks, piles) = leaks::findings(&case, piles);
         let (stuck, piles) = stuck::findings(&case, piles);
         findings.extend(leaks.into_iter().chain(stuck).chain(doubts::findings(&case, &piles)));
+        let runtime = Runtime::of(&case);
+        machine::demote_symptoms(&mut findings, &runtime);
         findings.sort_by(|ours, theirs| {
             (theirs.rank(), ours.summary()).cmp(&(ours.rank(), theirs.summary()))
         });
         let above_info = findings.partition_point(|finding| finding.severity() > Severity::Info);
         findings.truncate(MOST_FINDINGS.min(above_info + MOST_AT_INFO));
 
-        let (nanos, runtime, notes) = (case.nanos, Runtime::of(&case), notes::of(&case, &trace));
+        let (nanos, notes) = (case.nanos, notes::of(&case, &trace));
         Self { trace, nanos, findings, requests, runtime, notes }
     }
 

@@ -69,7 +69,7 @@ fn incident<'r>(
     let depth = caller(row, level).unwrap_or(site.depth);
     let name = short(site.function(depth));
     let (kind, title) = match row.doing {
-        Doing::Network => (Some(FindingKind::Network), format!("the network in {name}")),
+        Doing::Network => (Some(FindingKind::Network), format!("{} in {name}", row.last.peer())),
         Doing::Syscall => (Some(FindingKind::Syscall), format!("{} in {name}", syscall(&row.last))),
         Doing::Sleep => (Some(FindingKind::Timer), format!("a sleep in {name}")),
         Doing::Timer => (Some(FindingKind::Timer), format!("a timer in {name}")),
@@ -88,8 +88,15 @@ fn incident<'r>(
 }
 
 fn finding(case: &Case<'_>, kind: FindingKind, rows: &[&Row], depth: usize) -> Option<Finding> {
-    let (row, site) = (rows[0], &*rows[0].site);
-    let toll = Toll::of(case, rows, |_| false);
+    // Calls that a request makes side by side add up to more than it lost.
+    let (in_requests, outside): (Vec<_>, Vec<_>) =
+        rows.iter().partition(|row| row.request != NameId::NONE);
+    let rows = if in_requests.is_empty() { &outside } else { &in_requests };
+    let (row, site): (&Row, _) = (rows[0], &*rows[0].site);
+    let toll = Toll::of(case, rows, |function| {
+        in_requests.is_empty()
+            && site.frames[..=depth].iter().any(|frame| frame.function() == function)
+    });
     // A main goroutine that sleeps while others work only lets them.
     let others_move = || {
         case.evidence
@@ -118,7 +125,7 @@ fn finding(case: &Case<'_>, kind: FindingKind, rows: &[&Row], depth: usize) -> O
     };
     let severity = grade(case, &toll, tests)?;
     let (does, advice) = match row.doing {
-        Doing::Network => ("waits for the network".into(), NETWORK_ADVICE),
+        Doing::Network => (format!("waits for {}", row.last.peer()), NETWORK_ADVICE),
         Doing::Syscall => (format!("waits in the syscall {}", syscall(&row.last)), SYSCALL_ADVICE),
         Doing::Sleep => (
             "sleeps".into(),

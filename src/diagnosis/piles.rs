@@ -178,6 +178,7 @@ impl Pile<'_> {
     pub fn on(&self) -> &'static str {
         match (self.gate(), self.kind) {
             _ if self.is_hopeless() => "on a nil channel",
+            (_, Kind::Net) if self.stack.is_on_a_file() => "on a pipe",
             _ if self.is_networking() => "on the network",
             (Gate::Lock, _) => "on a lock",
             (Gate::Pool, _) => "on a pool",

@@ -144,11 +144,13 @@ impl Row {
         self.gate != Gate::None
     }
 
-    /// Whether the chain ends in a goroutine that waits in its own loop for something to do.
+    /// Whether the chain ends in a goroutine that waits in its own loop for something to do, as
+    /// far as the trace shows.
     pub fn ends_idle(&self, case: &Case<'_>) -> bool {
-        matches!(self.doing, Doing::Timer | Doing::Network | Doing::Unknown)
-            && !case.is_in_a_job(&self.site)
-            && !case.is_passed_once(&self.site)
+        self.doing == Doing::Unknown
+            || matches!(self.doing, Doing::Timer | Doing::Sleep | Doing::Network)
+                && !case.is_in_a_job(&self.site)
+                && !case.is_passed_once(&self.site)
     }
 
     /// Whether these single waits only wait for work.
@@ -165,7 +167,10 @@ impl Row {
             _ if self.is_contested() => {
                 !is_busy() || (self.gate < Gate::Send && self.ends_idle(case))
             }
-            _ => case.has_requests || victim.facts.accepts || !(self.is_main || is_busy()),
+            _ if victim.facts.accepts => true,
+            Doing::Sleep if case.has_requests => true,
+            _ if case.has_requests => self.is_main || !case.is_in_a_job(victim),
+            _ => !(self.is_main || is_busy()),
         }
     }
 }
@@ -204,8 +209,8 @@ impl<'r> Toll<'r> {
         let in_requests = rows.first().is_some_and(|row| row.request != NameId::NONE);
         let depth = |stack: &Stack| {
             let mut depths = [stack.depth].into_iter().chain(stack.callers(stack.depth));
-            let outermost = || stack.callers(stack.depth).last().unwrap_or(stack.depth);
-            depths.find(|&depth| !is_shared(stack.function(depth))).unwrap_or_else(outermost)
+            let caller = || stack.callers(stack.depth).next().unwrap_or(stack.depth);
+            depths.find(|&depth| !is_shared(stack.function(depth))).unwrap_or_else(caller)
         };
         let victim = |(_, rows): (_, Vec<&'r Row>)| {
             let row = *rows.iter().find(|row| row.victim.facts.has_program).unwrap_or(&rows[0]);
@@ -257,6 +262,9 @@ impl<'r> Toll<'r> {
         match self.victims.first() {
             Some(victim) if self.in_requests => {
                 case.command("-t latency", Some(("--request", &case.name(victim.row.request))))
+            }
+            Some(victim) if victim.row.victim.id == StackId::NONE => {
+                case.command("-t wall --blame", None)
             }
             Some(victim) => {
                 case.command(for_waits, Some(("--focus", victim.row.victim.function(victim.depth))))

@@ -50,7 +50,7 @@ impl Runtime {
         self.cpus
     }
 
-    /// The share of those CPUs' time in which they ran a goroutine, from 0 to 1.
+    /// The share of those CPUs' time in which they ran a goroutine or its brief syscall, from 0 to 1.
     pub fn cpu_busy(&self) -> f64 {
         self.busy
     }

@@ -87,6 +87,15 @@ impl Stack {
         Some(call)
     }
 
+    /// What a network wait here is for. The runtime polls pipes and terminals as it does sockets.
+    pub fn peer(&self) -> &'static str {
+        if self.is_on_a_file() { "a pipe" } else { "the network" }
+    }
+
+    pub fn is_on_a_file(&self) -> bool {
+        self.function(self.place).starts_with("os.(*File).")
+    }
+
     pub fn party(&self, role: &'static str, goroutines: u64, depth: usize) -> Party {
         Party { role, goroutines, stack: self.frames.clone(), depth }
     }

@@ -231,6 +231,7 @@ fn finding(
         (pile.gate() == Gate::Send || pile.is_hopeless())
             && !pile.is_in_request()
             && !pile.loops()
+            && (!pile.used_to_end() || case.is_passed_once(&pile.stack))
             && pile.members[0].entry != case.test_entry
     }) && (holders.is_empty() || scene.tests_ended);
     let main = *victims.first().or(suspects.first()).unwrap_or(&&stuck[0]);
@@ -266,11 +267,10 @@ fn finding(
             sentence = sentence
                 .say(if is_cycle { ", likely a deadlock" } else { "" })
                 .say(format!("; {} stuck {since}", goroutines(count, ["is", "are"])));
-            sentence.aside(
-                victims
-                    .first()
-                    .map(|pile| format!(", {} of them in {}", size(pile), pile.stack.name())),
-            )
+            sentence.aside(victims.first().map(|pile| match size(pile) == count {
+                true => format!(" {} in {}", pile.on(), pile.stack.name()),
+                false => format!(", {} of them in {}", size(pile), pile.stack.name()),
+            }))
         }
     };
     let roles = suspects

@@ -4,27 +4,26 @@ use foldhash::HashMap;
 
 use super::Evidence;
 use super::scan::Cursor;
-use super::series::Column;
 use crate::aggregate::Part;
 use crate::go_names::Role;
 use crate::options::Clip;
-use crate::symbols::{Memo, NameId, ReasonId, StackId};
+use crate::symbols::{Memo, NameId, ReasonId, StackId, Symbols};
 use crate::waits::{Interval, Kind, Life, Link, Span, Target, Timeline};
 
 /// How many of a goroutine's last intervals in a timeline are searched for its last waker.
 const RECENT: usize = 32;
+const ANCESTORS: usize = 3;
 
 /// The little that is kept of a goroutine's past.
 #[derive(Clone, Copy, Default)]
 pub struct History {
-    /// When it was created, if in the trace, and its creator's stack.
+    /// When it was created, if in the trace, and the program's stack that led to that.
     pub born: Option<u64>,
     pub creator_stack: StackId,
     /// Where its last block was that ended.
     pub last_block: StackId,
     /// When the network or a goroutine last woke it, or zero, and that goroutine's stack.
     pub woken_at: u64,
-
     pub waker_stack: StackId,
 }
 
@@ -95,10 +94,9 @@ fn backwards(timeline: &Timeline, last: Link) -> impl Iterator<Item = &Interval>
     std::iter::successors(at(last), move |interval| at(interval.previous))
 }
 
-/// Counts the goroutines that begin and end in a timeline, and those alive at the window's ends.
+/// Counts the goroutines that end in a timeline, and those alive at the window's ends.
 pub fn count(part: &Part, cursors: &[Cursor], window: Clip, evidence: &mut Evidence) {
     let (mut numbers, mut exits) = (Memo::default(), Vec::new());
-    let is_inside = |time| (window.from..window.to).contains(&time);
     for (life, cursor) in part
         .timeline
         .lives
@@ -109,9 +107,6 @@ pub fn count(part: &Part, cursors: &[Cursor], window: Clip, evidence: &mut Evide
         for (count, edge) in evidence.at_edges.iter_mut().zip([window.from, window.to]) {
             *count += u64::from(life.since < edge && edge <= cursor.time);
         }
-        if life.earlier.is_none() && life.since > part.start && is_inside(life.since) {
-            evidence.series.count(Column::Born, life.since);
-        }
         if life.open_since.is_none() && !part.breaks_off {
             let number = numbers.get(life.entry.0, || {
                 exits.push((life.entry, (0, 0)));
@@ -119,16 +114,13 @@ pub fn count(part: &Part, cursors: &[Cursor], window: Clip, evidence: &mut Evide
             });
             let (count, longest) = &mut exits[number].1;
             (*count, *longest) = (*count + 1, (cursor.time - life.since).max(*longest));
-            if is_inside(cursor.time) {
-                evidence.series.count(Column::Exited, cursor.time);
-            }
         }
     }
     evidence.exits = exits.into_iter().collect();
 }
 
 impl News {
-    pub fn of(part: &Part, unfinished: Vec<(u64, NameId)>) -> Self {
+    pub fn of(part: &Part, symbols: &Symbols, unfinished: Vec<(u64, NameId)>) -> Self {
         let (timeline, breaks_off) = (&*part.timeline, part.breaks_off);
         let mut news = Self { breaks_off, unfinished, ..Self::default() };
         for open in timeline.intervals.iter().filter(|_| breaks_off) {
@@ -161,7 +153,7 @@ impl News {
                 {
                     news.histories.push((
                         life.id,
-                        History::of(timeline, life, !is_found && life.earlier.is_none()),
+                        History::of(timeline, symbols, life, !is_found && life.earlier.is_none()),
                     ))
                 }
                 _ => {}
@@ -172,7 +164,7 @@ impl News {
 }
 
 impl History {
-    fn of(timeline: &Timeline, life: &Life, is_born: bool) -> Self {
+    fn of(timeline: &Timeline, symbols: &Symbols, life: &Life, is_born: bool) -> Self {
         let mut blocks = backwards(timeline, life.last)
             .take(RECENT)
             .filter(|interval| interval.kind.is_block())
@@ -180,12 +172,25 @@ impl History {
         let last_block = blocks.peek().map_or(StackId::NONE, |block| block.stack);
         let woken = blocks.find(|block| block.waker != Link::NOBODY || block.kind == Kind::Net);
         let first = backwards(timeline, if is_born { life.last } else { Link::NOBODY }).last();
+        // Where the standard library started it, the program's code may have started that one.
+        let birth_of_creator = |birth: &&Interval| {
+            let creator = timeline
+                .life_of(birth.waker)
+                .filter(|life| life.creator != 0 && life.earlier.is_none())?;
+            backwards(timeline, birth.waker)
+                .take(RECENT)
+                .find(|first| timeline.time_of(first.previous) == creator.since)
+        };
+        let mut stacks = std::iter::successors(first, birth_of_creator)
+            .take(ANCESTORS)
+            .map(|birth| birth.waker_stack);
         Self {
             born: is_born.then_some(life.since),
-            creator_stack: first.map_or(StackId::NONE, |first| first.waker_stack),
+            creator_stack: stacks
+                .find(|&stack| symbols.facts(stack).has_program)
+                .unwrap_or_default(),
             last_block,
             woken_at: woken.map_or(0, |block| block.end),
-
             waker_stack: woken.map_or(StackId::NONE, |block| block.waker_stack),
         }
     }

@@ -84,7 +84,7 @@ impl Collector for Witness<'_> {
         runtime::share_run_queue(&scan, &mut evidence);
         runtime::note_chores(&part.timeline, self.0.symbols, window, &mut evidence);
         census::count(&part, &scan.cursors, window, &mut evidence);
-        evidence.news.push(News::of(&part, unfinished));
+        evidence.news.push(News::of(&part, self.0.symbols, unfinished));
         evidence
     }
 

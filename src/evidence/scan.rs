@@ -14,6 +14,8 @@ use crate::waits::{Interval, Kind, Timeline};
 
 /// But for a contest, no shorter wait is looked into, and no shorter run or pause is placed in time.
 pub const NOTABLE: u64 = 1_000_000;
+/// A shorter syscall is taken to be work in the kernel, for which its goroutine keeps the CPU.
+const BRIEF_SYSCALL: u64 = 200_000;
 const KINDS: usize = Kind::Sample as usize + 1;
 
 /// The blocks that ended at one stack.
@@ -145,7 +147,13 @@ impl Pass<'_> {
             let Cursor { time: since, run } = *cursor;
             let since = since.min(interval.end);
             let (start, end) = (clip(since), clip(interval.end));
-            series.add(columns[interval.kind as usize], start, end);
+            let keeps_cpu =
+                (interval.kind == Kind::Syscall) & (interval.end - since < BRIEF_SYSCALL);
+            series.add(
+                select_unpredictable(keeps_cpu, Column::Running, columns[interval.kind as usize]),
+                start,
+                end,
+            );
             *cursor = Cursor {
                 time: interval.end,
                 run: select_unpredictable(interval.kind == Kind::Running, end - start, 0),

@@ -2,7 +2,7 @@
 
 const MOST_BINS: u64 = 1024;
 
-/// What a bin sums. All but the last two are goroutines' time.
+/// What a bin sums of the goroutines' time.
 #[derive(Clone, Copy)]
 pub enum Column {
     Running,
@@ -13,11 +13,9 @@ pub enum Column {
     Paused,
     /// Any other state, which nothing reads. It spares the scan a branch.
     Other,
-    Born,
-    Exited,
 }
 
-type Bin = [u64; 8];
+type Bin = [u64; 5];
 
 /// Bins of equal width, a power of two, from the window's start. They widen as the trace grows.
 #[derive(Clone, Default)]
@@ -70,11 +68,6 @@ impl Series {
             let sum = &mut self.bins[index][column as usize];
             *sum = sum.saturating_add(nanos);
         }
-    }
-
-    pub fn count(&mut self, column: Column, time: u64) {
-        let index = self.index(time);
-        self.bins[index][column as usize] += 1;
     }
 
     pub fn column(&self, column: Column) -> impl Iterator<Item = u64> {

@@ -2,40 +2,11 @@
 
 use std::fs;
 use std::io::Write;
-use std::path::Path;
-use std::process::{Command, Stdio};
 
 use trace2pprof::{Filter, Label, Options, ProfileType};
 
+use crate::shell::{Run, command, outputs, run, run_with};
 use crate::support::{convert, gzip, pprof, read};
-
-struct Run {
-    code: i32,
-    stdout: Vec<u8>,
-    stderr: String,
-}
-
-fn command(folder: &Path, arguments: &str) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_trace2pprof"));
-    command.current_dir(folder).args(arguments.split_whitespace());
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    command
-}
-
-fn run_with(folder: impl AsRef<Path>, arguments: &str, stdin: &[u8]) -> Run {
-    let mut child = command(folder.as_ref(), arguments).spawn().unwrap();
-    child.stdin.take().unwrap().write_all(stdin).unwrap();
-    let output = child.wait_with_output().unwrap();
-    Run {
-        code: output.status.code().unwrap(),
-        stdout: output.stdout,
-        stderr: String::from_utf8(output.stderr).unwrap(),
-    }
-}
-
-fn run(folder: impl AsRef<Path>, arguments: &str) -> Run {
-    run_with(folder, arguments, b"")
-}
 
 /// A folder with `t.out`, `cut.out` and `bad.out`.
 fn folder() -> tempfile::TempDir {
@@ -44,15 +15,6 @@ fn folder() -> tempfile::TempDir {
     fs::write(folder.path().join("cut.out"), read("damaged/killed.trace")).unwrap();
     fs::write(folder.path().join("bad.out"), "403 Forbidden").unwrap();
     folder
-}
-
-fn outputs(folder: impl AsRef<Path>) -> Vec<String> {
-    let names = fs::read_dir(folder)
-        .unwrap()
-        .map(|entry| entry.unwrap().file_name().into_string().unwrap());
-    let mut names: Vec<_> = names.filter(|name| !name.ends_with(".out")).collect();
-    names.sort();
-    names
 }
 
 fn expected(options: Options) -> Vec<u8> {

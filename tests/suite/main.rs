@@ -9,6 +9,9 @@ mod blame;
 mod command;
 mod conformance;
 mod damage;
+#[cfg(feature = "cli")]
+mod diagnose_command;
+mod diagnosis;
 mod exact;
 #[cfg(feature = "cli")]
 mod formats;
@@ -19,4 +22,6 @@ mod properties;
 mod proto;
 mod requests;
 mod runtime;
+#[cfg(feature = "cli")]
+mod shell;
 mod sources;

@@ -6,7 +6,8 @@ use trace2pprof::{Format, Frame, Input, Label, Options, Output, Profile, Profile
 
 /// Converts with waits summed on the spot, with each one kept and labelled, and under blame.
 /// None may panic. If they find no damage, the first two must have the same sums by stack, and
-/// blame the same totals. The latency profile must add up to its requests. Returns the `sync` profile.
+/// blame the same totals. The latency profile must add up to its requests, and a finding
+/// must be one short line. Returns the `sync` profile.
 pub fn check(bytes: &[u8]) -> trace2pprof::Result<Profile> {
     let options = Options::new().types(ProfileType::GO).all_waits(bytes.len().is_multiple_of(2));
     let plain = options.convert_all(Input::bytes(bytes));
@@ -49,6 +50,12 @@ pub fn check(bytes: &[u8]) -> trace2pprof::Result<Profile> {
                 || profiles[0].warnings().next().is_some()
                 || sum == profiles[0].total().time()
         );
+    }
+    if let Ok(diagnoses) = Options::new().diagnose(Input::bytes(bytes)) {
+        Output::new(Format::Text).write_diagnoses(&diagnoses, std::io::sink()).unwrap();
+        for summary in diagnoses.iter().flat_map(|one| one.findings()).map(|one| one.summary()) {
+            assert!(summary.chars().count() <= 200 && !summary.chars().any(char::is_control));
+        }
     }
     plain.map(|mut profiles| profiles.remove(0))
 }

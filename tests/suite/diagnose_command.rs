@@ -1,0 +1,82 @@
+//! `--diagnose` and `--fail-on`, as a shell sees them.
+
+use crate::shell::{outputs, run};
+use crate::support::corpus;
+
+#[test]
+fn json_has_the_promised_fields() {
+    let json = run(corpus("planted"), "shop.trace --diagnose --format json").json();
+    for path in [
+        "/duration_ns",
+        "/findings/0/harm_ns",
+        "/findings/0/from_ns",
+        "/findings/0/to_ns",
+        "/findings/0/stacks/0/goroutines",
+        "/findings/0/stacks/0/stack/0/line",
+        "/requests/0/count",
+        "/requests/0/unfinished",
+        "/requests/0/p50_ns",
+        "/requests/0/p99_ns",
+        "/requests/0/max_ns",
+        "/requests/0/causes/0/total_ns",
+        "/runtime/gomaxprocs",
+        "/runtime/gc_cycles",
+    ] {
+        assert!(json.pointer(path).is_some_and(|value| value.is_u64()), "{path}");
+    }
+    let first = &json["findings"][0];
+    let words = [&first["kind"], &first["severity"], &first["stacks"][0]["role"]];
+    assert_eq!(words, ["lock", "warning", "cause"]);
+    assert_eq!(json["traces"][0]["name"], "shop.trace");
+}
+
+#[test]
+fn each_suggested_command_shows_more() {
+    let all = run(corpus(""), "faults planted --diagnose --format json");
+    let mut count = 0;
+    for line in all.text().lines() {
+        let json: serde_json::Value = serde_json::from_str(line).unwrap();
+        for finding in json["findings"].as_array().unwrap() {
+            let command = finding["command"].as_str().unwrap();
+            let words = shlex::split(command).unwrap();
+            let more = run(corpus(""), &words[1..].join(" "));
+            assert!(more.code == 0 && more.text().contains("TOTAL"), "{command}: {}", more.text());
+            count += 1;
+        }
+    }
+    assert!(count > 25, "{count}");
+}
+
+#[test]
+fn fail_on_exits_with_3_at_its_severity() {
+    for (arguments, code) in [
+        ("abandoned.trace --fail-on critical", 3),
+        ("abandoned.trace --fail-on warning", 3),
+        ("hog.trace --fail-on critical", 0),
+        ("hog.trace --fail-on warning", 3),
+        ("calm.trace --fail-on warning", 0),
+        ("calm.trace abandoned.trace --fail-on critical", 3),
+        ("missing.trace abandoned.trace --fail-on critical", 1),
+        ("calm.trace --diagnose --blame", 2),
+        ("calm.trace --diagnose --format svg", 2),
+    ] {
+        assert_eq!(run(corpus("faults"), arguments).code, code, "{arguments}");
+    }
+}
+
+#[test]
+fn several_traces_are_ranked_and_each_is_written() {
+    let folder = tempfile::tempdir().unwrap();
+    let arguments = "calm.trace hog.trace send-lock.trace --diagnose --out-dir";
+    let ranked = run(corpus("faults"), &format!("{arguments} {}", folder.path().display()));
+    let starts: Vec<_> =
+        ranked.text().lines().map(|line| line.split(' ').next().unwrap()).collect();
+    assert_eq!(starts, ["critical", "warning", "ok"]);
+    let names = ["calm", "hog", "send-lock"].map(|name| format!("{name}.diagnosis.txt"));
+    assert_eq!(outputs(&folder), names);
+}
+
+#[test]
+fn a_redirected_stdout_still_gets_pprof() {
+    assert_eq!(run(corpus("faults"), "hog.trace").stdout[..2], [0x1f, 0x8b]);
+}
