@@ -35,7 +35,8 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `cli` (default) | The command, with `json` and `svg` |
+//! | `cli` (default) | The command, with the three below |
+//! | `html` | [`Format::Html`], with `json` |
 //! | `json` | [`Format::Json`] |
 //! | `svg` | [`Format::Svg`], by way of inferno, which is under the CDDL |
 
@@ -59,6 +60,8 @@ mod blame;
 mod aggregate;
 
 mod evidence;
+
+mod chart;
 
 mod profile;
 

@@ -143,6 +143,7 @@ pub struct Options {
     pub(crate) streams: bool,
     /// The result is a diagnosis, and no profile.
     pub(crate) diagnoses: bool,
+    pub(crate) charts: bool,
     pub(crate) progress: Option<Arc<dyn Fn(u64) + Send + Sync>>,
 }
 
@@ -162,6 +163,7 @@ impl Options {
             strict: false,
             streams: false,
             diagnoses: false,
+            charts: false,
             progress: None,
         }
     }
@@ -242,6 +244,13 @@ impl Options {
         self
     }
 
+    /// Keeps, with a diagnosis, its profiles over time and its slowest requests. The HTML format
+    /// shows them, and without this has only findings and tables.
+    pub fn charts(mut self, on: bool) -> Self {
+        self.charts = on;
+        self
+    }
+
     /// Makes any damage an error, where otherwise every whole generation is kept.
     pub fn strict(mut self, on: bool) -> Self {
         self.strict = on;
@@ -254,11 +263,17 @@ impl Options {
         self
     }
 
-    /// What a diagnosis takes of these: the window, the filter by request, strictness and progress.
+    /// What a diagnosis takes of these: the window, the filter by request, charts, strictness and progress.
     pub(crate) fn for_diagnosis(&self) -> Self {
         let filters = self.filters.iter().filter(|(filter, _)| *filter == Filter::Request);
+        let charted = [ProfileType::Sync, ProfileType::Wall, ProfileType::Gc, ProfileType::Cpu];
+        let (charts, charted) = (self.charts, charted.into_iter().filter(|_| self.charts));
         Self {
-            types: vec![ProfileType::Latency],
+            types: charted.chain([ProfileType::Latency]).collect(),
+            labels: charts.then_some(Label::Request).into_iter().collect(),
+            blame: charts,
+            hide_idle: charts,
+            charts,
             filters: filters.cloned().collect(),
             clip: Clip { shortest: 0, ..self.clip },
             all_waits: true,
@@ -343,6 +358,7 @@ impl fmt::Debug for Options {
             .field("hide_idle", &self.hide_idle)
             .field("slower_than", &self.slower_than)
             .field("statistics", &self.statistics)
+            .field("charts", &self.charts)
             .field("strict", &self.strict)
             .finish_non_exhaustive()
     }

@@ -1,20 +1,17 @@
 //! Sums waits by stack and labels, for every profile asked for.
 
-use std::hash::Hash;
-
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::by_request::{Judge, Judgement};
 use super::collector::{Collector, Part, Setup};
+use super::held::{News, add};
 use super::key::{Key, Sum, keys};
 use super::latency::{Latency, latencies};
 use super::stat::Stat;
 use super::table::{Brief, Entry, Table};
 use crate::options::{Filter, ProfileType};
-use crate::requests::RequestId;
 use crate::symbols::{FrameId, NameId, StackId};
-use crate::waits::{Interval, Kind, Owner, Site, Verdict};
+use crate::waits::{Interval, Kind, Site};
 
 /// Sums are kept in this many maps, so that many merge in parallel.
 const SHARDS: usize = 16;
@@ -26,15 +23,7 @@ const FEW_SUMS: usize = 1 << 12;
 #[derive(Default)]
 pub struct Sums {
     pub(super) shards: [HashMap<Key, Stat>; SHARDS],
-    pub(super) news: Vec<News>,
-}
-
-/// What one timeline leaves for [`Totals`](super::Totals) to settle.
-pub(super) struct News {
-    pub provisional: Vec<Sum>,
-    pub verdicts: Vec<(Owner, Verdict)>,
-    /// The requests that have ended and that earlier waits are held for.
-    pub requests: Vec<(RequestId, Judgement)>,
+    pub(super) news: Vec<News<Stat>>,
 }
 
 /// The collector of profiles.
@@ -55,7 +44,7 @@ impl Collector for ByStack<'_> {
             options.has_type(ProfileType::Wall) || by_frames || options.blame,
         );
         let by_waker = options.has_type(ProfileType::Sched) && !options.blame;
-        let mut table = Table::new(options.statistics);
+        let mut table = Table::new(Stat::new(options.statistics));
         let stays = part.stays(self.setup);
         let contexts = part.each_wait(
             self.setup,
@@ -95,15 +84,11 @@ impl Collector for ByStack<'_> {
         );
         let kept = table.into_sums(&contexts);
         let summed = summed.into_iter().map(|(site, stat)| (site, StackId::NONE, stat));
-        let (mut sums, mut provisional) = (Sums::default(), Vec::new());
+        let mut sums = Sums::default();
         let all = summed.chain(kept);
         sums.shards.iter_mut().for_each(|shard| shard.reserve(all.size_hint().0 / SHARDS * 9 / 8));
-        for sum in all {
-            match (sum.0.context.owner, sum.0.context.pending) {
-                (0, 0) => self.settle(sum, &mut sums),
-                _ => provisional.push(sum),
-            }
-        }
+        let news = News::of(&part, self.setup, all, |sum| self.settle(sum, &mut sums));
+        sums.news.extend(news);
         // The filter is to know of goroutines that never wait, too.
         if options.has_filter([Filter::Goroutine]) {
             let entries = part
@@ -121,18 +106,6 @@ impl Collector for ByStack<'_> {
             latencies(&part, self.setup)
                 .into_iter()
                 .for_each(|latency| self.settle_latency(latency, &mut sums));
-        }
-        let (awaited, mut judge) = (
-            part.found.requests.iter().filter(|request| request.has_ended && request.is_awaited),
-            Judge::new(self.setup),
-        );
-        let requests: Vec<_> = awaited.map(|request| (request.id, judge.judge(request))).collect();
-        if !provisional.is_empty() || !part.timeline.verdicts.is_empty() || !requests.is_empty() {
-            sums.news.push(News {
-                provisional,
-                verdicts: part.timeline.verdicts.clone(),
-                requests,
-            });
         }
         sums
     }
@@ -188,12 +161,5 @@ impl<'a> ByStack<'a> {
 impl Sums {
     fn add(&mut self, key: Key, stat: Stat) {
         add(&mut self.shards[key.stack.0 as usize % SHARDS], key, stat);
-    }
-}
-
-pub(super) fn add<K: Hash + Eq>(sums: &mut HashMap<K, Stat>, key: K, stat: Stat) {
-    match sums.get_mut(&key) {
-        Some(sum) => sum.merge(&stat),
-        None => drop(sums.insert(key, stat)),
     }
 }

@@ -46,6 +46,13 @@ pub trait Collector: Sync {
 }
 
 impl Part {
+    /// When its last interval or request ends.
+    pub fn last_time(&self) -> u64 {
+        let open = self.timeline.intervals.iter().filter(|_| self.breaks_off).map(|open| open.end);
+        let requests = self.found.requests.iter().filter(|_| self.breaks_off).map(|open| open.end);
+        open.chain(requests).fold(self.end, u64::max)
+    }
+
     /// Calls `each` with every wait of a wanted kind, and what the window leaves of it: a start,
     /// an end, and under blame the shares. Returns the contexts that the waits refer to.
     #[inline(always)]

@@ -12,7 +12,7 @@ use crate::waits::{Kind, Site, Span};
 use crate::wire::event::State;
 
 /// Waits that no filter has seen yet, with their culprit under blame.
-pub type Sum = (Site, StackId, Stat);
+pub type Sum<T = Stat> = (Site, StackId, T);
 
 /// What waits are summed by. Fields that no option asks for are empty.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,14 +4,14 @@ use foldhash::HashMap;
 
 use super::by_request::{Class, Judge};
 use super::collector::{Part, Setup};
-use super::stat::Stat;
+use super::stat::{Stat, Tally};
 use crate::blame::{Cause, Pathfinder, Sampler, Shares};
 use crate::waits::{Context, Span};
 
 /// Waits of one cause in requests with one context and span.
 pub type Latency = (Context, Span, Cause, Stat);
 
-/// A request is many waits, so fewer walks than blame's tell as much.
+/// A request is many waits, and a diagnosis needs only the large shares, so both take fewer walks than blame.
 const PART_OF_STEPS: f64 = 0.25;
 
 /// The requests of one class.
@@ -22,11 +22,14 @@ struct Sums {
     causes: HashMap<Cause, u32>,
 }
 
+pub fn sampler_of_requests(part: &Part) -> Sampler {
+    Sampler::new(part.timeline.intervals.len(), part.past.age, PART_OF_STEPS)
+}
+
 pub fn latencies(part: &Part, setup: &Setup<'_>) -> Vec<Latency> {
     let (timeline, mut judge) = (&*part.timeline, Judge::new(setup));
     let mut pathfinder = Pathfinder::new(&part.past, setup.symbols);
-    let (mut sampler, mut shares) =
-        (Sampler::new(timeline.intervals.len(), part.past.age, PART_OF_STEPS), Shares::default());
+    let (mut sampler, mut shares) = (sampler_of_requests(part), Shares::default());
     let (mut classes, mut latencies) = (HashMap::<Class, Sums>::default(), Vec::<Latency>::new());
     for (request, class, (start, end)) in part.ended_requests(setup) {
         let number = classes.len() as u32 + 1;

@@ -4,6 +4,17 @@ use std::cmp::Reverse;
 
 use super::histogram::Histogram;
 
+/// Something that waits can be added to.
+pub trait Tally: Clone {
+    /// Adds a wait's share at this index, or for zero perhaps the whole wait.
+    fn add_share(&mut self, start: u64, nanos: u64, index: usize);
+
+    fn merge(&mut self, other: &Self);
+
+    /// Reads what an addition will write, to bring it into the cache.
+    fn touch(&self) -> u64;
+}
+
 /// Sums saturate; a profile's total is checked against pprof's range once, at the end.
 #[derive(Clone, Debug, Default)]
 pub struct Stat {
@@ -69,27 +80,6 @@ impl Stat {
         }
     }
 
-    /// Adds a wait's share at this index.
-    #[inline(always)]
-    pub fn add_share(&mut self, start: u64, nanos: u64, index: usize) {
-        self.surplus += u64::from(index > 0);
-        self.add(start, nanos);
-    }
-
-    pub fn merge(&mut self, other: &Self) {
-        match (&mut self.spread, &other.spread) {
-            (Some(ours), Some(theirs)) => {
-                ours.longest = ours.longest.max(theirs.longest);
-                ours.histogram.merge(&theirs.histogram);
-            }
-            _ if self.count == 0 => self.spread.clone_from(&other.spread),
-            _ => self.spread = None,
-        }
-        self.count = self.count.saturating_add(other.count);
-        self.nanos = self.nanos.saturating_add(other.nanos);
-        self.surplus = self.surplus.saturating_add(other.surplus);
-    }
-
     /// The longest wait, and when it began.
     pub fn longest(&self) -> Option<(u64, u64)> {
         let (nanos, Reverse(start)) = self.spread.as_ref()?.longest;
@@ -104,5 +94,32 @@ impl Stat {
             return Some(longest);
         }
         Some(self.spread.as_ref()?.histogram.nth(rank)?.min(longest))
+    }
+}
+
+impl Tally for Stat {
+    #[inline(always)]
+    fn add_share(&mut self, start: u64, nanos: u64, index: usize) {
+        self.surplus += u64::from(index > 0);
+        self.add(start, nanos);
+    }
+
+    fn merge(&mut self, other: &Self) {
+        match (&mut self.spread, &other.spread) {
+            (Some(ours), Some(theirs)) => {
+                ours.longest = ours.longest.max(theirs.longest);
+                ours.histogram.merge(&theirs.histogram);
+            }
+            _ if self.count == 0 => self.spread.clone_from(&other.spread),
+            _ => self.spread = None,
+        }
+        self.count = self.count.saturating_add(other.count);
+        self.nanos = self.nanos.saturating_add(other.nanos);
+        self.surplus = self.surplus.saturating_add(other.surplus);
+    }
+
+    #[inline(always)]
+    fn touch(&self) -> u64 {
+        self.nanos
     }
 }

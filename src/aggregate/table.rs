@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::key::Sum;
-use super::stat::Stat;
+use super::stat::Tally;
 use crate::scope::Wait;
 use crate::symbols::{ReasonId, StackId};
 use crate::waits::{Context, Kind, Span};
@@ -19,14 +19,14 @@ const BACKLOG: usize = 64;
 const VACANT: (Brief, StackId, u32) = (Brief(u64::MAX, 0), StackId::NONE, 0);
 
 /// Sums by site and culprit.
-pub struct Table<'t> {
+pub struct Table<'t, T> {
     /// Each with its first wait.
-    sums: Vec<(Stat, StackId, Wait<'t>)>,
+    sums: Vec<(T, StackId, Wait<'t>)>,
     indexes: HashMap<(Brief, StackId), u32>,
     /// The last lookup with each hash. The map's own probing takes three times as long.
     recent: Vec<(Brief, StackId, u32)>,
     shift: u32,
-    statistics: bool,
+    empty: T,
     /// Over many sums each is two cache misses. Taken together, the misses overlap.
     backlog: Vec<Entry<'t>>,
 }
@@ -59,15 +59,15 @@ impl Brief {
     }
 }
 
-impl<'t> Table<'t> {
-    pub fn new(statistics: bool) -> Self {
+impl<'t, T: Tally> Table<'t, T> {
+    pub fn new(empty: T) -> Self {
         let (sums, indexes, recent) = (Vec::new(), HashMap::default(), vec![VACANT; FEWEST_RECENT]);
         Self {
             sums,
             indexes,
             recent,
             shift: 64 - FEWEST_RECENT.ilog2(),
-            statistics,
+            empty,
             backlog: Vec::new(),
         }
     }
@@ -106,7 +106,7 @@ impl<'t> Table<'t> {
     fn catch_up(&mut self) {
         let mut backlog = std::mem::take(&mut self.backlog);
         let touch = |entry: &Entry<'_>| {
-            self.sums[self.recent[self.slot(entry.brief, entry.culprit)].2 as usize].0.nanos
+            self.sums[self.recent[self.slot(entry.brief, entry.culprit)].2 as usize].0.touch()
         };
         std::hint::black_box(backlog.iter().fold(0, |all, entry| all ^ touch(entry)));
         backlog.drain(..).for_each(|entry| self.add_now(entry));
@@ -122,11 +122,11 @@ impl<'t> Table<'t> {
             (self.recent, self.shift) = (vec![VACANT; 4 * self.recent.len()], self.shift - 2);
         }
         self.indexes.insert((brief, culprit), self.sums.len() as u32);
-        self.sums.push((Stat::new(self.statistics), culprit, wait));
+        self.sums.push((self.empty.clone(), culprit, wait));
         self.sums.len() as u32 - 1
     }
 
-    pub fn into_sums(mut self, contexts: &[Context]) -> impl Iterator<Item = Sum> {
+    pub fn into_sums(mut self, contexts: &[Context]) -> impl Iterator<Item = Sum<T>> {
         self.catch_up();
         self.sums.into_iter().map(|(stat, culprit, wait)| (wait.site(contexts), culprit, stat))
     }

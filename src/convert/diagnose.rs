@@ -2,6 +2,7 @@
 
 use super::{BUDGET_BYTES, pipeline};
 use crate::aggregate::Collector;
+use crate::chart::{Charter, Drawing};
 use crate::diagnosis::Diagnosis;
 use crate::error::Result;
 use crate::evidence::{Census, Evidence, Witness};
@@ -13,7 +14,7 @@ impl Options {
     /// Says what is wrong in each of the input's traces, of which most have one.
     ///
     /// The [window](Self::from) and a [filter](Self::filter) by request narrow it. Of the other
-    /// options, only [`strict`](Self::strict) and [`progress`](Self::progress) apply.
+    /// options, only [`charts`](Self::charts), [`strict`](Self::strict) and [`progress`](Self::progress) apply.
     ///
     /// ```
     /// use trace2pprof::{FindingKind, Input, Options};
@@ -44,18 +45,27 @@ impl Options {
     ) -> Result<()> {
         let argument = input.argument().to_owned();
         self.for_diagnosis().each_reading(input, |reader, setup, mut coverage, name| {
-            let (witness, mut evidence, mut census) =
-                (Witness(setup), Evidence::default(), Census::default());
-            let mut deliver = |mut more: Evidence| {
+            let collector = Charter(Witness(setup));
+            let (mut evidence, mut census, mut drawing): (Evidence, Census, Drawing) =
+                Default::default();
+            let mut deliver = |(mut more, sketch): (Evidence, _)| {
                 more.news.drain(..).for_each(|news| census.hear(news));
-                witness.merge(&mut evidence, more);
+                collector.0.merge(&mut evidence, more);
+                drawing.add(setup, sketch);
             };
             let limits =
-                pipeline::run(reader, setup, &witness, budget, &mut coverage, &mut deliver)
+                pipeline::run(reader, setup, &collector, budget, &mut coverage, &mut deliver)
                     .map_err(|failure| failure.of(name))?;
             let info = coverage.finish().map_err(|failure| failure.of(name));
             each(info.map(|info| {
-                Diagnosis::new(evidence, census, setup, TraceInfo { limits, ..info }, &argument)
+                Diagnosis::new(
+                    evidence,
+                    census,
+                    drawing.sketch,
+                    setup,
+                    TraceInfo { limits, ..info },
+                    &argument,
+                )
             }))
         })
     }

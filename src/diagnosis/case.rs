@@ -137,13 +137,17 @@ impl<'a> Case<'a> {
         self.setup.options.has_filter([Filter::Request])
     }
 
-    /// A command that prints a report on this trace and window. `filter` is an option and a name.
-    pub fn command(&self, options: &str, filter: Option<(&str, &str)>) -> String {
+    /// A command for this trace, with no options.
+    pub fn bare_command(&self) -> String {
         let input = Printable(self.input).to_string();
         let input =
             if input.starts_with('-') && input != "-" { format!("./{input}") } else { input };
-        let mut command =
-            format!("trace2pprof {} {options}", shlex::try_quote(&input).unwrap_or_default());
+        format!("trace2pprof {}", shlex::try_quote(&input).unwrap_or_default())
+    }
+
+    /// A command that prints a report on this trace and window. `filter` is an option and a name.
+    pub fn command(&self, options: &str, filter: Option<(&str, &str)>) -> String {
+        let mut command = format!("{} {options}", self.bare_command());
         if let Some((option, name)) = filter.filter(|(_, name)| !name.starts_with('[')) {
             command += &format!(" {option} {}", pattern(name));
         }

@@ -8,6 +8,7 @@
 //! `docs/diagnosis.md` states each rule for users; keep the two alike.
 
 mod case;
+mod chart;
 mod contests;
 mod doubts;
 mod finding;
@@ -27,11 +28,13 @@ mod words;
 use std::cmp::Reverse;
 use std::time::Duration;
 
+pub use chart::Chart;
 pub use finding::{Finding, FindingKind, Party, Severity};
 pub use requests::{LatencyCause, RequestSummary};
 pub use runtime::Runtime;
 
 use crate::aggregate::Setup;
+use crate::chart::Sketch;
 use crate::evidence::{Census, Evidence};
 use crate::profile::TraceInfo;
 use case::Case;
@@ -50,6 +53,8 @@ pub struct Diagnosis {
     requests: Vec<RequestSummary>,
     runtime: Runtime,
     notes: Vec<String>,
+    #[cfg_attr(not(feature = "html"), allow(dead_code))]
+    pub(crate) chart: Box<Chart>,
 }
 
 impl Diagnosis {
@@ -57,6 +62,7 @@ impl Diagnosis {
     pub(crate) fn new(
         evidence: Evidence,
         census: Census,
+        sketch: Sketch,
         setup: &Setup<'_>,
         trace: TraceInfo,
         input: &str,
@@ -85,7 +91,8 @@ impl Diagnosis {
         findings.truncate(MOST_FINDINGS.min(above_info + MOST_AT_INFO));
 
         let (nanos, notes) = (case.nanos, notes::of(&case, &trace));
-        Self { trace, nanos, findings, requests, runtime, notes }
+        let chart = Box::new(Chart::of(&case, sketch));
+        Self { trace, nanos, findings, requests, runtime, notes, chart }
     }
 
     /// The trace, with any damage to it.

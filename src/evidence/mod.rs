@@ -19,14 +19,13 @@ use foldhash::HashMap;
 
 pub use census::{Census, History, Parked};
 pub use crowd::Crowd;
-pub use harm::{Delay, Harm, LONG};
+pub use harm::{Delay, Harm, LONG, band};
 pub use scan::Place;
 pub use series::{Column, Series};
 
-use crate::aggregate::{Collector, Part, Setup, Stat};
+use crate::aggregate::{Collector, Part, Setup, Stat, Tally};
 use crate::symbols::{NameId, ReasonId, StackId};
 use census::News;
-use harm::band;
 
 /// Past this many different delays, the smaller half are dropped.
 const MOST_DELAYS: usize = 1 << 16;
@@ -73,19 +72,25 @@ pub struct Latencies {
 /// The collector of evidence.
 pub struct Witness<'a>(pub &'a Setup<'a>);
 
+impl Witness<'_> {
+    pub fn gather(&self, part: &Part) -> Evidence {
+        let mut evidence = Evidence { cpus: part.timeline.cpus, ..Evidence::default() };
+        let scan = scan::Scan::of(part, self.0, &mut evidence);
+        let unfinished = walks::walk(part, self.0, &scan.waits, &mut evidence);
+        let window = self.0.options.clip;
+        runtime::share_run_queue(&scan, &mut evidence);
+        runtime::note_chores(&part.timeline, self.0.symbols, window, &mut evidence);
+        census::count(part, &scan.cursors, window, &mut evidence);
+        evidence.news.push(News::of(part, self.0.symbols, unfinished));
+        evidence
+    }
+}
+
 impl Collector for Witness<'_> {
     type Summary = Evidence;
 
     fn collect(&self, part: Part) -> Evidence {
-        let mut evidence = Evidence { cpus: part.timeline.cpus, ..Evidence::default() };
-        let scan = scan::Scan::of(&part, self.0, &mut evidence);
-        let unfinished = walks::walk(&part, self.0, &scan.waits, &mut evidence);
-        let window = self.0.options.clip;
-        runtime::share_run_queue(&scan, &mut evidence);
-        runtime::note_chores(&part.timeline, self.0.symbols, window, &mut evidence);
-        census::count(&part, &scan.cursors, window, &mut evidence);
-        evidence.news.push(News::of(&part, self.0.symbols, unfinished));
-        evidence
+        self.gather(&part)
     }
 
     fn merge(&self, ours: &mut Evidence, later: Evidence) {

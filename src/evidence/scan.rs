@@ -88,8 +88,7 @@ impl Scan {
     /// Also fills in the evidence's places, and its series of running and waiting to run.
     pub fn of(part: &Part, setup: &Setup<'_>, evidence: &mut Evidence) -> Self {
         let (timeline, symbols, window) = (&*part.timeline, setup.symbols, setup.options.clip);
-        let ends = timeline.intervals.iter().filter(|_| part.breaks_off).map(|open| open.end);
-        evidence.series = Series::new(window.from, ends.fold(part.end, u64::max).min(window.to));
+        evidence.series = Series::new(window.from, part.last_time().min(window.to));
         let (numbers, (spots, thinners, scan)) =
             (vec![0; symbols.stack_count()], Default::default());
         let mut pass =

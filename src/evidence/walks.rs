@@ -5,14 +5,11 @@ use foldhash::HashMap;
 use super::harm::{Delay, Harm, band};
 use super::thinner::Thinner;
 use super::{Crowd, Evidence, Latencies};
-use crate::aggregate::{Judge, Part, Setup, Stat};
+use crate::aggregate::{Judge, Part, Setup, Stat, sampler_of_requests};
 use crate::blame::{Hold, Pathfinder, Piece, Sampler, Shares};
 use crate::options::Filter;
 use crate::symbols::{NameId, StackId};
 use crate::waits::{Link, Span, Timeline};
-
-/// A diagnosis needs only the large shares, so it takes fewer walks than blame.
-const PART_OF_STEPS: f64 = 0.25;
 
 struct Walks<'p> {
     timeline: &'p Timeline,
@@ -44,7 +41,7 @@ pub fn walk(
     evidence: &mut Evidence,
 ) -> Vec<(u64, NameId)> {
     let (timeline, mut judge) = (&*part.timeline, Judge::new(setup));
-    let sampler = || Sampler::new(timeline.intervals.len(), part.past.age, PART_OF_STEPS);
+    let sampler = || sampler_of_requests(part);
     let (shares, indexes, harms, crowds) = Default::default();
     let pathfinder = Pathfinder::new(&part.past, setup.symbols);
     let mut walks =

@@ -1,7 +1,9 @@
 //! Writes a profile as pprof, a report, JSON, folded stacks or a flame graph, and a diagnosis as
-//! text or JSON.
+//! text, JSON or a page.
 
 mod folded;
+#[cfg(feature = "html")]
+mod html;
 #[cfg(feature = "json")]
 mod json;
 mod pprof;
@@ -35,10 +37,14 @@ pub enum Format {
     Folded,
     /// A flame graph. Needs the `svg` feature.
     Svg,
+    /// A page with a time axis, for a diagnosis with [charts](crate::Options::charts). Needs the
+    /// `html` feature.
+    Html,
 }
 
 impl Format {
-    /// The format that a path's extension stands for. One that stands for none means pprof.
+    /// The format that a path's extension stands for. One that stands for none means pprof,
+    /// and so does `.html`, since a profile has no page.
     ///
     /// ```
     /// use trace2pprof::Format;
@@ -63,6 +69,7 @@ impl Format {
             Self::Json => "json",
             Self::Folded => "folded",
             Self::Svg => "svg",
+            Self::Html => "html",
         }
     }
 
@@ -74,12 +81,11 @@ impl Format {
 
     /// Whether a [`Diagnosis`] can be written in it.
     pub fn shows_diagnosis(self) -> bool {
-        matches!(self, Self::Text | Self::Json)
+        matches!(self, Self::Text | Self::Json | Self::Html)
     }
 
     fn lacks_feature(self) -> io::Error {
-        let advice = format!("turn on the `{}` feature of trace2pprof", self.suffix());
-        io::Error::new(io::ErrorKind::Unsupported, advice)
+        unsupported(&format!("turn on the `{}` feature of trace2pprof", self.suffix()))
     }
 }
 
@@ -149,6 +155,9 @@ impl Output {
             Format::Json => json::write(profile, &mut writer)?,
             #[cfg(feature = "svg")]
             Format::Svg => svg::write(profile, &mut writer)?,
+            Format::Html => {
+                return Err(unsupported("a page shows a diagnosis, and no single profile"));
+            }
             #[cfg(not(all(feature = "json", feature = "svg")))]
             format => return Err(format.lacks_feature()),
         }
@@ -167,7 +176,8 @@ impl Output {
     /// worst finding, and in JSON their whole object.
     ///
     /// # Errors
-    /// If the writer fails, or the format [shows no diagnosis](Format::shows_diagnosis).
+    /// If the writer fails, the format [shows no diagnosis](Format::shows_diagnosis), or it is HTML
+    /// and there is not just one.
     pub fn write_diagnoses(&self, diagnoses: &[Diagnosis], writer: impl Write) -> io::Result<()> {
         let mut writer = io::BufWriter::new(writer);
         match (self.format, diagnoses) {
@@ -177,13 +187,15 @@ impl Output {
             (Format::Json, _) => {
                 diagnoses.iter().try_for_each(|one| json::diagnosis::write(one, &mut writer))?
             }
-            (format, _) if format.shows_diagnosis() => return Err(format.lacks_feature()),
-            _ => {
-                return Err(io::Error::new(
-                    io::ErrorKind::Unsupported,
-                    "a diagnosis is text or JSON",
+            #[cfg(feature = "html")]
+            (Format::Html, [one]) => html::write(one, &mut writer)?,
+            (Format::Html, [] | [_, _, ..]) => {
+                return Err(unsupported(
+                    "a page shows one trace; write several to a folder, with --out-dir",
                 ));
             }
+            (format, _) if format.shows_diagnosis() => return Err(format.lacks_feature()),
+            _ => return Err(unsupported("a diagnosis is text, JSON or HTML")),
         }
         writer.flush()
     }
@@ -195,6 +207,10 @@ impl Output {
     pub fn save_diagnoses(&self, diagnoses: &[Diagnosis], path: impl AsRef<Path>) -> Result<()> {
         save_with(path.as_ref(), |bytes| self.write_diagnoses(diagnoses, bytes))
     }
+}
+
+fn unsupported(advice: &str) -> io::Error {
+    io::Error::new(io::ErrorKind::Unsupported, advice)
 }
 
 fn save_with(path: &Path, write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> Result<()> {

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::record::{Labels, Part};
 use super::{Frame, Profile, ProfileRecord};
-use crate::aggregate::Stat;
+use crate::aggregate::{Stat, Tally};
 use crate::error::Failure;
 use crate::waits::Unmatched;
 

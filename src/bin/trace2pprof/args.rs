@@ -11,6 +11,7 @@ use regex::Regex;
 const EXAMPLES: &str = "\
 Examples:
   trace2pprof trace.out                        Say what is wrong
+  trace2pprof trace.out --diagnose -o r.html   Write a report with a time axis
   trace2pprof traces/ --diagnose               Find the bad trace among many
   trace2pprof trace.out --fail-on critical     Fail a CI job on a hang or a leak
   trace2pprof trace.out -o block.pb.gz         Write a profile for `go tool pprof`
@@ -39,7 +40,7 @@ pub struct Args {
     #[arg(value_name = "TRACE", required_unless_present = "completions", value_hint = ValueHint::AnyPath)]
     pub inputs: Vec<PathBuf>,
 
-    /// Say what is wrong, as text or JSON [default on a terminal, with no option of a profile]
+    /// Say what is wrong, as text, JSON or HTML [default on a terminal, with no option of a profile]
     #[arg(long, conflicts_with = "profile")]
     pub diagnose: bool,
 
@@ -192,6 +193,7 @@ pub enum FormatArg {
     Json,
     Folded,
     Svg,
+    Html,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -48,6 +48,7 @@ fn main() -> ExitCode {
     };
     let batch = args.inputs.iter().fold(Batch::new(), add);
     let mut messages = Messages::new(args.quiet, batch.size());
+    messages.warn(plan.warning.into_iter().map(String::from).collect());
     messages.skipped(batch.skipped());
     plan.options = plan.options.progress(messages.advance());
 

@@ -19,6 +19,7 @@ pub struct Plan {
     pub options: Options,
     pub output: Output,
     pub destination: Destination,
+    pub warning: Option<&'static str>,
     pub diagnoses: bool,
     pub fail_on: Option<Severity>,
     /// The report goes to the terminal, and says all that stderr would.
@@ -35,22 +36,38 @@ impl Plan {
         let is_bare = !args.wants_profile && args.top.is_none() && args.format.is_none();
         let diagnoses = args.diagnose
             || args.fail_on.is_some()
+            || matches!(args.format, Some(FormatArg::Html))
             || (is_bare && on_terminal && args.output.is_none());
+        let is_named_as_page = file.is_some_and(|file| has_extension(file, &["html", "htm"]));
         let format = match args.format {
             Some(FormatArg::Pprof) => Format::Pprof,
             Some(FormatArg::Text) => Format::Text,
             Some(FormatArg::Json) => Format::Json,
             Some(FormatArg::Folded) => Format::Folded,
             Some(FormatArg::Svg) => Format::Svg,
+            Some(FormatArg::Html) => Format::Html,
+            None if diagnoses && is_named_as_page => Format::Html,
             None if on_terminal && args.output.is_none() => Format::Text,
             None => match file.map_or(Format::Pprof, Format::of_path) {
-                Format::Pprof if diagnoses && !file.is_some_and(is_named_as_pprof) => Format::Text,
+                Format::Pprof
+                    if diagnoses
+                        && !file.is_some_and(|file| {
+                            has_extension(file, &["gz", "pb", "pprof", "prof"])
+                        }) =>
+                {
+                    Format::Text
+                }
                 format => format,
             },
         };
 
         if diagnoses && !format.shows_diagnosis() {
-            return Err("a diagnosis is text or JSON; use --format text or json, or -o FILE.txt or FILE.json".into());
+            return Err("a diagnosis is text, JSON or HTML; use --format, or -o FILE.txt, FILE.json or FILE.html".into());
+        }
+        if format == Format::Html && args.wants_profile {
+            return Err(
+                "a page has every profile, so only --request, --from and --to narrow it".into()
+            );
         }
         if format == Format::Pprof && (on_terminal || file.is_some_and(is_terminal)) {
             return Err(
@@ -88,7 +105,8 @@ impl Plan {
             (None, None) => Destination::Stdout,
         };
         Ok(Self {
-            options: options(args).types(types).statistics(format.shows_statistics()),
+            options: options(args).types(types).statistics(format.shows_statistics()).charts(format == Format::Html),
+            warning: (is_named_as_page && format == Format::Pprof && args.format.is_none()).then_some("the file gets a pprof profile, whatever its name; for a page, use --diagnose -o FILE.html"),
             output: output(args, format, on_terminal),
             destination,
             diagnoses,
@@ -173,10 +191,9 @@ fn output(args: &Args, format: Format, on_terminal: bool) -> Output {
     }
 }
 
-fn is_named_as_pprof(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| {
-        ["gz", "pb", "pprof", "prof"].iter().any(|known| extension == *known)
-    })
+fn has_extension(path: &Path, known: &[&str]) -> bool {
+    path.extension()
+        .is_some_and(|found| known.iter().any(|known| found.eq_ignore_ascii_case(known)))
 }
 
 /// Whether `path` names a terminal, as `/dev/stdout` or `/dev/tty` may.

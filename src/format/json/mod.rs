@@ -104,7 +104,7 @@ pub fn write(profile: &Profile, writer: impl Write) -> io::Result<()> {
     write_line(&document, writer)
 }
 
-fn write_line(document: &impl Serialize, mut writer: impl Write) -> io::Result<()> {
+pub fn write_line(document: &impl Serialize, mut writer: impl Write) -> io::Result<()> {
     document.serialize(&mut serde_json::Serializer::with_formatter(&mut writer, TerminalSafe))?;
     writeln!(writer)
 }

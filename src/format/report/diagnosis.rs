@@ -175,11 +175,6 @@ fn write_requests(
         cut(&Printable(name).to_string(), page.width / 3)
     };
     let row = |request: &RequestSummary| {
-        let cause = match (request.tail_cause(), request.causes().first()) {
-            (Some(cause), _) => format!("+{} {}", brief(cause.tail()), cause.summary()),
-            (None, Some(cause)) => format!("as the rest: {}", cause.summary()),
-            (None, None) => String::new(),
-        };
         let [count, open] = [request.count(), request.unfinished()].map(|count| count.to_string());
         [
             name(request),
@@ -188,7 +183,7 @@ fn write_requests(
             time(request.p50()),
             time(request.p99()),
             time(request.max()),
-            cause,
+            why_slower(request),
         ]
     };
     let heads =
@@ -223,7 +218,15 @@ fn write_requests(
     Ok(())
 }
 
-fn describe(runtime: &Runtime) -> [String; 5] {
+pub fn why_slower(request: &RequestSummary) -> String {
+    match (request.tail_cause(), request.causes().first()) {
+        (Some(cause), _) => format!("+{} {}", brief(cause.tail()), cause.summary()),
+        (None, Some(cause)) => format!("as the rest: {}", cause.summary()),
+        (None, None) => String::new(),
+    }
+}
+
+pub fn describe(runtime: &Runtime) -> [String; 5] {
     let cpus = runtime.gomaxprocs().map_or("unknown".into(), |cpus| cpus.to_string());
     let pauses = match runtime.pauses() {
         0 => "no pauses".into(),

@@ -1,0 +1,101 @@
+//! Keeps the sums that a later event may relabel or take back, until their verdicts.
+
+use std::hash::Hash;
+
+use foldhash::HashMap;
+
+use super::by_request::{Judge, Judgement};
+use super::collector::{Part, Setup};
+use super::key::Sum;
+use super::stat::Tally;
+use crate::requests::RequestId;
+use crate::symbols::StackId;
+use crate::waits::{Owner, Site, Verdict};
+
+/// What one timeline leaves to be settled in order.
+pub struct News<T> {
+    provisional: Vec<Sum<T>>,
+    verdicts: Vec<(Owner, Verdict)>,
+    /// The requests that have ended and that earlier waits are held for.
+    requests: Vec<(RequestId, Judgement)>,
+}
+
+/// The sums that await a verdict.
+pub struct Held<T> {
+    by_owner: HashMap<Owner, HashMap<(Site, StackId), T>>,
+    by_request: HashMap<RequestId, HashMap<(Site, StackId), T>>,
+}
+
+impl<T> News<T> {
+    /// Calls `settle` with each of a part's sums that is final already. `None` if that leaves no news.
+    pub fn of(
+        part: &Part,
+        setup: &Setup<'_>,
+        sums: impl Iterator<Item = Sum<T>>,
+        mut settle: impl FnMut(Sum<T>),
+    ) -> Option<Self> {
+        let mut provisional = Vec::new();
+        for sum in sums {
+            match (sum.0.context.owner, sum.0.context.pending) {
+                (0, 0) => settle(sum),
+                _ => provisional.push(sum),
+            }
+        }
+        let awaited =
+            part.found.requests.iter().filter(|request| request.has_ended && request.is_awaited);
+        let (mut judge, verdicts) = (Judge::new(setup), part.timeline.verdicts.clone());
+        let requests: Vec<_> = awaited.map(|request| (request.id, judge.judge(request))).collect();
+        let is_empty = provisional.is_empty() && verdicts.is_empty() && requests.is_empty();
+        (!is_empty).then_some(Self { provisional, verdicts, requests })
+    }
+}
+
+impl<T> Default for Held<T> {
+    fn default() -> Self {
+        Self { by_owner: HashMap::default(), by_request: HashMap::default() }
+    }
+}
+
+impl<T: Tally> Held<T> {
+    /// Takes the next timeline's news, and calls `settle` with each sum that they make final.
+    pub fn hear(
+        &mut self,
+        News { provisional, verdicts, requests }: News<T>,
+        mut settle: impl FnMut(Sum<T>),
+    ) {
+        for (site, culprit, sum) in provisional {
+            let held = match site.context.pending {
+                0 => self.by_owner.entry(site.context.owner).or_default(),
+                request => self.by_request.entry(request).or_default(),
+            };
+            add(held, (site, culprit), sum);
+        }
+        for (id, (name, excluded)) in requests {
+            for ((mut site, culprit), sum) in self.by_request.remove(&id).into_iter().flatten() {
+                (site.context.request, site.context.pending) = (name.clone(), 0);
+                site.context.excluded |= excluded;
+                settle((site, culprit, sum));
+            }
+        }
+        for (owner, verdict) in verdicts {
+            for ((mut site, culprit), sum) in self.by_owner.remove(&owner).into_iter().flatten() {
+                match (site.hear(verdict), site.context.owner) {
+                    (false, _) => {}
+                    (true, 0) => settle((site, culprit, sum)),
+                    (true, _) => add(self.by_owner.entry(owner).or_default(), (site, culprit), sum),
+                }
+            }
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.by_owner.is_empty() && self.by_request.is_empty()
+    }
+}
+
+pub fn add<K: Hash + Eq, T: Tally>(sums: &mut HashMap<K, T>, key: K, more: T) {
+    match sums.get_mut(&key) {
+        Some(sum) => sum.merge(&more),
+        None => drop(sums.insert(key, more)),
+    }
+}

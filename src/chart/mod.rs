@@ -1,0 +1,136 @@
+//! Sums the profiles of a page over time, in the same pass as a diagnosis and in bounded memory.
+
+mod bins;
+mod line;
+mod paths;
+mod waits;
+
+use std::cmp::Reverse;
+
+use foldhash::HashMap;
+
+pub use bins::{Bins, Grid};
+pub use line::{Hue, Line, View};
+pub use paths::{Slow, Stretch};
+
+use crate::aggregate::{Collector, Held, News, Part, Setup, add};
+use crate::evidence::{Evidence, Witness};
+use crate::symbols::{StackId, Symbols};
+
+/// Past this many lines, the smaller half lose their stacks.
+const MOST_LINES: usize = 1 << 15;
+/// So many of each name's slowest requests are kept, and so many in all.
+const SLOWEST: (usize, usize) = (3, 150);
+/// The frame in the place of stacks that are too small to keep.
+pub const FOLDED: &str = "[smaller stacks]";
+
+/// What some timelines add to a chart.
+#[derive(Default)]
+pub struct Sketch {
+    pub lines: HashMap<Line, Bins>,
+    /// Each name's slowest, then each one's second, and so on.
+    pub slowest: Vec<Slow>,
+    /// Each with whether it is of idle waits.
+    news: Vec<(bool, News<Bins>)>,
+}
+
+/// The collector of evidence and of a sketch.
+pub struct Charter<'a>(pub Witness<'a>);
+
+/// Takes a trace's sketches in order.
+#[derive(Default)]
+pub struct Drawing {
+    pub sketch: Sketch,
+    held: [Held<Bins>; 2],
+}
+
+impl Collector for Charter<'_> {
+    type Summary = (Evidence, Sketch);
+
+    fn collect(&self, part: Part) -> Self::Summary {
+        let (setup, mut sketch) = (self.0.0, Sketch::default());
+        if setup.options.charts {
+            let window = setup.options.clip;
+            let grid = Grid::new(window.from, part.last_time().min(window.to));
+            waits::sketch(&part, setup, grid, &mut sketch);
+            paths::sketch(&part, setup, grid, &mut sketch);
+            let cycles = part
+                .timeline
+                .cycles
+                .iter()
+                .filter(|&&(time, begins)| begins && (window.from..window.to).contains(&time));
+            cycles.for_each(|&(time, _)| {
+                sketch.bins(Line::plain(View::Cycles), grid).add_at(time, 1)
+            });
+        }
+        (self.0.gather(&part), sketch)
+    }
+
+    fn merge(&self, (evidence, sketch): &mut Self::Summary, later: Self::Summary) {
+        self.0.merge(evidence, later.0);
+        sketch.merge(later.1);
+    }
+}
+
+impl Sketch {
+    fn bins(&mut self, line: Line, grid: Grid) -> &mut Bins {
+        self.lines.entry(line).or_insert_with(|| Bins::new(grid))
+    }
+
+    fn merge(&mut self, later: Self) {
+        if self.lines.is_empty() {
+            self.lines = later.lines;
+        } else {
+            later.lines.into_iter().for_each(|(line, bins)| add(&mut self.lines, line, bins));
+        }
+        self.news.extend(later.news);
+        self.slowest.extend(later.slowest);
+        keep_slowest(&mut self.slowest, |slow| slow.rank());
+    }
+
+    fn fold(&mut self, symbols: &Symbols) {
+        let folded = symbols.named_stack(FOLDED);
+        let can_fold = |line: &Line| line.stack != StackId::NONE && line.stack != folded;
+        let lines = self.lines.iter().filter(|(line, _)| can_fold(line));
+        let mut totals: Vec<_> = lines.map(|(line, bins)| (line.view, bins.total())).collect();
+        if totals.len() <= MOST_LINES {
+            return;
+        }
+        totals.sort_unstable_by_key(|&(view, total)| (view, Reverse(total)));
+        let views = totals.chunk_by(|ours, theirs| ours.0 == theirs.0);
+        let least: HashMap<_, _> =
+            views.filter_map(|view| view.get(MOST_LINES / 8).copied()).collect();
+        let is_small = |line: &Line, bins: &mut Bins| {
+            can_fold(line) && least.get(&line.view) >= Some(&bins.total())
+        };
+        for (line, bins) in self.lines.extract_if(is_small).collect::<Vec<_>>() {
+            add(&mut self.lines, Line { stack: folded, ..line }, bins);
+        }
+    }
+}
+
+impl Drawing {
+    pub fn add(&mut self, setup: &Setup<'_>, mut sketch: Sketch) {
+        for (is_idle, news) in std::mem::take(&mut sketch.news) {
+            self.held[usize::from(is_idle)]
+                .hear(news, |sum| waits::settle(setup, sum, is_idle, &mut sketch));
+        }
+        self.sketch.merge(sketch);
+        if self.sketch.lines.len() > MOST_LINES {
+            self.sketch.fold(setup.symbols);
+        }
+    }
+}
+
+/// `rank` gives a request's name, and an order in which the slowest comes first.
+fn keep_slowest<T, R: Ord>(requests: &mut Vec<T>, rank: impl Fn(&T) -> (u32, R)) {
+    requests.sort_by_key(&rank);
+    let (mut name, mut place) = (None, 0);
+    let placed = requests.drain(..).map(|request| {
+        place = if name.replace(rank(&request).0) == name { place + 1 } else { 0 };
+        (place, request)
+    });
+    let mut placed: Vec<_> = placed.filter(|&(place, _)| place < SLOWEST.0).collect();
+    placed.sort_by_key(|(place, request)| (*place, rank(request).1));
+    requests.extend(placed.into_iter().take(SLOWEST.1).map(|(_, request)| request));
+}

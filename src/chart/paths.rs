@@ -1,0 +1,167 @@
+//! Sketches requests: their critical paths over time, their latencies, and the slowest one by one.
+
+use std::cmp::Reverse;
+
+use foldhash::HashMap;
+
+use super::{Bins, Grid, Hue, Line, SLOWEST, Sketch, View, keep_slowest};
+use crate::aggregate::{Judge, Part, Setup, add, sampler_of_requests};
+use crate::blame::{Cause, Pathfinder, Piece, Shares};
+use crate::evidence::band;
+use crate::requests::Request;
+use crate::symbols::{NameId, StackId, Symbols};
+
+/// A stretch of a slow request is no shorter than this part of it, but for its ends.
+const FINEST: u64 = 150;
+
+/// One of the slowest requests of its name. `S` is a stack.
+#[derive(Clone, Debug)]
+pub struct Slow<N = NameId, S = StackId> {
+    pub name: N,
+    pub goroutine: u64,
+    pub span: (u64, u64),
+    pub is_whole: bool,
+    pub path: Vec<Stretch<S>>,
+}
+
+/// One piece of a critical path, or a run of short ones under the longest one's name.
+#[derive(Clone, Debug)]
+pub struct Stretch<S = StackId> {
+    pub goroutine: u64,
+    pub span: (u64, u64),
+    pub hue: Hue,
+    pub stack: S,
+    pub pieces: u32,
+}
+
+/// The requests of one name in a timeline.
+struct Named<'p> {
+    causes: HashMap<(Cause, Option<Hue>), u32>,
+    heat: Vec<Bins>,
+    /// The slowest first.
+    slowest: Vec<(&'p Request, (u64, u64))>,
+}
+
+impl Slow {
+    pub(super) fn rank(&self) -> (u32, impl Ord + use<>) {
+        rank(self.name, self.goroutine, self.span)
+    }
+}
+
+fn rank(name: NameId, goroutine: u64, (start, end): (u64, u64)) -> (u32, (Reverse<u64>, u64, u64)) {
+    (name.0, (Reverse(end - start), start, goroutine))
+}
+
+/// Time behind a lock or in a queue has the hue of that, whatever its holder did.
+fn hue(symbols: &Symbols, cause: Cause, contest: Option<Hue>) -> Hue {
+    match Hue::of(symbols, cause.kind, cause.reason, cause.stack) {
+        Hue::Gc => Hue::Gc,
+        // No goroutine ended it.
+        Hue::Queue if !symbols.facts(cause.stack).gate.is_contest() => {
+            contest.unwrap_or(Hue::Timer)
+        }
+        own => contest.unwrap_or(own),
+    }
+}
+
+pub fn sketch(part: &Part, setup: &Setup<'_>, grid: Grid, sketch: &mut Sketch) {
+    let (timeline, symbols, mut judge) = (&*part.timeline, setup.symbols, Judge::new(setup));
+    let mut pathfinder = Pathfinder::new(&part.past, symbols);
+    let (mut sampler, mut shares) = (sampler_of_requests(part), Shares::default());
+    let (mut names, mut sums) = (HashMap::default(), Vec::new());
+    for (request, _, (start, end)) in part.ended_requests(setup) {
+        let name = request.name.unwrap_or_default();
+        let new = || {
+            (!judge.judge(request).1).then(|| Named {
+                causes: HashMap::default(),
+                heat: Vec::new(),
+                slowest: Vec::new(),
+            })
+        };
+        let Some(Named { causes, heat, slowest }) = names.entry(name).or_insert_with(new) else {
+            continue;
+        };
+        let band = usize::from(band(end - start));
+        if heat.len() <= band {
+            heat.resize(band + 1, Bins::new(grid));
+        }
+        heat[band].add_at(start, 1);
+        let place = slowest.partition_point(|(_, (from, to))| to - from >= end - start);
+        if place < SLOWEST.0 && start < end {
+            slowest.truncate(SLOWEST.0 - 1);
+            slowest.insert(place, (request, (start, end)));
+        }
+        for (start, end) in grid.pieces(start, end).filter(|(start, end)| start < end) {
+            let walk = |shares: &mut Shares| {
+                pathfinder.walk(timeline, request.last, (start, end), |piece| {
+                    let cause = (piece.cause, Hue::of_gate(piece.hold.gate));
+                    let index = causes.entry(cause).or_insert_with(|| {
+                        sums.push((name, cause, Bins::new(grid)));
+                        sums.len() as u32 - 1
+                    });
+                    shares.add(*index, piece.end - piece.start);
+                })
+            };
+            shares.list.clear();
+            sampler.divide(end - start, || (0, name.0), &mut shares, walk);
+            shares
+                .list
+                .iter()
+                .for_each(|share| sums[share.cause as usize].2.add_at(start, share.nanos));
+        }
+    }
+    let line = |view, name| Line { request: Some(symbols.name(name)), ..Line::plain(view) };
+    for (name, (cause, contest), bins) in sums {
+        let (hue, stack) = (hue(symbols, cause, contest), cause.whole_stack(symbols));
+        add(&mut sketch.lines, Line { hue, stack, ..line(View::Latency, name) }, bins);
+    }
+    let mut slowest = Vec::new();
+    for (name, named) in names.into_iter().filter_map(|(name, named)| Some((name, named?))) {
+        for (band, bins) in (0..=u8::MAX).zip(named.heat).filter(|(_, bins)| !bins.sums.is_empty())
+        {
+            sketch.lines.insert(line(View::Requests(band), name), bins);
+        }
+        slowest.extend(named.slowest.into_iter().map(|(request, span)| (name, request, span)));
+    }
+    keep_slowest(&mut slowest, |&(name, request, span)| rank(name, request.goroutine, span));
+    for (name, request, span) in slowest {
+        // Each run with its longest piece.
+        let (mut runs, finest) = (Vec::<(Stretch, Piece)>::new(), (span.1 - span.0) / FINEST);
+        pathfinder.walk(timeline, request.last, span, |piece| {
+            let nanos = piece.end - piece.start;
+            match runs.last_mut() {
+                Some((run, longest))
+                    if (longest.goroutine, longest.cause) == (piece.goroutine, piece.cause) =>
+                {
+                    run.span.0 = piece.start
+                }
+                Some((run, longest)) if run.span.1 - run.span.0 < finest && nanos < finest => {
+                    (run.span.0, run.pieces) = (piece.start, run.pieces + 1);
+                    if nanos > longest.end - longest.start {
+                        *longest = piece;
+                    }
+                }
+                _ => {
+                    let (goroutine, hue, stack) = Default::default();
+                    runs.push((
+                        Stretch {
+                            goroutine,
+                            span: (piece.start, piece.end),
+                            hue,
+                            stack,
+                            pieces: 1,
+                        },
+                        piece,
+                    ))
+                }
+            }
+        });
+        let stretch = |(run, Piece { goroutine, cause, hold, .. })| {
+            let hue = hue(symbols, cause, Hue::of_gate(hold.gate));
+            Stretch { goroutine, hue, stack: cause.whole_stack(symbols), ..run }
+        };
+        let (is_whole, path) =
+            (request.span.label().is_none(), runs.into_iter().rev().map(stretch).collect());
+        sketch.slowest.push(Slow { name, goroutine: request.goroutine, span, is_whole, path });
+    }
+}

@@ -1,0 +1,85 @@
+//! Chooses which of a chart's lines a page has room for, and folds the rest so that totals hold.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::stacks::Stacks;
+use crate::aggregate::Tally;
+use crate::chart::{Bins, FOLDED, Grid, Hue, View};
+use crate::diagnosis::Chart;
+use crate::profile::Frame;
+
+/// A line with less than this part of its view can be seen in no range.
+const SMALLEST: f64 = 1e-7;
+
+#[derive(Serialize)]
+pub struct Row {
+    view: &'static str,
+    hue: u8,
+    idle: bool,
+    /// An index into the page's requests.
+    request: Option<usize>,
+    /// An index into its stacks or, in a heat map, a band.
+    key: usize,
+    first: usize,
+    sums: Vec<u64>,
+}
+
+/// `request` finds a name among the page's. It takes stacks until it has used `room` bytes.
+pub fn rows(
+    chart: &Chart,
+    grid: Grid,
+    request: impl Fn(&str) -> Option<usize>,
+    stacks: &mut Stacks,
+    room: usize,
+) -> Vec<Row> {
+    let mut totals = BTreeMap::<_, f64>::new();
+    let mut lines: Vec<_> =
+        chart.lines.iter().map(|(line, bins)| (line, bins, bins.total() as f64)).collect();
+    lines.retain(|&(.., total)| total > 0.0);
+    lines.iter().for_each(|(line, _, total)| {
+        *totals.entry((line.view, line.is_idle)).or_default() += total
+    });
+    lines.iter_mut().for_each(|(line, _, share)| *share /= totals[&(line.view, line.is_idle)]);
+    lines.sort_by_key(|&(.., share)| Reverse(share.to_bits()));
+
+    let folded = stacks.add(&[Frame::new(FOLDED, "", 0, 0)]);
+    let (mut sums, mut bytes) = (BTreeMap::<(View, Hue, bool, _, _), Bins>::new(), 0);
+    for (line, bins, share) in lines {
+        let key = match line.view {
+            View::Requests(band) | View::Waits(band) => band.into(),
+            view if view.has_stacks() && bytes + stacks.bytes < room && share >= SMALLEST => {
+                stacks.add(&line.stack)
+            }
+            _ => folded,
+        };
+        let request = line.request.as_deref().and_then(&request);
+        let sum = sums
+            .entry((line.view, line.hue, line.is_idle, request, key))
+            .or_insert_with(|| Bins::new(grid));
+        let size = |bins: &Bins| {
+            bins.sums.iter().map(|sum| (sum | 1).ilog10() as usize + 2).sum::<usize>()
+        };
+        let before = if sum.sums.is_empty() { 0 } else { size(sum) + 80 };
+        sum.merge(bins);
+        bytes += size(sum) + 80 - before;
+    }
+    let row =
+        |((view, hue, idle, request, key), Bins { first, sums, .. }): ((_, Hue, _, _, _), _)| {
+            let view = match view {
+                View::Latency => "latency",
+                View::Blame => "blame",
+                View::Wall => "wall",
+                View::Gc => "gc",
+                View::Cpu => "cpu",
+                View::Filtered => "filtered",
+                View::Requests(_) => "requests",
+                View::Waits(_) => "waits",
+                View::Cycles => "cycles",
+            };
+            Row { view, hue: hue as u8, idle, request, key, first, sums }
+        };
+    sums.into_iter().map(row).collect()
+}

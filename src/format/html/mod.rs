@@ -1,0 +1,64 @@
+//! One page that opens from disk and fetches nothing. Its script draws all of it from embedded JSON.
+
+mod lines;
+mod stacks;
+mod trace;
+
+use std::io::{self, Write};
+
+use super::{Format, Output};
+use crate::diagnosis::Diagnosis;
+use crate::text::Printable;
+
+/// No page is larger.
+const MOST_BYTES: usize = 4_800_000;
+const COMMON_SCRIPT: &str = concat!(include_str!("page/common.js"), include_str!("page/flame.js"));
+const TRACE_SCRIPT: &str = concat!(
+    include_str!("page/selection.js"),
+    include_str!("page/findings.js"),
+    include_str!("page/lanes.js"),
+    include_str!("page/axis.js"),
+    include_str!("page/profile.js"),
+    include_str!("page/requests.js"),
+    include_str!("page/trace.js"),
+);
+
+pub fn write(diagnosis: &Diagnosis, writer: impl Write) -> io::Result<()> {
+    let mut text = Vec::new();
+    Output::new(Format::Text).write_diagnoses(std::slice::from_ref(diagnosis), &mut text)?;
+    let mut data = Vec::new();
+    // Each round has half the room for stacks, and bins twice as wide.
+    for round in 0..8 {
+        data = embed(&trace::document(diagnosis, round))?;
+        if data.len() + text.len() <= MOST_BYTES {
+            break;
+        }
+    }
+    write_page(diagnosis.trace().name(), &text, &data, TRACE_SCRIPT, writer)
+}
+
+/// JSON that cannot end its `script` element.
+fn embed(document: &impl serde::Serialize) -> io::Result<Vec<u8>> {
+    let mut json = Vec::new();
+    super::json::write_line(document, &mut json)?;
+    Ok(json.split(|&byte| byte == b'<').collect::<Vec<_>>().join(&br"\u003c"[..]))
+}
+
+/// `text` is for a viewer that runs no script.
+fn write_page(
+    title: &str,
+    text: &[u8],
+    data: &[u8],
+    script: &str,
+    mut writer: impl Write,
+) -> io::Result<()> {
+    write!(
+        writer,
+        include_str!("page/page.html"),
+        title = html_escape::encode_text(&Printable(title).to_string()),
+        style = include_str!("page/page.css"),
+        text = html_escape::encode_text(&String::from_utf8_lossy(text)),
+        data = String::from_utf8_lossy(data),
+        script = [COMMON_SCRIPT, script].concat(),
+    )
+}
