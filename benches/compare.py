@@ -40,6 +40,7 @@ OPTIONS = {
     "`--blame`": ["--blame"],
     "`-t latency`": ["-t", "latency"],
     "`--diagnose`": DIAGNOSE,
+    "HTML": ["--format", "html"],
 }
 
 

@@ -8,6 +8,7 @@ use super::{Bins, Grid, Hue, Line, SLOWEST, Sketch, View, keep_slowest};
 use crate::aggregate::{Judge, Part, Setup, add, sampler_of_requests};
 use crate::blame::{Cause, Pathfinder, Piece, Shares};
 use crate::evidence::band;
+use crate::go_names::Gate;
 use crate::requests::Request;
 use crate::symbols::{NameId, StackId, Symbols};
 
@@ -36,7 +37,7 @@ pub struct Stretch<S = StackId> {
 
 /// The requests of one name in a timeline.
 struct Named<'p> {
-    causes: HashMap<(Cause, Option<Hue>), u32>,
+    causes: HashMap<(Cause, Gate), u32>,
     heat: Vec<Bins>,
     /// The slowest first.
     slowest: Vec<(&'p Request, (u64, u64))>,
@@ -52,15 +53,14 @@ fn rank(name: NameId, goroutine: u64, (start, end): (u64, u64)) -> (u32, (Revers
     (name.0, (Reverse(end - start), start, goroutine))
 }
 
-/// Time behind a lock or in a queue has the hue of that, whatever its holder did.
-fn hue(symbols: &Symbols, cause: Cause, contest: Option<Hue>) -> Hue {
-    match Hue::of(symbols, cause.kind, cause.reason, cause.stack) {
-        Hue::Gc => Hue::Gc,
+/// Time behind a lock or in a queue has the hue of that, as its finding has the kind.
+fn hue(symbols: &Symbols, cause: Cause, gate: Gate) -> Hue {
+    match (Hue::of(symbols, cause.kind, cause.reason, cause.stack), Hue::of_gate(gate)) {
+        (Hue::Gc, _) => Hue::Gc,
+        (own @ (Hue::Syscall | Hue::Cpu), _) if !gate.is_contest() => own,
         // No goroutine ended it.
-        Hue::Queue if !symbols.facts(cause.stack).gate.is_contest() => {
-            contest.unwrap_or(Hue::Timer)
-        }
-        own => contest.unwrap_or(own),
+        (Hue::Queue, None) if !symbols.facts(cause.stack).gate.is_contest() => Hue::Timer,
+        (own, contest) => contest.unwrap_or(own),
     }
 }
 
@@ -94,7 +94,7 @@ pub fn sketch(part: &Part, setup: &Setup<'_>, grid: Grid, sketch: &mut Sketch) {
         for (start, end) in grid.pieces(start, end).filter(|(start, end)| start < end) {
             let walk = |shares: &mut Shares| {
                 pathfinder.walk(timeline, request.last, (start, end), |piece| {
-                    let cause = (piece.cause, Hue::of_gate(piece.hold.gate));
+                    let cause = (piece.cause, piece.hold.gate);
                     let index = causes.entry(cause).or_insert_with(|| {
                         sums.push((name, cause, Bins::new(grid)));
                         sums.len() as u32 - 1
@@ -111,8 +111,8 @@ pub fn sketch(part: &Part, setup: &Setup<'_>, grid: Grid, sketch: &mut Sketch) {
         }
     }
     let line = |view, name| Line { request: Some(symbols.name(name)), ..Line::plain(view) };
-    for (name, (cause, contest), bins) in sums {
-        let (hue, stack) = (hue(symbols, cause, contest), cause.whole_stack(symbols));
+    for (name, (cause, gate), bins) in sums {
+        let (hue, stack) = (hue(symbols, cause, gate), cause.whole_stack(symbols));
         add(&mut sketch.lines, Line { hue, stack, ..line(View::Latency, name) }, bins);
     }
     let mut slowest = Vec::new();
@@ -157,7 +157,7 @@ pub fn sketch(part: &Part, setup: &Setup<'_>, grid: Grid, sketch: &mut Sketch) {
             }
         });
         let stretch = |(run, Piece { goroutine, cause, hold, .. })| {
-            let hue = hue(symbols, cause, Hue::of_gate(hold.gate));
+            let hue = hue(symbols, cause, hold.gate);
             Stretch { goroutine, hue, stack: cause.whole_stack(symbols), ..run }
         };
         let (is_whole, path) =

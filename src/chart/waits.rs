@@ -6,8 +6,8 @@ use crate::blame::Blamer;
 use crate::evidence::band;
 use crate::options::{Clip, ProfileType};
 use crate::scope::Labeller;
-use crate::symbols::StackId;
-use crate::waits::{Interval, Kind};
+use crate::symbols::{StackId, Symbols};
+use crate::waits::{Interval, Kind, Span};
 use crate::wire::event::State;
 
 /// No shorter wait is in a heat map.
@@ -21,7 +21,6 @@ pub fn sketch(part: &Part, setup: &Setup<'_>, grid: Grid, sketch: &mut Sketch) {
     let mut blamer = Blamer::new(timeline, &part.past, symbols);
     let mut tables = [(); 2].map(|()| Table::new(Bins::new(grid)));
     let (mut samples, mut heat) = (Vec::new(), vec![Bins::new(grid); 128]);
-    let has_heat = !part.loops.has_requests();
     for wait in &mut labeller {
         let Some((start, end)) = Clip::apply(&clip, wait.start, wait.end) else { continue };
         let Interval { kind, span, reason, stack, .. } = *wait.interval;
@@ -41,7 +40,7 @@ pub fn sketch(part: &Part, setup: &Setup<'_>, grid: Grid, sketch: &mut Sketch) {
             start,
             end - start,
         );
-        if has_heat && end - start >= SHORTEST_HOT && !is_idle && kind.state() != State::Running {
+        if end - start >= SHORTEST_HOT && !(is_idle || wait.is_in_request || is_dormant(symbols, span, stack)) && kind.state() != State::Running {
             heat[usize::from(band(end - start))].add_at(start, 1);
         }
         if kind != Kind::Sync {
@@ -79,6 +78,11 @@ pub fn sketch(part: &Part, setup: &Setup<'_>, grid: Grid, sketch: &mut Sketch) {
     }
 }
 
+/// Whether it awaits something all through the trace, and so cannot be called harmful.
+fn is_dormant(symbols: &Symbols, span: Span, stack: StackId) -> bool {
+    span == Span::WholeTrace && !symbols.facts(stack).gate.is_contest()
+}
+
 /// Adds waits of which no more will be learnt to each view that has them.
 pub fn settle(
     setup: &Setup<'_>,
@@ -88,7 +92,10 @@ pub fn settle(
 ) {
     site.complete(setup.symbols);
     let (is_kept, is_blamed) = (setup.filters.admit(&site), culprit != StackId::NONE);
-    let hue = Hue::of(setup.symbols, site.kind, site.reason, site.stack);
+    let hue = match site.context.request.is_none() && is_dormant(setup.symbols, site.span, site.stack) {
+        true => Hue::Other,
+        false => Hue::of(setup.symbols, site.kind, site.reason, site.stack),
+    };
     for key in keys(setup, &site, culprit) {
         let line =
             |view| Line { view, hue, is_idle, request: key.request.clone(), stack: key.stack };

@@ -17,6 +17,8 @@ mod exact;
 mod formats;
 mod labels;
 mod limits;
+#[cfg(feature = "cli")]
+mod page;
 mod planted;
 mod properties;
 mod proto;

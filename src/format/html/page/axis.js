@@ -47,7 +47,7 @@ function axisSection() {
       lane.draw((times, low, high, color, opacity) => {
         if (high <= low) return;
         paint(color, opacity);
-        const tall = Math.max((high - low) * lane.height, color === "lock" ? 1 : 0);
+        const tall = Math.max((high - low) * lane.height, color === "ink" ? 1 : 0);
         fill(times, top + (1 - low) * lane.height - tall, tall);
       });
       write(lane.title, gap > 6 ? left : 0, gap > 6 ? top - 4 : top + lane.height / 2 + 4, "left", "ink");
@@ -124,6 +124,7 @@ function axisSection() {
   });
   const range = make("span", { class: "end" }, from, " to ", to, " s ", make("button", { click: chooseAll }, "All"));
   const keys = HUES.filter((_, hue) => trace.rows.some((row) => row.hue === hue && !row.idle && row.view === "wall"));
+  if (trace.series.paused.some((share) => share > 0)) keys.push(["ink", "world stopped"]);
   choices.watch(["request"], () => (lanes = makeLanes()));
   choices.watch(["request", "from", "to"], draw);
   new ResizeObserver(() => requestAnimationFrame(draw)).observe(canvas);

@@ -4,8 +4,7 @@
 function findingEntry(finding, index) {
   const { kind, severity, summary, parties } = finding;
   const isChosen = () => choices.get("finding") === String(index + 1);
-  const view = { gc: "gc", pause: "gc", stuck: "wall", leak: "wall", cpu: "wall" }[kind] ?? (finding.command.includes("-t latency") ? "latency" : "wall");
-  const select = { finding: index + 1, ...spanChoices(...finding.span), view, zoom: "", request: "", idle: kind === "leak" ? 1 : "" };
+  const select = { finding: index + 1, ...spanChoices(...finding.span), view: viewOf(finding), zoom: "", request: "", idle: kind === "leak" ? 1 : "" };
   const click = () => choices.set(isChosen() ? { finding: "", from: "", to: "" } : select);
   const button = make("button", { click }, make("span", { class: `badge ${severity}` }, `${severity} · ${kind}`), make("span", {}, summary));
   const stacks = parties.map(({ role, goroutines, frame, stack }, rank) => {

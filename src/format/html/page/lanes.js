@@ -12,9 +12,9 @@ const rounded = (mean) => Number(mean.toFixed(mean < 10 ? 1 : 0)).toLocaleString
 /** The least time in a band. There are two to each doubling. @param {number} band */
 const bandStart = (band) => 2 ** (band >> 1) * (band % 2 ? 1.5 : 1);
 
-/** @returns {Lane | false} */
-function heatLane() {
-  const [noun, rows] = trace.requests.length > 0 ? ["request", chosenRows("requests")] : ["wait", chosenRows("waits")];
+/** @param {"request" | "wait"} noun @returns {Lane | false} */
+function heatLane(noun) {
+  const rows = chosenRows(`${noun}s`);
   if (rows.length === 0) return false;
   const high = Math.max(...rows.map((row) => row.key)) + 1;
   // What is 4,000 times faster than the slowest shares the lowest band.
@@ -22,7 +22,7 @@ function heatLane() {
   const bands = Array.from({ length: high - low }, (_, index) => sumByBin(rows.filter((row) => Math.max(row.key, low) === low + index)));
   const most = Math.max(...bands.flat());
   return {
-    title: noun === "request" ? "Request latency" : "Harmful waits by length",
+    title: noun === "request" ? "Request latency" : "Harmful waits",
     height: 104,
     scale: [brief(bandStart(high)), brief(bandStart(low))],
     draw(pen) {
@@ -42,7 +42,7 @@ function heatLane() {
 
 /** @returns {Lane} */
 function harmLane() {
-  const rows = chosenRows("wall").filter((row) => !row.idle && row.hue !== RUNNING);
+  const rows = chosenRows("wall").filter((row) => !row.idle && row.hue < RUNNING);
   const means = HUES.map((_, hue) => meanByBin(rows.filter((row) => row.hue === hue)));
   const most = Math.max(1, ...meanByBin(rows));
   return {
@@ -84,7 +84,7 @@ function collectorLane() {
   const { width, collector, paused } = trace.series;
   const cycles = sumByBin(trace.rows.filter((row) => row.view === "cycles"));
   const work = areaLane("GC", "gc", collector.map(shareOfCpus), width, 1, wholePercent);
-  const pauses = areaLane("paused", "lock", paused.map((share) => Math.min(share, 1)), width, 1, wholePercent);
+  const pauses = areaLane("paused", "ink", paused.map((share) => Math.min(share, 1)), width, 1, wholePercent);
   return {
     ...work,
     title: "GC cycles and pauses",
@@ -107,7 +107,8 @@ function makeLanes() {
   const { width, running, runnable } = trace.series;
   const alive = meanByBin(trace.rows.filter(({ view }) => view === "wall" || view === "filtered"));
   return [
-    heatLane(),
+    heatLane("request"),
+    usualView() !== "latency" && heatLane("wait"),
     harmLane(),
     areaLane("CPUs busy", "running", running.map(shareOfCpus), width, 1, wholePercent),
     areaLane("Run queue", "running", runnable, width, 1, rounded),

@@ -8,10 +8,7 @@ const VIEWS = [
   { view: "cpu", title: "CPU", options: "-t cpu", about: "CPU samples", none: "No CPU sample is in this selection. A trace has them only while the CPU profiler runs." },
 ].filter(({ view }) => view !== "latency" || trace.requests.length > 0);
 
-function chosenView() {
-  const usual = trace.rows.some((row) => row.view === "latency") ? "latency" : "wall";
-  return VIEWS.find(({ view }) => view === choices.get("view")) ?? VIEWS.find(({ view }) => view === usual) ?? VIEWS[0];
-}
+const chosenView = () => VIEWS.find(({ view }) => view === choices.get("view")) ?? VIEWS.find(({ view }) => view === usualView()) ?? VIEWS[0];
 
 function commandOfSelection() {
   const [{ view, options }, [first, last]] = [chosenView(), chosenBins()];
@@ -52,7 +49,7 @@ function profileSection() {
     total.replaceChildren(...(root.amount > 0 ? [make("b", {}, brief(root.amount)), ` of ${about}.`] : [none]));
     total.dataset.nanos = String(root.amount);
     const small = root.children.get("[smaller stacks]")?.amount ?? 0;
-    folded.textContent = small > 0 ? `To bound this page's size, ${brief(small)} (${percent(small, root.amount)}) is folded into [smaller stacks]. The command keeps them apart.` : "";
+    folded.textContent = small > root.amount / 2000 ? `To bound this page's size, ${brief(small)} (${percent(small, root.amount)}) is folded into [smaller stacks]. The command keeps them apart.` : "";
     command.textContent = commandOfSelection();
     [only.hidden, only.textContent] = [chosenRequest() < 0, `Only ${short(choices.get("request"))} ×`];
   });

@@ -30,7 +30,7 @@ function waterfall({ request, goroutine, span: [from, to], whole, path }) {
     return button;
   });
   buttons[path.indexOf(longest(path))].click();
-  const lanes = [...new Set(path.map(([id]) => id))].map((id) => {
+  const lanes = [...new Set([goroutine, ...path.map(([id]) => id)])].map((id) => {
     const title = `${id === goroutine ? "The request" : nameOf(longest(path.filter(([other]) => other === id)))}, goroutine ${id}`;
     return make("div", { class: "lane" }, make("span", { title }, title), make("div", { class: "track" }, ...buttons.filter((_, index) => path[index][0] === id)));
   });

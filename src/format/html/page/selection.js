@@ -32,6 +32,15 @@ function spanChoices(from, to) {
   return { from: first > 0 ? seconds(edge(first)) : "", to: last < BINS - 1 ? seconds(edge(last + 1)) : "" };
 }
 
+/** The view that shows a finding best. @param {Finding} finding */
+const viewOf = ({ kind, command }) => (kind === "gc" || kind === "pause" ? "gc" : command.includes(" -t latency ") ? "latency" : "wall");
+
+/** That of the worst finding, if it is grave. */
+function usualView() {
+  const worst = trace.findings.find(({ severity }) => severity !== "info");
+  return worst ? viewOf(worst) : trace.rows.some((row) => row.view === "latency") ? "latency" : "wall";
+}
+
 /** Its index, or -1. */
 const chosenRequest = () => trace.requests.findIndex(({ name }) => name === choices.get("request"));
 

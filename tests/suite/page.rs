@@ -1,0 +1,65 @@
+//! The HTML page as a file. `tests/page` drives it in a browser.
+
+use serde_json::Value;
+use trace2pprof::{Format, Input, Options, Output};
+
+use crate::shell::run;
+use crate::support::builder::{Builder, RUNNING};
+use crate::support::{corpus, read};
+
+/// The page, and its embedded data.
+fn page(trace: &[u8]) -> (String, Value) {
+    let diagnoses = Options::new().charts(true).diagnose(Input::bytes(trace)).unwrap();
+    let mut page = Vec::new();
+    Output::new(Format::Html).write_diagnoses(&diagnoses, &mut page).unwrap();
+    let page = String::from_utf8(page).unwrap();
+    let data = page.split_once("application/json\">").unwrap().1.split_once("</script>").unwrap().0;
+    let data = serde_json::from_str(data).unwrap();
+    (page, data)
+}
+
+fn total(data: &Value, view: &str) -> u64 {
+    let rows = data["rows"].as_array().unwrap().iter().filter(|row| row["view"] == view);
+    rows.flat_map(|row| row["sums"].as_array().unwrap()).map(|sum| sum.as_u64().unwrap()).sum()
+}
+
+#[test]
+fn a_crowd_of_stacks_is_folded_with_its_total_kept() {
+    const COUNT: u64 = 40_000;
+    const END: u64 = 900_000_000;
+    let mut trace = Builder::new(26);
+    for g in 2..COUNT + 2 {
+        let stack = format!("sync.(*Mutex).Lock<main.</script>{g}{}<main.root", "x".repeat(200));
+        trace.on(0, 0).status(g, RUNNING).block("sync", stack.replace("</", "‹/"));
+    }
+    let (page, data) = page(&trace.on(1, 0).status(1, RUNNING).at(END).exit().finish());
+    assert!(page.len() < 5_000_000, "{}", page.len());
+    assert_eq!(page.matches("</script>").count(), 2);
+    assert_eq!((total(&data, "wall"), total(&data, "blame")), ((COUNT + 1) * END, COUNT * END));
+}
+
+#[test]
+fn charts_change_no_finding_and_no_thread_count_changes_the_page() {
+    let trace = read("planted/shop.trace");
+    let [one, many] = [1, 4].map(|threads| {
+        rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| page(&trace))
+    });
+    assert!(one.0 == many.0);
+    let plain = Options::new().diagnose(Input::bytes(&trace)).unwrap();
+    assert_eq!(one.1["findings"][0]["summary"], plain[0].findings()[0].summary());
+}
+
+#[test]
+fn only_a_diagnosis_is_a_page() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("x.html");
+    let write = |flags| run(corpus("faults"), &format!("hog.trace {flags} -o {}", file.display()));
+    assert!(write("").stderr.contains("--diagnose -o FILE.html"));
+    assert!(std::fs::read(&file).unwrap().starts_with(&[0x1f, 0x8b]));
+    for flags in ["--diagnose", "--format html"] {
+        assert_eq!(write(flags).stderr, "");
+        assert!(std::fs::read(&file).unwrap().starts_with(b"<!doctype html>"));
+    }
+    assert!(write("calm.trace --diagnose").stderr.contains("--out-dir"));
+    assert_eq!(write("--format html --blame").code, 2);
+}
