@@ -106,6 +106,16 @@ pub enum Error {
         /// Whether any trace among the inputs could be converted.
         any_usable: bool,
     },
+    /// The trace has no generations, so it cannot be taken apart.
+    #[error(
+        "{}: a trace in the old format, of Go 1.21 or before, cannot be cut; record a shorter one, or use Go 1.22 or later",
+        Printable(input)
+    )]
+    #[non_exhaustive]
+    OldFormat {
+        /// The input's name.
+        input: String,
+    },
 }
 
 fn unsupported(minor: u32) -> &'static str {
@@ -135,6 +145,7 @@ pub(crate) enum Failure {
     Unusable(Damage),
     Damaged(Damage),
     Limit(String),
+    OldFormat,
 }
 
 impl From<io::Error> for Failure {
@@ -144,6 +155,11 @@ impl From<io::Error> for Failure {
 }
 
 impl Failure {
+    /// Ends the reading for a caller that has broken off, and never reaches it.
+    pub(crate) fn stopped() -> Self {
+        Self::Read(io::ErrorKind::Interrupted.into())
+    }
+
     pub(crate) fn of(self, input: &str) -> Error {
         let input = input.to_owned();
         match self {
@@ -154,6 +170,7 @@ impl Failure {
             }
             Self::Unusable(damage) => Error::Unusable { input, damage },
             Self::Damaged(damage) => Error::Damaged { input, damage },
+            Self::OldFormat => Error::OldFormat { input },
             Self::Limit(cause) => Error::Limit { input, cause },
         }
     }

@@ -24,6 +24,7 @@
 //! ```
 //!
 //! [`Options::diagnose`] names the cause of a stall, a hang or a leak.
+//! [`Comparison`] tells whether a change helped.
 //! [`Batch`] converts many files, [`Options::for_each_wait`] streams single waits,
 //! [`Options::for_each_request`] streams requests with their critical paths, and
 //! [`Output`] writes a report, JSON, folded stacks or a flame graph.
@@ -81,15 +82,18 @@ mod servers;
 mod symbols;
 mod text;
 
-pub use convert::{Batch, Written, convert_bytes, convert_path};
+pub use convert::{Batch, Excerpt, Written, convert_bytes, convert_path};
 pub use damage::{Damage, DamageKind};
 pub use diagnosis::{
-    Diagnosis, Finding, FindingKind, LatencyCause, Party, RequestSummary, Runtime, Severity,
+    CauseChange, Comparison, Diagnosis, Finding, FindingKind, LatencyCause, Party, RequestChange,
+    RequestSummary, Runtime, Severity, Verdict,
 };
 pub use error::{Error, Result};
-pub use format::{Format, Output, Sort, hold_saves};
+pub use format::{Format, Output, Sort, hold_saves, save_file};
 pub use options::{Filter, Label, Options, ProfileType};
-pub use profile::{Amount, Frame, Profile, ProfileRecord, Request, Segment, TraceInfo, Wait};
+pub use profile::{
+    Amount, Frame, Profile, ProfileRecord, Request, Segment, StackChange, TraceInfo, Wait,
+};
 pub use source::Input;
 pub use waits::Unmatched;
 

@@ -20,6 +20,8 @@ pub const RESYNC_BYTES: u64 = 256 << 20;
 pub const DAMAGED_PLACES: usize = 10_000;
 /// Traces joined in one input.
 pub const JOINED_TRACES: u64 = 100_000;
+/// Intervals of `--every` that one generation, or a gap, may span.
+pub const INTERVALS: u64 = 10_000;
 /// About 417 days.
 pub const SPAN_NANOS: u64 = 1 << 55;
 /// Real traces compress 3 to 10 times.

@@ -144,6 +144,8 @@ pub struct Options {
     /// The result is a diagnosis, and no profile.
     pub(crate) diagnoses: bool,
     pub(crate) charts: bool,
+    /// Each interval of this many nanoseconds has profiles of its own.
+    pub(crate) every: Option<u64>,
     pub(crate) progress: Option<Arc<dyn Fn(u64) + Send + Sync>>,
 }
 
@@ -164,6 +166,7 @@ impl Options {
             streams: false,
             diagnoses: false,
             charts: false,
+            every: None,
             progress: None,
         }
     }
@@ -284,6 +287,11 @@ impl Options {
         }
     }
 
+    /// Whether results go to the caller as the trace is read, and so cannot wait for later events.
+    pub(crate) fn is_urgent(&self) -> bool {
+        self.streams || self.every.is_some()
+    }
+
     pub(crate) fn has_type(&self, profile: ProfileType) -> bool {
         self.types.contains(&profile)
     }
@@ -327,6 +335,7 @@ impl Options {
     /// Whether a wait needs more than one stack and a reason, so that none can be summed on the spot.
     pub(crate) fn keeps_intervals(&self) -> bool {
         self.blame
+            || self.every.is_some()
             || self.needs_scopes()
             || self.needs_requests()
             || self.needs_activities()

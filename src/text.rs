@@ -3,6 +3,9 @@
 use std::fmt::{self, Write};
 use std::time::Duration;
 
+/// The frame in the place of stacks that are too small to keep.
+pub(crate) const FOLDED: &str = "[smaller stacks]";
+
 /// Displays a name from a trace so that it cannot steer a terminal or break a line.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Printable<'a>(pub &'a str);

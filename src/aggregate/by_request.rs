@@ -84,7 +84,7 @@ impl Part {
         let stay = |request: &Request| {
             let (name, excluded) = judge.judge(request);
             let to = if request.has_ended { request.end } else { u64::MAX };
-            let is_pending = !request.has_ended && options.is_by_request() && !options.streams;
+            let is_pending = !request.has_ended && options.is_by_request() && !options.is_urgent();
             let (is_real, pending) = (
                 request.name.is_some() && !request.is_main,
                 if is_pending { request.id } else { 0 },
@@ -108,7 +108,11 @@ impl Part {
     ) -> impl Iterator<Item = (&Request, Class, (u64, u64))> {
         let (clip, slower_than) =
             (setup.options.clip.active(), setup.options.slower_than.unwrap_or(0));
-        self.found.requests.iter().filter(|request| request.has_ended).filter_map(move |request| {
+        let is_due = |request: &&Request| {
+            request.has_ended
+                && self.interval.as_ref().is_none_or(|(_, ends)| ends.contains(&request.end))
+        };
+        self.found.requests.iter().filter(is_due).filter_map(move |request| {
             let Request { entry, span, is_named_by_task, .. } = *request;
             let class = Class {
                 name: request.name?,

@@ -35,6 +35,30 @@ impl Collector for ByStack<'_> {
     type Summary = Sums;
 
     fn collect(&self, mut part: Part) -> Sums {
+        self.sum(&mut part)
+    }
+
+    fn merge(&self, earlier: &mut Sums, later: Sums) {
+        earlier.news.extend(later.news);
+        let merge =
+            |(ours, theirs): (&mut HashMap<Key, Stat>, HashMap<Key, Stat>)| match ours.is_empty() {
+                true => *ours = theirs,
+                false => theirs.into_iter().for_each(|(key, stat)| add(ours, key, stat)),
+            };
+        if later.shards.iter().map(HashMap::len).sum::<usize>() > FEW_SUMS {
+            earlier.shards.par_iter_mut().zip(later.shards).for_each(merge);
+        } else {
+            earlier.shards.iter_mut().zip(later.shards).for_each(merge);
+        }
+    }
+}
+
+impl<'a> ByStack<'a> {
+    pub fn new(setup: &'a Setup<'a>) -> Self {
+        Self { setup }
+    }
+
+    pub(super) fn sum(&self, part: &mut Part) -> Sums {
         let summed = std::mem::take(&mut part.sums);
         let Setup { options, symbols, .. } = *self.setup;
         // Stacks that make no difference to the result must not split the sums.
@@ -87,7 +111,7 @@ impl Collector for ByStack<'_> {
         let mut sums = Sums::default();
         let all = summed.chain(kept);
         sums.shards.iter_mut().for_each(|shard| shard.reserve(all.size_hint().0 / SHARDS * 9 / 8));
-        let news = News::of(&part, self.setup, all, |sum| self.settle(sum, &mut sums));
+        let news = News::of(part, self.setup, all, |sum| self.settle(sum, &mut sums));
         sums.news.extend(news);
         // The filter is to know of goroutines that never wait, too.
         if options.has_filter([Filter::Goroutine]) {
@@ -103,31 +127,11 @@ impl Collector for ByStack<'_> {
                 .for_each(|entry| _ = self.setup.filters.passes_goroutine(entry));
         }
         if options.has_type(ProfileType::Latency) {
-            latencies(&part, self.setup)
+            latencies(part, self.setup)
                 .into_iter()
                 .for_each(|latency| self.settle_latency(latency, &mut sums));
         }
         sums
-    }
-
-    fn merge(&self, earlier: &mut Sums, later: Sums) {
-        earlier.news.extend(later.news);
-        let merge =
-            |(ours, theirs): (&mut HashMap<Key, Stat>, HashMap<Key, Stat>)| match ours.is_empty() {
-                true => *ours = theirs,
-                false => theirs.into_iter().for_each(|(key, stat)| add(ours, key, stat)),
-            };
-        if later.shards.iter().map(HashMap::len).sum::<usize>() > FEW_SUMS {
-            earlier.shards.par_iter_mut().zip(later.shards).for_each(merge);
-        } else {
-            earlier.shards.iter_mut().zip(later.shards).for_each(merge);
-        }
-    }
-}
-
-impl<'a> ByStack<'a> {
-    pub fn new(setup: &'a Setup<'a>) -> Self {
-        Self { setup }
     }
 
     /// Puts waits of which no more will be learnt to the filters, and adds them to each profile

@@ -1,7 +1,10 @@
 //! What a kind of result is given, and what it has to do.
 
+use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
+use super::bins::Grid;
 use super::stat::Stat;
 use crate::blame::{Blamer, Past, Share};
 use crate::options::{Clip, Options};
@@ -16,6 +19,8 @@ pub struct Setup<'a> {
     pub symbols: &'a Symbols,
     pub filters: Filters<'a>,
     pub spares: Spares,
+    /// The caller wants no more.
+    pub is_stopped: AtomicBool,
 }
 
 /// One joined timeline, with all that is known of the trace before it.
@@ -34,6 +39,11 @@ pub struct Part {
     pub end: u64,
     /// It has only what was open at a gap or at the trace's end.
     pub breaks_off: bool,
+    /// Where each interval of time has a result, the indexes of those that it can add to. They have
+    /// an end only if it has what is open for the moment, so that they can be closed.
+    pub unclosed: Range<u64>,
+    /// The interval that is being summed, and when the requests end that count in it.
+    pub interval: Option<(Clip, Range<u64>)>,
 }
 
 /// One kind of result. Parts are collected on any thread, and their summaries merged in order.
@@ -53,6 +63,11 @@ impl Part {
         open.chain(requests).fold(self.end, u64::max)
     }
 
+    /// Bins that reach that far into the window.
+    pub fn grid(&self, setup: &Setup<'_>) -> Grid {
+        Grid::new(setup.options.clip.from, self.last_time().min(setup.options.clip.to))
+    }
+
     /// Calls `each` with every wait of a wanted kind, and what the window leaves of it: a start,
     /// an end, and under blame the shares. Returns the contexts that the waits refer to.
     #[inline(always)]
@@ -68,7 +83,7 @@ impl Part {
         let mut is_idle = options.hide_idle.then(|| self.loops.test(symbols, &self.timeline));
         let mut labeller = Labeller::new(&self.timeline, &self.annotations, stays, options);
         let mut blamer = options.blame.then(|| Blamer::new(&self.timeline, &self.past, symbols));
-        let clip = options.clip.active();
+        let clip = self.interval.as_ref().map_or(options.clip, |&(clip, _)| clip).active();
         for wait in &mut labeller {
             let is_idle =
                 is_idle.as_mut().is_some_and(|is_idle| is_idle(wait.interval, wait.is_in_request));

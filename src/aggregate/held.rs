@@ -88,6 +88,12 @@ impl<T: Tally> Held<T> {
         }
     }
 
+    /// The sums as they stand, for a result that cannot wait for their verdicts.
+    pub fn release(&mut self) -> impl Iterator<Item = Sum<T>> {
+        let held = self.by_owner.drain().flat_map(|(_, held)| held);
+        held.map(|((site, culprit), sum)| (site, culprit, sum))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.by_owner.is_empty() && self.by_request.is_empty()
     }

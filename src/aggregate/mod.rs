@@ -1,5 +1,7 @@
 //! Makes results of joined timelines, on rayon. Each kind of result is one [`Collector`].
 
+mod bins;
+mod by_interval;
 mod by_request;
 mod by_stack;
 mod collector;
@@ -14,6 +16,8 @@ mod stat;
 mod table;
 mod totals;
 
+pub use bins::{Bins, Grid};
+pub use by_interval::{ByInterval, Intervals};
 pub use by_request::Judge;
 pub use by_stack::{ByStack, SAMPLE_NANOS};
 pub use collector::{Collector, Part, Setup};

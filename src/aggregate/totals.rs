@@ -21,6 +21,11 @@ impl Totals {
         collector.merge(&mut self.settled, sums);
     }
 
+    /// Settles what is held, before the trace has ended.
+    pub fn release(&mut self, collector: &ByStack<'_>) {
+        self.held.release().for_each(|sum| collector.settle(sum, &mut self.settled));
+    }
+
     /// The sums. Those that Go's tool leaves out are there whether asked for or not.
     pub fn finish(self) -> impl Iterator<Item = (Key, Stat)> {
         debug_assert!(self.held.is_empty(), "a trace's last timeline has a verdict on all");

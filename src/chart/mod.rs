@@ -1,6 +1,5 @@
 //! Sums the profiles of a page over time, in the same pass as a diagnosis and in bounded memory.
 
-mod bins;
 mod line;
 mod paths;
 mod waits;
@@ -9,20 +8,18 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
-pub use bins::{Bins, Grid};
 pub use line::{Hue, Line, View};
 pub use paths::{Slow, Stretch};
 
-use crate::aggregate::{Collector, Held, News, Part, Setup, add};
+use crate::aggregate::{Bins, Collector, Grid, Held, News, Part, Setup, add};
 use crate::evidence::{Evidence, Witness};
 use crate::symbols::{StackId, Symbols};
+use crate::text::FOLDED;
 
 /// Past this many lines, the smaller half lose their stacks.
 const MOST_LINES: usize = 1 << 15;
 /// So many of each name's slowest requests are kept, and so many in all.
 const SLOWEST: (usize, usize) = (3, 150);
-/// The frame in the place of stacks that are too small to keep.
-pub const FOLDED: &str = "[smaller stacks]";
 
 /// What some timelines add to a chart.
 #[derive(Default)]
@@ -51,7 +48,7 @@ impl Collector for Charter<'_> {
         let (setup, mut sketch) = (self.0.0, Sketch::default());
         if setup.options.charts {
             let window = setup.options.clip;
-            let grid = Grid::new(window.from, part.last_time().min(window.to));
+            let grid = part.grid(setup);
             waits::sketch(&part, setup, grid, &mut sketch);
             paths::sketch(&part, setup, grid, &mut sketch);
             let cycles = part

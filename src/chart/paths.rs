@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
-use super::{Bins, Grid, Hue, Line, SLOWEST, Sketch, View, keep_slowest};
-use crate::aggregate::{Judge, Part, Setup, add, sampler_of_requests};
+use super::{Hue, Line, SLOWEST, Sketch, View, keep_slowest};
+use crate::aggregate::{Bins, Grid, Judge, Part, Setup, add, sampler_of_requests};
 use crate::blame::{Cause, Pathfinder, Piece, Shares};
 use crate::evidence::band;
 use crate::go_names::Gate;

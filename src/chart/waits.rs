@@ -1,7 +1,9 @@
 //! Sketches the goroutines' own time: wall time, blame, the collector and CPU samples.
 
-use super::{Bins, Grid, Hue, Line, Sketch, View};
-use crate::aggregate::{Brief, Entry, News, Part, SAMPLE_NANOS, Setup, Sum, Table, add, keys};
+use super::{Hue, Line, Sketch, View};
+use crate::aggregate::{
+    Bins, Brief, Entry, Grid, News, Part, SAMPLE_NANOS, Setup, Sum, Table, add, keys,
+};
 use crate::blame::Blamer;
 use crate::evidence::band;
 use crate::options::{Clip, ProfileType};
@@ -40,7 +42,10 @@ pub fn sketch(part: &Part, setup: &Setup<'_>, grid: Grid, sketch: &mut Sketch) {
             start,
             end - start,
         );
-        if end - start >= SHORTEST_HOT && !(is_idle || wait.is_in_request || is_dormant(symbols, span, stack)) && kind.state() != State::Running {
+        if end - start >= SHORTEST_HOT
+            && !(is_idle || wait.is_in_request || is_dormant(symbols, span, stack))
+            && kind.state() != State::Running
+        {
             heat[usize::from(band(end - start))].add_at(start, 1);
         }
         if kind != Kind::Sync {
@@ -92,10 +97,11 @@ pub fn settle(
 ) {
     site.complete(setup.symbols);
     let (is_kept, is_blamed) = (setup.filters.admit(&site), culprit != StackId::NONE);
-    let hue = match site.context.request.is_none() && is_dormant(setup.symbols, site.span, site.stack) {
-        true => Hue::Other,
-        false => Hue::of(setup.symbols, site.kind, site.reason, site.stack),
-    };
+    let hue =
+        match site.context.request.is_none() && is_dormant(setup.symbols, site.span, site.stack) {
+            true => Hue::Other,
+            false => Hue::of(setup.symbols, site.kind, site.reason, site.stack),
+        };
     for key in keys(setup, &site, culprit) {
         let line =
             |view| Line { view, hue, is_idle, request: key.request.clone(), stack: key.stack };

@@ -1,6 +1,7 @@
 //! Converts many inputs in parallel, under one memory bound.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use foldhash::HashSet;
 
@@ -89,6 +90,22 @@ impl Batch {
         self
     }
 
+    /// Adds any other input, under a name from which that of its outputs is made. `open` is
+    /// called in its turn, on any thread.
+    pub fn input(
+        mut self,
+        name: impl Into<String>,
+        open: impl FnOnce() -> Input<'static> + Send + 'static,
+    ) -> Self {
+        self.sources.push(Source::Other(name.into(), Mutex::new(Box::new(open))));
+        self
+    }
+
+    /// The NAME that each input's outputs have in a folder. No two are alike.
+    pub fn names(&self) -> Vec<String> {
+        listing::output_names(&self.sources)
+    }
+
     /// The files in its folders that are not traces.
     pub fn skipped(&self) -> &[PathBuf] {
         &self.skipped
@@ -96,7 +113,11 @@ impl Batch {
 
     /// The size of all inputs, which [`Options::progress`] counts up to. `None` with a stream.
     pub fn size(&self) -> Option<u64> {
-        self.sources.iter().filter(|source| source.path().is_some()).map(Source::size).sum()
+        self.sources
+            .iter()
+            .filter(|source| !matches!(source, Source::Failed(_)))
+            .map(Source::size)
+            .sum()
     }
 
     /// Refuses an output path that is one of the inputs, under whatever name, or any other trace.
@@ -231,6 +252,10 @@ impl Batch {
         let work = |(claim, index, source): (u64, usize, Source)| match source {
             Source::Path(path) => convert(index, Input::path(path), claim),
             Source::Stdin => convert(index, Input::stdin(), claim),
+            Source::Other(name, open) => {
+                let open = open.into_inner().unwrap_or_else(PoisonError::into_inner);
+                convert(index, open().named(name), claim)
+            }
             Source::Failed(error) => vec![Err(error)],
         };
         let sources = self
@@ -279,7 +304,7 @@ impl<'f> Folder<'f> {
     fn new(batch: &Batch, path: &'f Path, output: &Output) -> Result<Self> {
         std::fs::create_dir_all(path)
             .map_err(|source| Error::Write { path: path.to_owned(), source })?;
-        let (names, inputs) = (listing::output_names(&batch.sources), batch.input_files());
+        let (names, inputs) = (batch.names(), batch.input_files());
         Ok(Self { path, suffix: output.format().suffix(), names, inputs })
     }
 

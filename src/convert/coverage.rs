@@ -33,7 +33,7 @@ impl Coverage {
             _ => kept.push(generation.clock.start()..end),
         }
         if *generations == 0 {
-            *start_time = generation.wall_clock;
+            *start_time = generation.wall_clock.or(*start_time);
         }
         (*generations, self.continues) = (*generations + 1, true);
         if agrees {
@@ -51,6 +51,10 @@ impl Coverage {
     /// Whether damage has been seen that will fail the trace, in one way or another.
     pub fn is_doomed(&self) -> bool {
         self.strict && !self.info.damage.is_empty()
+    }
+
+    pub fn so_far(&self) -> &TraceInfo {
+        &self.info
     }
 
     pub fn finish(self) -> Result<TraceInfo, Failure> {

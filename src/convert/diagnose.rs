@@ -1,6 +1,6 @@
 //! Runs the pipeline for a diagnosis.
 
-use super::{BUDGET_BYTES, pipeline};
+use super::{BUDGET_BYTES, pipeline, summaries};
 use crate::aggregate::Collector;
 use crate::chart::{Charter, Drawing};
 use crate::diagnosis::Diagnosis;
@@ -48,14 +48,15 @@ impl Options {
             let collector = Charter(Witness(setup));
             let (mut evidence, mut census, mut drawing): (Evidence, Census, Drawing) =
                 Default::default();
-            let mut deliver = |(mut more, sketch): (Evidence, _)| {
+            let mut deliver = summaries(|(mut more, sketch): (Evidence, _)| {
                 more.news.drain(..).for_each(|news| census.hear(news));
                 collector.0.merge(&mut evidence, more);
                 drawing.add(setup, sketch);
-            };
+            });
             let limits =
                 pipeline::run(reader, setup, &collector, budget, &mut coverage, &mut deliver)
                     .map_err(|failure| failure.of(name))?;
+            drop(deliver);
             let info = coverage.finish().map_err(|failure| failure.of(name));
             each(info.map(|info| {
                 Diagnosis::new(

@@ -117,6 +117,11 @@ impl<'a> Prepared<'a> {
         Ok(Self { generation, linker, slices, samples, stacks })
     }
 
+    /// Checks a generation, and returns the time of its last event.
+    pub fn last_event(generation: &Generation<'a>, setup: &Setup<'a>) -> Result<u64, Flaw> {
+        check(generation, &Linker::read(generation, setup.symbols)?)
+    }
+
     /// The size of a slice or, for `None`, of the whole.
     pub fn bytes(&self, slice: Option<usize>) -> u64 {
         (self.generation.chunk.bytes().len() / slice.map_or(1, |_| self.slices.count())) as u64
@@ -140,8 +145,11 @@ impl<'a> Prepared<'a> {
         bytes: usize,
         each: &mut dyn FnMut(Folded) -> Result<(), E>,
     ) -> Result<Result<(), Flaw>, E> {
-        let checked =
-            if setup.options.streams { Ok(()) } else { check(&self.generation, &self.linker) };
+        let checked = if setup.options.streams {
+            Ok(())
+        } else {
+            check(&self.generation, &self.linker).map(drop)
+        };
         let outcome = match checked {
             Ok(()) if setup.options.keeps_intervals() => {
                 self.parts_with::<(), E>(setup, bytes, each)
@@ -242,6 +250,8 @@ impl<'a> Prepared<'a> {
     }
 }
 
-fn check(generation: &Generation<'_>, linker: &Linker<'_>) -> Result<(), Flaw> {
-    Replay::new(generation, &linker.tables, Order::Windowed).finish(&mut ()).map(drop)
+/// Returns the time of the last event.
+fn check(generation: &Generation<'_>, linker: &Linker<'_>) -> Result<u64, Flaw> {
+    let mut replay = Replay::new(generation, &linker.tables, Order::Windowed);
+    replay.finish(&mut ()).map(|_| replay.end())
 }

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use foldhash::{HashMap, HashSet};
 
@@ -12,6 +13,8 @@ use crate::source::{Compression, Input};
 pub enum Source {
     Path(PathBuf),
     Stdin,
+    /// A caller's input, with its name. The lock only lets a batch be shared.
+    Other(String, Mutex<Box<dyn FnOnce() -> Input<'static> + Send>>),
     /// Something that could not be listed, to be reported in its turn.
     Failed(Error),
 }
@@ -21,7 +24,7 @@ impl Source {
         match self {
             Self::Path(path) => Some(path),
             Self::Stdin => Some(Path::new("/dev/stdin")),
-            Self::Failed(_) => None,
+            Self::Other(..) | Self::Failed(_) => None,
         }
     }
 
@@ -86,8 +89,7 @@ fn plain_name(path: &Path) -> String {
 /// The NAME of each source's outputs: its stem or, where stems clash, the first of its folder
 /// and stem, its whole file name, and a numbered stem that is its own.
 pub fn output_names(sources: &[Source]) -> Vec<String> {
-    let choices: Vec<_> =
-        sources.iter().map(|source| choices(source.path().unwrap_or(Path::new("")))).collect();
+    let choices: Vec<_> = sources.iter().map(choices_of).collect();
     // Names that differ only in case are one file on macOS and Windows.
     let mut uses: HashMap<(usize, String), usize> = HashMap::default();
     for choice in
@@ -112,6 +114,16 @@ pub fn output_names(sources: &[Source]) -> Vec<String> {
         own.chain(numbered).find(|name| taken.insert(name.to_lowercase())).unwrap_or_default()
     };
     choices.iter().enumerate().map(name).collect()
+}
+
+fn choices_of(source: &Source) -> [String; 3] {
+    let Source::Other(name, _) = source else {
+        return choices(source.path().unwrap_or(Path::new("")));
+    };
+    let plain = |c: char| if c.is_alphanumeric() || "-.".contains(c) { c } else { '_' };
+    let name: String =
+        name.rsplit("://").next().unwrap_or(name).chars().take(100).map(plain).collect();
+    [(); 3].map(|()| name.clone())
 }
 
 fn choices(path: &Path) -> [String; 3] {

@@ -3,26 +3,31 @@
 mod batch;
 mod coverage;
 mod diagnose;
+mod excerpt;
 mod fold;
+mod interval;
 mod listing;
 mod outlet;
 mod pipeline;
 mod queue;
 mod reader;
+mod stream;
 
 use std::path::Path;
 
 pub use batch::{Batch, Written};
+pub use excerpt::Excerpt;
 
-use crate::aggregate::{ByStack, EachRequest, EachWait, Release, Setup, Totals};
+use crate::aggregate::{ByStack, Setup, Totals};
 use crate::error::{Failure, Result};
 use crate::limits;
-use crate::options::{Options, ProfileType};
-use crate::profile::{self, Merger, Profile, Request, Resolver, TraceInfo, Wait};
+use crate::options::Options;
+use crate::profile::{self, Merger, Profile, TraceInfo};
 use crate::source::Input;
 use crate::symbols::Symbols;
 use crate::waits::Filters;
 use coverage::Coverage;
+use outlet::Delivery;
 use reader::Reader;
 
 /// The most that generations in flight may weigh, in one conversion or one batch.
@@ -83,105 +88,6 @@ impl Options {
         merger.finish().map_err(|failure| failure.of(&name))
     }
 
-    /// Calls `each` with every wait that the profiles would sum, in bounded memory.
-    ///
-    /// The calls are made on this thread. A goroutine's waits come in order; those of different
-    /// goroutines come about as they end. Nothing of a damaged generation is passed on.
-    ///
-    /// ```
-    /// use std::time::Duration;
-    /// use trace2pprof::{Input, Options};
-    ///
-    /// let mut longest = Duration::ZERO;
-    /// Options::new().for_each_wait(Input::path("corpora/planted/p99.trace"), |wait| {
-    ///     if wait.stack().iter().any(|frame| frame.function() == "main.rare") {
-    ///         longest = longest.max(wait.duration());
-    ///     }
-    /// })?;
-    /// assert!(longest > Duration::from_millis(290));
-    /// # Ok::<(), trace2pprof::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    /// As for [`convert`](Self::convert). Lesser damage is in the facts returned.
-    pub fn for_each_wait(
-        &self,
-        input: Input<'_>,
-        mut each: impl FnMut(&Wait),
-    ) -> Result<Vec<TraceInfo>> {
-        self.each_stream(input, |reader, setup, coverage, trace| {
-            let (mut release, mut resolver) = (Release::default(), Resolver::new(setup.symbols));
-            let mut deliver = |lists| {
-                release.take(setup, lists, |wait| each(&Wait::resolve(wait, trace, &mut resolver)))
-            };
-            pipeline::run(reader, setup, &EachWait(setup), BUDGET_BYTES, coverage, &mut deliver)
-        })
-    }
-
-    /// Calls `each` with every request that the `latency` profile would sum, in bounded memory.
-    ///
-    /// The calls are made on this thread, about as the requests end. Filters by stack and by reason
-    /// do not apply. Nothing of a damaged generation is passed on.
-    ///
-    /// ```
-    /// use trace2pprof::{Input, Options};
-    ///
-    /// Options::new().for_each_request(Input::path("corpora/planted/tasks.trace"), |request| {
-    ///     let longest = request.path().iter().max_by_key(|segment| segment.duration()).unwrap();
-    ///     println!("{} took {:?}, most of it in {}", request.name(), request.duration(), longest.reason());
-    /// })?;
-    /// # Ok::<(), trace2pprof::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    /// As for [`convert`](Self::convert). Lesser damage is in the facts returned.
-    pub fn for_each_request(
-        &self,
-        input: Input<'_>,
-        mut each: impl FnMut(&Request),
-    ) -> Result<Vec<TraceInfo>> {
-        self.clone().types([ProfileType::Latency]).each_stream(
-            input,
-            |reader, setup, coverage, trace| {
-                let mut resolver = Resolver::new(setup.symbols);
-                let mut deliver = |requests: Vec<(_, Vec<_>)>| {
-                    requests.into_iter().for_each(|(request, path)| {
-                        each(&Request::resolve(request, &path, trace, &mut resolver))
-                    })
-                };
-                pipeline::run(
-                    reader,
-                    setup,
-                    &EachRequest(setup),
-                    BUDGET_BYTES,
-                    coverage,
-                    &mut deliver,
-                )
-            },
-        )
-    }
-
-    /// Has `run` read each trace, whose number it gets, for a caller who can take nothing back.
-    fn each_stream(
-        &self,
-        input: Input<'_>,
-        mut run: impl FnMut(
-            &mut Reader<'_>,
-            &Setup<'_>,
-            &mut Coverage,
-            usize,
-        ) -> Result<Vec<String>, Failure>,
-    ) -> Result<Vec<TraceInfo>> {
-        let (options, mut traces) = (Self { streams: true, ..self.clone() }, Vec::new());
-        options.each_reading(input, |reader, setup, mut coverage, name| {
-            let info = run(reader, setup, &mut coverage, traces.len())
-                .and_then(|limits| Ok(TraceInfo { limits, ..coverage.finish()? }));
-            traces.push(info.map_err(|failure| failure.of(name))?);
-            Ok(())
-        })?;
-        Ok(traces)
-    }
-
     /// Calls `each` with the profiles of each trace in the input, or with why it has none.
     fn each_trace(
         &self,
@@ -191,12 +97,14 @@ impl Options {
     ) -> Result<()> {
         self.each_reading(input, |reader, setup, mut coverage, name| {
             let (collector, mut totals) = (ByStack::new(setup), Totals::default());
-            let mut deliver = |sums| totals.add(&collector, sums);
+            let mut deliver = summaries(|sums| totals.add(&collector, sums));
             let limits =
                 pipeline::run(reader, setup, &collector, budget, &mut coverage, &mut deliver)
                     .map_err(|failure| failure.of(name))?;
+            drop(deliver);
             let profiles = coverage.finish().and_then(|info| {
-                let profiles = profile::build(totals.finish(), setup, TraceInfo { limits, ..info });
+                let profiles =
+                    profile::build(totals.finish(), setup, TraceInfo { limits, ..info }, self.clip);
                 profiles.iter().try_for_each(Profile::check_range).map(|()| profiles)
             });
             each(profiles.map_err(|failure| failure.of(name)))
@@ -209,7 +117,7 @@ impl Options {
         input: Input<'_>,
         mut each: impl FnMut(&mut Reader<'_>, &Setup<'_>, Coverage, &str) -> Result<()>,
     ) -> Result<()> {
-        let input_name = input.name().to_owned();
+        let (input_name, started) = (input.name().to_owned(), input.start_time());
         let mut reader = Reader::open(input, self).map_err(|failure| failure.of(&input_name))?;
         for number in 1u64.. {
             let name = if number == 1 {
@@ -233,14 +141,30 @@ impl Options {
                 symbols: &symbols,
                 filters: Filters::new(self, &symbols),
                 spares: Default::default(),
+                is_stopped: Default::default(),
             };
             each(
                 &mut reader,
                 &setup,
-                Coverage::new(TraceInfo::new(&name, version), self.strict),
+                Coverage::new(
+                    TraceInfo {
+                        start_time: started.filter(|_| number == 1),
+                        ..TraceInfo::new(&name, version)
+                    },
+                    self.strict,
+                ),
                 &name,
             )?;
         }
         Ok(())
+    }
+}
+
+/// Takes the summaries among the pipeline's deliveries.
+fn summaries<S>(mut take: impl FnMut(S)) -> impl FnMut(Delivery<S>) {
+    move |delivery| {
+        if let Delivery::Summary(summary) = delivery {
+            take(summary);
+        }
     }
 }

@@ -1,16 +1,18 @@
 //! Joins timelines in order, has them collected on the pool, and delivers each generation's result.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use rayon::ScopeFifo;
 
 use super::fold::Folded;
 use super::queue::{Queue, help};
-use crate::aggregate::{Collector, Part, Setup};
+use crate::aggregate::{Collector, Intervals, Part, Setup};
 use crate::blame::Past;
 use crate::error::Failure;
 use crate::limits;
 use crate::options::ProfileType;
+use crate::profile::TraceInfo;
 use crate::requests::{Finder, Found, Loops};
 use crate::scope::Scopes;
 use crate::waits::Join;
@@ -42,6 +44,16 @@ enum Entry<S> {
     /// The summaries since the last of these two are a result, or are void.
     Deliver,
     Discard,
+    /// The intervals of time before this index are complete, in a trace that is so far as told.
+    Close(u64, TraceInfo),
+}
+
+/// What the pipeline hands on, in order.
+pub enum Delivery<S> {
+    /// That of a generation, or of a gap.
+    Summary(S),
+    /// No more will be added to the intervals of time before this index.
+    Closed(u64, TraceInfo),
 }
 
 /// The in-order end of the pipeline.
@@ -53,7 +65,9 @@ pub struct Outlet<'o, 's, C: Collector> {
     budget: u64,
     queue: Queue<Entry<C::Summary>>,
     summary: C::Summary,
-    deliver: &'o mut dyn FnMut(C::Summary),
+    /// The intervals of time that the next timeline can add to.
+    unclosed: Range<u64>,
+    deliver: &'o mut dyn FnMut(Delivery<C::Summary>),
 }
 
 impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
@@ -62,14 +76,24 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
         setup: &'s Setup<'s>,
         collector: &'s C,
         budget: u64,
-        deliver: &'o mut dyn FnMut(C::Summary),
+        deliver: &'o mut dyn FnMut(Delivery<C::Summary>),
     ) -> Self {
         let join = Join::new(setup.symbols, setup.options.all_waits);
         let (finder, (loops, past)) =
             (Finder::new(setup.symbols, setup.options), Default::default());
         let carried = Carried { join, scopes: Scopes::new(setup.options), finder, loops, past };
         let (queue, summary) = Default::default();
-        Self { carried, scope, setup, collector, budget, queue, summary, deliver }
+        Self {
+            carried,
+            scope,
+            setup,
+            collector,
+            budget,
+            queue,
+            summary,
+            unclosed: 0..u64::MAX,
+            deliver,
+        }
     }
 
     /// Takes the next timeline, of a generation that began at `start`.
@@ -79,6 +103,13 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
             let cause = "over the limit of 10 million live goroutines; record a shorter trace";
             return Err(Failure::Limit(cause.into()));
         }
+        if self
+            .intervals()
+            .is_some_and(|all| all.index(folded.end) > self.unclosed.start + limits::INTERVALS)
+        {
+            let cause = "over the limit of 10,000 intervals in a generation; choose longer ones";
+            return Err(Failure::Limit(cause.into()));
+        }
         self.collect(folded, Some(start));
         Ok(())
     }
@@ -86,6 +117,23 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
     /// Makes a result of the timelines since the last.
     pub fn commit(&mut self) {
         self.queue.push(Entry::Deliver);
+    }
+
+    /// Completes the intervals of time that end by `time`, with the waits that are open in them.
+    pub fn close(&mut self, time: u64, info: &TraceInfo) {
+        let Some(index) = self.intervals().map(|all| all.index(time)) else { return };
+        if index > self.unclosed.start {
+            let carried = self.carried.clone();
+            self.unclosed.end = index;
+            self.break_off();
+            (self.carried, self.unclosed) = (carried, index..u64::MAX);
+            self.queue.push(Entry::Close(index, info.clone()));
+        }
+    }
+
+    fn intervals(&self) -> Option<Intervals> {
+        let options = self.setup.options;
+        options.every.map(|nanos| Intervals { window: options.clip, nanos })
     }
 
     /// Takes back the timelines since the last result, which left `carried`.
@@ -115,7 +163,10 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
         while let Some(entry) = self.queue.pop() {
             match entry {
                 Entry::Summary(summary) => self.collector.merge(&mut self.summary, summary),
-                Entry::Deliver => (self.deliver)(std::mem::take(&mut self.summary)),
+                Entry::Deliver => {
+                    (self.deliver)(Delivery::Summary(std::mem::take(&mut self.summary)))
+                }
+                Entry::Close(index, info) => (self.deliver)(Delivery::Closed(index, info)),
                 Entry::Discard => self.summary = C::Summary::default(),
             }
             any = true;
@@ -177,6 +228,7 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
             start,
             end,
             breaks_off,
+            ..Part::default()
         };
         if is_past && !options.blame {
             past.forget(finder.earliest(), if options.diagnoses { RECENT_BYTES } else { 0 });
@@ -185,6 +237,7 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
     }
 
     fn spawn(&mut self, part: Part) {
+        let part = Part { unclosed: self.unclosed.clone(), ..part };
         let (weight, collector) =
             (part.timeline.bytes() + size_of_val(&part.sums[..]), self.collector);
         self.queue

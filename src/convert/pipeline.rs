@@ -9,13 +9,14 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::task::Poll;
 
 use rayon::ScopeFifo;
 
 use super::coverage::Coverage;
 use super::fold::{Folded, Prepared};
-use super::outlet::{Carried, Outlet};
+use super::outlet::{Carried, Delivery, Outlet};
 use super::queue::{Queue, help};
 use super::reader::Reader;
 use crate::aggregate::{Collector, Setup};
@@ -65,6 +66,8 @@ struct Pipeline<'o, 's, C: Collector> {
     folding: Queue<Option<(Folded, Edges)>>,
     /// How many times its slice the last timeline was.
     swell: f64,
+    /// The input may keep its next generation waiting.
+    is_live: bool,
     joining: Joining<'s>,
     outlet: Outlet<'o, 's, C>,
     coverage: &'o mut Coverage,
@@ -79,7 +82,7 @@ pub fn run<'s, 'i: 's, C: Collector>(
     collector: &'s C,
     budget: u64,
     coverage: &mut Coverage,
-    deliver: &mut dyn FnMut(C::Summary),
+    deliver: &mut dyn FnMut(Delivery<C::Summary>),
 ) -> Result<Vec<String>, Failure> {
     rayon::in_place_scope_fifo(|scope| {
         let outlet = Outlet::new(scope, setup, collector, budget / 2, deliver);
@@ -94,6 +97,7 @@ pub fn run<'s, 'i: 's, C: Collector>(
             waiting,
             folding,
             swell,
+            is_live: reader.is_stream(),
             joining,
             outlet,
             coverage,
@@ -113,6 +117,9 @@ impl<'s, C: Collector> Pipeline<'_, 's, C> {
         let mut ending = None;
         loop {
             let mut moved = self.outlet.advance() | self.start_folds() | self.join()?;
+            if self.setup.is_stopped.load(Ordering::Relaxed) {
+                return Err(Failure::stopped());
+            }
             if ending.is_none() && self.wants_more(reader.may_block()) {
                 match reader.poll() {
                     Ok(Poll::Ready(Some(framed))) => {
@@ -137,7 +144,7 @@ impl<'s, C: Collector> Pipeline<'_, 's, C> {
 
     fn wants_more(&self, may_block: bool) -> bool {
         let is_empty = self.preparing.is_empty() && self.waiting.is_empty();
-        let is_urgent = self.setup.options.streams || self.setup.options.strict;
+        let is_urgent = self.setup.options.is_urgent() || self.setup.options.strict;
         match may_block {
             true if is_urgent => is_empty && self.outlet.is_idle(),
             true if !self.preparing.is_empty() => false,
@@ -228,7 +235,11 @@ impl<'s, C: Collector> Pipeline<'_, 's, C> {
         }
         let agrees = self.outlet.carried.join.end_generation(end);
         self.outlet.commit();
-        self.coverage.keep(generation, end, agrees).map(|()| true)
+        self.coverage.keep(generation, end, agrees)?;
+        // The next generation may begin a little before this one's end, but not before its start.
+        let settled = if self.is_live { end } else { generation.clock.start() };
+        self.outlet.close(settled, self.coverage.so_far());
+        Ok(true)
     }
 
     fn join_slice(&mut self) -> Result<bool, Failure> {

@@ -59,6 +59,10 @@ impl<'a> Reader<'a> {
         matches!(self, Self::Here(splitter, _) if splitter.is_stream())
     }
 
+    pub fn is_stream(&self) -> bool {
+        self.may_block() || matches!(self, Self::Apart(_))
+    }
+
     /// Moves on to the next trace, once the last has been read to its end.
     pub fn next_trace(&mut self) -> Result<Option<Version>, Failure> {
         let receiver = match self {

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::case::Case;
-use crate::chart::{Bins, Grid, Line, Sketch, Slow, Stretch};
+use crate::aggregate::{Bins, Grid};
+use crate::chart::{Line, Sketch, Slow, Stretch};
 use crate::evidence::Series;
 use crate::options::Clip;
 use crate::profile::{Frame, Resolver};

@@ -44,7 +44,18 @@ fn finding(
     let span = (pile.since().max(case.window.from), case.end.min(case.window.to));
     let (summary, command, parties) =
         (sentence.end(), pile.command(case, true), vec![pile.party("victim")]);
-    Finding { kind, severity, summary, advice, command, nanos, score: nanos, span, parties }
+    Finding {
+        kind,
+        severity,
+        summary,
+        advice,
+        command,
+        nanos,
+        score: nanos,
+        in_requests: false,
+        span,
+        parties,
+    }
 }
 
 /// Work that is surely held up, for longer than any wait there that ended.

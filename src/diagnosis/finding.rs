@@ -83,6 +83,8 @@ pub struct Finding {
     pub(super) command: String,
     pub(super) nanos: u64,
     pub(super) score: u64,
+    /// Its harm is a part of the latency of finished requests.
+    pub(crate) in_requests: bool,
     pub(super) span: (u64, u64),
     pub(super) parties: Vec<Party>,
 }
@@ -136,6 +138,32 @@ impl Finding {
     /// The causes or suspects, the likeliest first, and then the victims.
     pub fn parties(&self) -> &[Party] {
         &self.parties
+    }
+
+    /// Whether two findings, of other traces or builds perhaps, are about one fault. A stall may
+    /// be the same as a hang.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        use FindingKind::{Gc, Leak, Lock, Queue, Stuck};
+        fn function(party: &Party) -> &str {
+            party.location()[0].function()
+        }
+        fn cause(finding: &Finding) -> Option<&str> {
+            finding.parties.iter().find(|party| party.role == "cause").map(function)
+        }
+        let is_shared =
+            |ours| other.parties.iter().any(|theirs| function(ours) == function(theirs));
+        match (self.kind, other.kind) {
+            (Gc, Gc) => true,
+            (Stuck | Leak, Stuck | Leak | Lock | Queue) | (Lock | Queue, Stuck | Leak) => {
+                self.parties.iter().any(is_shared)
+            }
+            (ours, theirs) => ours == theirs && cause(self) == cause(other),
+        }
+    }
+
+    /// Whether it names the code that is at fault, or may be.
+    pub fn has_culprit(&self) -> bool {
+        self.parties.iter().any(|party| party.role != "victim")
     }
 
     /// The greater is the worse.

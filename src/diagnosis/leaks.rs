@@ -242,6 +242,7 @@ fn finding(
         command: pile.command(case, true),
         nanos,
         score: nanos,
+        in_requests: false,
         span: (first.max(case.window.from), case.end.min(case.window.to)),
         parties,
     }

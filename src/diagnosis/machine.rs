@@ -19,6 +19,9 @@ use crate::go_names::Role;
 use crate::symbols::ReasonId;
 use crate::text::counted;
 
+/// The title of the cause that a crowded host adds to.
+pub const RUN_QUEUE: &str = "waiting for a CPU";
+
 /// The rows that are the machine's doing, and the rest. Handing a lock on takes a CPU too, so that
 /// time stays with the lock unless it is nearly all of it.
 pub fn split(rows: Vec<&Row>) -> (Vec<&Row>, Vec<&Row>) {
@@ -45,7 +48,7 @@ pub fn split(rows: Vec<&Row>) -> (Vec<&Row>, Vec<&Row>) {
 pub fn incidents<'r>(case: &Case<'_>, rows: Vec<&'r Row>) -> [Incident<'r>; 3] {
     type Judge = fn(&Case<'_>, &[&Row]) -> Option<Finding>;
     let kinds: [(_, _, _, Judge); 3] = [
-        (Doing::Runnable, FindingKind::Cpu, "waiting for a CPU", cpu),
+        (Doing::Runnable, FindingKind::Cpu, RUN_QUEUE, cpu),
         (Doing::Collector, FindingKind::Gc, "the garbage collector", collector),
         (Doing::Pause, FindingKind::Pause, "pauses of the whole program", pause),
     ];
@@ -295,6 +298,7 @@ fn pause(case: &Case<'_>, rows: &[&Row]) -> Option<Finding> {
         nanos: own.nanos,
         score: total(&frozen).saturating_add(toll.harm.nanos).saturating_add(own.nanos),
         span: own.span(),
+        in_requests: false,
         parties,
     })
 }

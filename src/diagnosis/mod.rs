@@ -9,6 +9,7 @@
 
 mod case;
 mod chart;
+mod comparison;
 mod contests;
 mod doubts;
 mod finding;
@@ -29,6 +30,7 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 pub use chart::Chart;
+pub use comparison::{CauseChange, Comparison, RequestChange, Verdict};
 pub use finding::{Finding, FindingKind, Party, Severity};
 pub use requests::{LatencyCause, RequestSummary};
 pub use runtime::Runtime;

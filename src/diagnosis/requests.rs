@@ -9,12 +9,15 @@ use foldhash::HashMap;
 use super::case::Case;
 use super::finding::FindingKind;
 use super::rows::Incident;
+use crate::aggregate::Bins;
 use crate::evidence::Latencies;
 use crate::symbols::NameId;
 
 /// The slowest requests are about one in this many.
 const TAIL: u64 = 50;
 const MOST_CAUSES: usize = 8;
+/// The time in which a name has requests is cut into so many parts, to tell how steady they are.
+const PARTS: usize = 12;
 
 /// The requests of one name.
 #[derive(Clone, Debug)]
@@ -25,7 +28,10 @@ pub struct RequestSummary {
     nanos: u64,
     /// The median, the 99th percentile and the longest.
     latencies: [Option<u64>; 3],
-    causes: Vec<LatencyCause>,
+    /// The first [`MOST_CAUSES`] are the main ones.
+    pub(super) causes: Vec<LatencyCause>,
+    /// The mean latency in each part of their time that has any.
+    pub(super) means: Vec<f64>,
 }
 
 /// Something that the requests of one name spend time on.
@@ -51,7 +57,7 @@ pub(super) fn summaries(case: &Case<'_>, incidents: &[Incident<'_>]) -> Vec<Requ
         }
     }
     let summary = |(&name, latencies): (&NameId, &Latencies)| {
-        let Latencies { finished, unfinished, bands: counts } = latencies;
+        let Latencies { finished, unfinished, bands: counts, over_time } = latencies;
         let (middle, tail) = (
             band_of(counts, finished.count.div_ceil(2)),
             band_of(counts, finished.count - finished.count / TAIL),
@@ -78,8 +84,8 @@ pub(super) fn summaries(case: &Case<'_>, incidents: &[Incident<'_>]) -> Vec<Requ
         causes.sort_by_key(|cause| {
             Reverse((cause.tail == tail_cause && tail_cause > 0, cause.nanos))
         });
-        causes.truncate(MOST_CAUSES);
-        causes.sort_by_key(|cause| Reverse(cause.nanos));
+        let main = causes.len().min(MOST_CAUSES);
+        causes[..main].sort_by_key(|cause| Reverse(cause.nanos));
         let latencies = [
             finished.percentile(50.0),
             finished.percentile(99.0),
@@ -92,6 +98,7 @@ pub(super) fn summaries(case: &Case<'_>, incidents: &[Incident<'_>]) -> Vec<Requ
             nanos: finished.nanos,
             latencies,
             causes,
+            means: means(over_time),
         }
     };
     let mut summaries: Vec<_> = case
@@ -103,6 +110,22 @@ pub(super) fn summaries(case: &Case<'_>, incidents: &[Incident<'_>]) -> Vec<Requ
         .collect();
     summaries.sort_by(|ours, theirs| (theirs.nanos, &ours.name).cmp(&(ours.nanos, &theirs.name)));
     summaries
+}
+
+fn means([counts, latencies]: &[Bins; 2]) -> Vec<f64> {
+    let mut parts = [(0.0, 0.0); PARTS];
+    for (index, &count) in counts.sums.iter().enumerate() {
+        let nanos = (counts.first + index)
+            .checked_sub(latencies.first)
+            .and_then(|index| latencies.sums.get(index));
+        let part = &mut parts[index * PARTS / counts.sums.len()];
+        *part = (part.0 + count as f64, part.1 + nanos.map_or(0.0, |&nanos| nanos as f64));
+    }
+    parts
+        .into_iter()
+        .filter(|&(count, _)| count > 0.0)
+        .map(|(count, nanos)| nanos / count)
+        .collect()
 }
 
 /// The band of the `rank`th fastest request.
@@ -136,6 +159,11 @@ impl RequestSummary {
         Duration::from_nanos(self.nanos)
     }
 
+    /// The mean latency.
+    pub fn mean(&self) -> Option<Duration> {
+        self.nanos.checked_div(self.count).map(Duration::from_nanos)
+    }
+
     /// The median latency, within 2%.
     pub fn p50(&self) -> Option<Duration> {
         self.latencies[0].map(Duration::from_nanos)
@@ -153,12 +181,12 @@ impl RequestSummary {
 
     /// Their main causes, that with the most time first.
     pub fn causes(&self) -> &[LatencyCause] {
-        &self.causes
+        &self.causes[..self.causes.len().min(MOST_CAUSES)]
     }
 
     /// The cause that adds most to the slowest, if they are slower than the median.
     pub fn tail_cause(&self) -> Option<&LatencyCause> {
-        self.causes.iter().rev().filter(|cause| cause.tail > 0).max_by_key(|cause| cause.tail)
+        self.causes().iter().rev().filter(|cause| cause.tail > 0).max_by_key(|cause| cause.tail)
     }
 }
 

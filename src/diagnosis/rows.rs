@@ -263,7 +263,7 @@ impl<'r> Toll<'r> {
             Some(victim) if self.in_requests => {
                 case.command("-t latency", Some(("--request", &case.name(victim.row.request))))
             }
-            Some(victim) if victim.row.victim.id == StackId::NONE => {
+            Some(victim) if victim.row.victim.function(victim.depth).starts_with('[') => {
                 case.command("-t wall --blame", None)
             }
             Some(victim) => {
@@ -290,6 +290,17 @@ impl<'r> Toll<'r> {
             parties.push(row.victim.party("victim", case.crowd(&row.victim), *depth));
         }
         let (summary, nanos, span) = (sentence.end(), self.harm.nanos, self.harm.span());
-        Finding { kind, severity, summary, advice, command, nanos, score, span, parties }
+        Finding {
+            kind,
+            severity,
+            summary,
+            advice,
+            command,
+            nanos,
+            score,
+            in_requests: self.in_requests,
+            span,
+            parties,
+        }
     }
 }

@@ -294,6 +294,7 @@ fn finding(
         command: main.command(case, stuck.len() + holders.len() == 1),
         nanos,
         score: nanos,
+        in_requests: false,
         span: (start.max(case.window.from), case.end.min(case.window.to)),
         parties,
     }

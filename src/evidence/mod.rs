@@ -23,7 +23,7 @@ pub use harm::{Delay, Harm, LONG, band};
 pub use scan::Place;
 pub use series::{Column, Series};
 
-use crate::aggregate::{Collector, Part, Setup, Stat, Tally};
+use crate::aggregate::{Bins, Collector, Part, Setup, Stat, Tally};
 use crate::symbols::{NameId, ReasonId, StackId};
 use census::News;
 
@@ -67,6 +67,8 @@ pub struct Latencies {
     /// How many of them are in each [`band`].
     pub bands: Vec<u64>,
     pub unfinished: u64,
+    /// Their number and their latencies, by when they began.
+    pub over_time: [Bins; 2],
 }
 
 /// The collector of evidence.
@@ -125,12 +127,18 @@ impl Latencies {
         }
         self.bands[band] += 1;
         self.finished.add(start, nanos);
+        self.over_time[0].add_at(start, 1);
+        self.over_time[1].add_at(start, nanos);
     }
 
     fn merge(&mut self, other: &Self) {
         self.bands.resize(self.bands.len().max(other.bands.len()), 0);
         self.bands.iter_mut().zip(&other.bands).for_each(|(ours, theirs)| *ours += theirs);
         self.finished.merge(&other.finished);
+        self.over_time
+            .iter_mut()
+            .zip(&other.over_time)
+            .for_each(|(ours, theirs)| ours.merge(theirs));
         self.unfinished += other.unfinished;
     }
 }

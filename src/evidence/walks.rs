@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::harm::{Delay, Harm, band};
 use super::thinner::Thinner;
 use super::{Crowd, Evidence, Latencies};
-use crate::aggregate::{Judge, Part, Setup, Stat, sampler_of_requests};
+use crate::aggregate::{Bins, Judge, Part, Setup, Stat, sampler_of_requests};
 use crate::blame::{Hold, Pathfinder, Piece, Sampler, Shares};
 use crate::options::Filter;
 use crate::symbols::{NameId, StackId};
@@ -47,10 +47,13 @@ pub fn walk(
     let mut walks =
         Walks { timeline, pathfinder, sampler: sampler(), shares, indexes, harms, crowds };
 
+    let grid = part.grid(setup);
     let (mut unfinished, mut names) = (Vec::new(), HashMap::default());
     for (request, _, span) in part.ended_requests(setup) {
         let new = || {
-            let latencies = Latencies { finished: Stat::new(true), ..Latencies::default() };
+            let over_time = [(); 2].map(|()| Bins::new(grid));
+            let latencies =
+                Latencies { finished: Stat::new(true), over_time, ..Latencies::default() };
             (!judge.judge(request).1).then_some((latencies, Thinner::new(part.past.age)))
         };
         let (name, nanos) = (request.name.unwrap_or_default(), span.1 - span.0);

@@ -16,9 +16,9 @@ use std::io::{self, Write};
 use std::path::Path;
 
 pub use report::Sort;
-pub use save::hold_saves;
+pub use save::{hold_saves, save_file};
 
-use crate::diagnosis::Diagnosis;
+use crate::diagnosis::{Comparison, Diagnosis};
 use crate::error::{Error, Result};
 use crate::profile::Profile;
 
@@ -108,12 +108,20 @@ pub struct Output {
     sort: Sort,
     width: usize,
     color: bool,
+    is_for_stores: bool,
 }
 
 impl Output {
     /// This format. A report has the top 10 places by total, in 120 columns, with no colour.
     pub fn new(format: Format) -> Self {
-        Self { format, top: None, sort: Sort::Total, width: 120, color: false }
+        Self {
+            format,
+            top: None,
+            sort: Sort::Total,
+            width: 120,
+            color: false,
+            is_for_stores: false,
+        }
     }
 
     /// Sets how many places a report lists, or how many findings and requests a diagnosis does.
@@ -136,6 +144,12 @@ impl Output {
         Self { color, ..self }
     }
 
+    /// Sets whether pprof is as Pyroscope and Parca take it: with the period type of a block profile,
+    /// and in 16,000 samples and 4 MiB, for which the smallest stacks become one.
+    pub fn for_stores(self, is_for_stores: bool) -> Self {
+        Self { is_for_stores, ..self }
+    }
+
     /// The format.
     pub fn format(&self) -> Format {
         self.format
@@ -148,7 +162,7 @@ impl Output {
     pub fn write(&self, profile: &Profile, writer: impl Write) -> io::Result<()> {
         let mut writer = io::BufWriter::new(writer);
         match self.format {
-            Format::Pprof => pprof::write(profile, &mut writer)?,
+            Format::Pprof => pprof::write(profile, self.is_for_stores, &mut writer)?,
             Format::Text => report::write(profile, self, &mut writer)?,
             Format::Folded => folded::write(profile, &mut writer)?,
             #[cfg(feature = "json")]
@@ -207,6 +221,25 @@ impl Output {
     pub fn save_diagnoses(&self, diagnoses: &[Diagnosis], path: impl AsRef<Path>) -> Result<()> {
         save_with(path.as_ref(), |bytes| self.write_diagnoses(diagnoses, bytes))
     }
+
+    /// Writes how one trace differs from an earlier one. For HTML, make both diagnoses with
+    /// [charts](crate::Options::charts).
+    ///
+    /// # Errors
+    /// If the writer fails, or the format [shows no diagnosis](Format::shows_diagnosis).
+    pub fn write_comparison(&self, comparison: &Comparison, writer: impl Write) -> io::Result<()> {
+        let mut writer = io::BufWriter::new(writer);
+        match self.format {
+            Format::Text => report::comparison::write(comparison, self, &mut writer)?,
+            #[cfg(feature = "json")]
+            Format::Json => json::comparison::write(comparison, &mut writer)?,
+            #[cfg(feature = "html")]
+            Format::Html => html::write_comparison(comparison, &mut writer)?,
+            format if format.shows_diagnosis() => return Err(format.lacks_feature()),
+            _ => return Err(unsupported("a comparison is text, JSON or HTML")),
+        }
+        writer.flush()
+    }
 }
 
 fn unsupported(advice: &str) -> io::Error {
@@ -215,8 +248,8 @@ fn unsupported(advice: &str) -> io::Error {
 
 fn save_with(path: &Path, write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> Result<()> {
     let mut bytes = Vec::new();
-    let written = write(&mut bytes).and_then(|()| save::save(path, &bytes));
-    written.map_err(|source| Error::Write { path: path.to_owned(), source })
+    write(&mut bytes).map_err(|source| Error::Write { path: path.to_owned(), source })?;
+    save_file(path, &bytes[..])
 }
 
 impl Profile {

@@ -24,12 +24,24 @@ const GZIP_LEVEL: u32 = 2;
 /// Samples are encoded in parts of this many, on rayon.
 const PART_RECORDS: usize = 2048;
 
+/// Pyroscope refuses a profile with more samples, or more bytes unpacked.
+const STORED: (usize, usize) = (16_000, 4 << 20);
+
 /// Each table in the order of first use, which is also that of its IDs.
 type Table<T> = IndexSet<T, RandomState>;
 
-pub fn write(profile: &Profile, writer: impl Write) -> io::Result<()> {
+pub fn write(profile: &Profile, is_for_stores: bool, writer: impl Write) -> io::Result<()> {
+    let mut parts = encode(profile, is_for_stores);
+    let mut samples = profile.records().len();
+    while is_for_stores
+        && samples > 1
+        && (samples > STORED.0 || parts.iter().map(Vec::len).sum::<usize>() > STORED.1)
+    {
+        samples = (samples * 3 / 4).min(STORED.0);
+        parts = encode(&profile.folded(samples - 1), true);
+    }
     let mut gzip = GzEncoder::new(writer, Compression::new(GZIP_LEVEL));
-    encode(profile).iter().try_for_each(|part| gzip.write_all(part))?;
+    parts.iter().try_for_each(|part| gzip.write_all(part))?;
     gzip.finish().map(drop)
 }
 
@@ -57,7 +69,7 @@ fn samples(
 }
 
 /// Encoded messages, which joined end to end are one with the fields of all.
-fn encode(profile: &Profile) -> Vec<Vec<u8>> {
+fn encode(profile: &Profile, is_for_stores: bool) -> Vec<Vec<u8>> {
     let parts = profile.records().par_chunks(PART_RECORDS);
     let frames_in = |part| <[_]>::iter(part).flat_map(ProfileRecord::stack).collect::<Table<_>>();
     let frames: Table<_> =
@@ -71,7 +83,10 @@ fn encode(profile: &Profile) -> Vec<Vec<u8>> {
         ProfileType::Cpu => {
             ([("samples", "count"), ("cpu", "nanoseconds"), ("cpu", "nanoseconds")], SAMPLE_NANOS)
         }
-        _ => ([("contentions", "count"), ("delay", "nanoseconds"), ("trace", "count")], 1),
+        _ => {
+            let period = if is_for_stores { "contentions" } else { "trace" };
+            ([("contentions", "count"), ("delay", "nanoseconds"), (period, "count")], 1)
+        }
     };
     let [contentions, delay, period] =
         types.map(|(name, unit)| proto::ValueType { r#type: string(name), unit: string(unit) });

@@ -1,9 +1,11 @@
 //! Writes a file whole or not at all.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::{PoisonError, RwLock};
+
+use crate::error::{Error, Result};
 
 /// Held for reading while a temporary file exists.
 static SAVING: RwLock<()> = RwLock::new(());
@@ -21,14 +23,23 @@ pub fn hold_saves() -> impl Sized {
     SAVING.write().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub fn save(path: &Path, bytes: &[u8]) -> io::Result<()> {
+/// Writes a file whole or not at all, as [`Output::save`](crate::Output::save) does, with any contents.
+///
+/// # Errors
+/// [`Error::Write`], and then any file that was there is as it was.
+pub fn save_file(path: impl AsRef<Path>, mut contents: impl Read) -> Result<()> {
+    let path = path.as_ref();
+    save(path, &mut contents).map_err(|source| Error::Write { path: path.to_owned(), source })
+}
+
+fn save(path: &Path, contents: &mut impl Read) -> io::Result<()> {
     let existing = fs::metadata(path).ok();
     // A FIFO, a device or an open descriptor cannot be renamed over.
     let is_descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"]
         .iter()
         .any(|name| path.starts_with(name));
     if is_descriptor || existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-        return fs::OpenOptions::new().append(true).open(path)?.write_all(bytes);
+        return io::copy(contents, &mut fs::OpenOptions::new().append(true).open(path)?).map(drop);
     }
     // Replace a link's target, not the link.
     let path = if existing.is_some() { path.canonicalize()? } else { path.to_owned() };
@@ -45,7 +56,7 @@ pub fn save(path: &Path, bytes: &[u8]) -> io::Result<()> {
             io::ErrorKind::NotFound => io::Error::new(error.kind(), "its folder does not exist"),
             kind => kind.into(),
         })?;
-    file.as_file_mut().write_all(bytes)?;
+    io::copy(contents, file.as_file_mut())?;
     if let Some(existing) = existing {
         file.as_file().set_permissions(existing.permissions())?;
     }

@@ -86,8 +86,17 @@ pub fn frame<'a>(
     let first = batches.iter().map(|batch| batch.ticks).min().unwrap_or(0);
     let (clock, _) = Calendar::default().place(first, first, frequency);
     let maybe_cut = fault.as_ref().is_none_or(|fault| fault.kind() == DamageKind::Truncated);
-    let generation =
-        Generation { version, chunk, batches, tables, samples, clock, wall_clock: None, maybe_cut };
+    let generation = Generation {
+        version,
+        chunk,
+        batches,
+        tables,
+        samples,
+        clock,
+        last_batch: 0,
+        wall_clock: None,
+        maybe_cut,
+    };
     found.push_back(Framed::Generation(generation));
     let lost = fault.as_ref().map_or(end, Damage::offset)..end;
     found.extend(fault.map(|fault| Framed::Damage(fault.losing(lost))));

@@ -42,6 +42,8 @@ pub struct Generation<'a> {
     /// Runs of CPU samples.
     pub samples: Vec<Range<u64>>,
     pub clock: Clock,
+    /// When its last batch of events begins.
+    pub last_batch: u64,
     /// The wall clock at the generation's start.
     pub wall_clock: Option<SystemTime>,
     /// The input ends here with no sign that the generation does.

@@ -261,9 +261,19 @@ impl<'a> Splitter<'a> {
         self.spoiled.clear();
         draft.batches.sort_by_key(|batch| batch.thread);
         let Draft { batches, tables, samples, .. } = draft;
-        let version = self.version;
-        let generation =
-            Generation { version, chunk, batches, tables, samples, clock, wall_clock, maybe_cut };
+        let (version, last_batch) =
+            (self.version, clock.nanos(clock.elapsed(last).min(clock.last_ticks())));
+        let generation = Generation {
+            version,
+            chunk,
+            batches,
+            tables,
+            samples,
+            clock,
+            last_batch,
+            wall_clock,
+            maybe_cut,
+        };
         self.found.push_back(Framed::Generation(generation));
         Ok(())
     }

@@ -6,15 +6,16 @@ use super::merge::Records;
 use super::record::{Labels, Part};
 use super::{Amount, Profile, Resolver, TraceInfo};
 use crate::aggregate::{Key, Setup, Stat};
-use crate::options::{Label, Options, ProfileType};
+use crate::options::{Clip, Label, Options, ProfileType};
 use crate::symbols::{FrameId, Symbols};
 use crate::waits::Span;
 
-/// One profile for each type in the options.
+/// One profile for each type in the options, of the time that `clip` leaves.
 pub fn build(
     sums: impl Iterator<Item = (Key, Stat)>,
     setup: &Setup<'_>,
     info: TraceInfo,
+    clip: Clip,
 ) -> Vec<Profile> {
     let (options, symbols, unmatched) = (setup.options, setup.symbols, setup.filters.unmatched());
     let mut unknown = Amount::default();
@@ -31,7 +32,7 @@ pub fn build(
             traces: vec![info.clone()],
             unknown: if is_block { unknown } else { Amount::default() },
             unmatched: unmatched.clone(),
-            clip: options.clip,
+            clip,
             all_waits: options.all_waits,
             blamed: options.blame
                 && (ProfileType::GO.contains(&profile_type) || profile_type == ProfileType::Wall),

@@ -53,7 +53,8 @@ impl TraceInfo {
         &self.version.releases()[..4]
     }
 
-    /// The wall clock at the start of the first span. Traces have one from Go 1.25.
+    /// The wall clock at the start of the first span. Traces have one from Go 1.25; for others, see
+    /// [`Input::started`](crate::Input::started).
     pub fn start_time(&self) -> Option<SystemTime> {
         self.start_time
     }

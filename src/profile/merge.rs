@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::sync::Arc;
+use std::time::Duration;
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
@@ -11,6 +12,8 @@ use super::record::{Labels, Part};
 use super::{Frame, Profile, ProfileRecord};
 use crate::aggregate::{Stat, Tally};
 use crate::error::Failure;
+use crate::options::Clip;
+use crate::text::FOLDED;
 use crate::waits::Unmatched;
 
 /// Records in the making.
@@ -83,11 +86,15 @@ impl Merger {
                 .sums
                 .extend(profiles.into_iter().map(|profile| (profile, Records::default())));
         }
-        for ((sum, records), profile) in self.sums.iter_mut().zip(profiles) {
-            for record in sum.records.drain(..).chain(profile.records) {
+        for ((sum, records), mut profile) in self.sums.iter_mut().zip(profiles) {
+            for record in sum.records.drain(..).chain(profile.records.drain(..)) {
                 for part in record.parts {
                     records.add(record.stack.clone(), record.labels.clone(), part);
                 }
+            }
+            // A window is of one trace's time, so with two it has to become part of each.
+            if sum.clip != profile.clip {
+                [&mut *sum, &mut profile].into_iter().for_each(Profile::apply_window);
             }
             sum.traces.extend(profile.traces);
             sum.left_out.add(profile.left_out);
@@ -106,6 +113,67 @@ impl Merger {
 }
 
 impl Profile {
+    /// The sum of this and a profile of the same type.
+    ///
+    /// ```
+    /// let profile = trace2pprof::convert_path("corpora/planted/convoy.trace")?;
+    /// let twice = profile.clone().merge(profile.clone())?;
+    /// assert_eq!((twice.total().time(), twice.duration()), (2 * profile.total().time(), 2 * profile.duration()));
+    /// # Ok::<(), trace2pprof::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Limit`](crate::Error::Limit), if the types differ or the sum is past pprof's range.
+    pub fn merge(self, other: Self) -> crate::Result<Self> {
+        let named = |failure: Failure| failure.of("the merged profiles");
+        if (self.profile_type, self.blamed) != (other.profile_type, other.blamed) {
+            return Err(named(Failure::Limit(
+                "their types differ; make both with the same options".into(),
+            )));
+        }
+        let mut merger = Merger::default();
+        [self, other].into_iter().for_each(|profile| merger.add(vec![profile]));
+        Ok(merger.finish().map_err(named)?.remove(0))
+    }
+
+    /// Keeps so many of the largest records, and adds up the rest as one.
+    pub(crate) fn folded(&self, kept: usize) -> Self {
+        let mut records: Vec<_> = self.records.iter().collect();
+        records.sort_by_key(|record| Reverse(record.stat.nanos));
+        let (kept, rest) = records.split_at(kept.min(records.len()));
+        let mut sum = Stat::default();
+        rest.iter().for_each(|record| sum.merge(&record.stat));
+        let rest = ProfileRecord::new(
+            [Frame::new(FOLDED, "", 0, 0)],
+            sum.count,
+            Duration::from_nanos(sum.nanos),
+        );
+        let records = kept.iter().copied().cloned().chain([rest]).collect();
+        Self {
+            records,
+            traces: self.traces.clone(),
+            unmatched: Vec::new(),
+            labels: self.labels.clone(),
+            ..*self
+        }
+    }
+
+    fn apply_window(&mut self) {
+        let Clip { from, to, .. } = std::mem::replace(&mut self.clip, Clip::NONE);
+        for trace in &mut self.traces {
+            let first = trace.kept.first().map_or(0, |span| span.start);
+            trace.kept = trace
+                .kept
+                .iter()
+                .map(|span| span.start.max(from)..span.end.min(to))
+                .filter(|span| !span.is_empty())
+                .collect();
+            let skipped = trace.kept.first().map_or(0, |span| span.start - first);
+            trace.start_time =
+                trace.start_time.and_then(|time| time.checked_add(Duration::from_nanos(skipped)));
+        }
+    }
+
     /// Refuses a total that pprof's signed 64-bit values cannot hold.
     pub(crate) fn check_range(&self) -> Result<(), Failure> {
         i64::try_from(self.total().nanos).map(drop).map_err(|_| {

@@ -1,6 +1,7 @@
 //! The results: profiles, their records, and the facts of the traces behind them.
 
 mod build;
+mod change;
 mod frame;
 mod info;
 mod merge;
@@ -13,6 +14,7 @@ mod streamed;
 use std::time::Duration;
 
 pub use build::build;
+pub use change::StackChange;
 pub use frame::Frame;
 pub use info::TraceInfo;
 pub use merge::Merger;

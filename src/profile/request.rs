@@ -1,12 +1,15 @@
 //! One request and its critical path, as analysis tools get them.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Frame, Resolver};
 use crate::blame::Piece;
+use crate::go_names;
 use crate::requests;
 use crate::symbols::StackId;
+use crate::text::{Printable, brief};
 use crate::waits::{Kind, Span};
 
 /// One request. See [`Options::for_each_request`](crate::Options::for_each_request).
@@ -87,6 +90,34 @@ impl Request {
     /// Its critical path, in the order of time. The segments fill its duration exactly.
     pub fn path(&self) -> &[Segment] {
         &self.path
+    }
+
+    /// One line with no control character: its name, its latency, and the place that took most of that.
+    pub fn summary(&self) -> String {
+        fn place(stack: &[Frame]) -> &str {
+            let functions: Vec<_> = stack.iter().map(Frame::function).collect();
+            let own = functions.iter().position(|function| go_names::is_program(function));
+            go_names::without_path(functions[own.unwrap_or_else(|| go_names::place(&functions))])
+        }
+        let mut causes = BTreeMap::<_, Duration>::new();
+        for segment in &self.path {
+            let waiter = segment.request_stack().map(place);
+            *causes.entry((place(segment.stack()), segment.reason(), waiter)).or_default() +=
+                segment.duration();
+        }
+        let least = if self.span().is_some() { "at least " } else { "" };
+        let mut line = format!("{} took {least}{}", self.name, brief(self.duration()));
+        if let Some(((place, reason, waiter), time)) =
+            causes.into_iter().max_by_key(|&(_, time)| time)
+        {
+            line += &format!(", {} of it in {place} ({reason})", brief(time));
+            line.extend(
+                waiter
+                    .filter(|&waiter| waiter != place)
+                    .map(|waiter| format!(", for which {waiter} waited")),
+            );
+        }
+        Printable(&line).to_string()
     }
 }
 

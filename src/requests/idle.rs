@@ -29,7 +29,6 @@ impl Loops {
         facts.awaits && (1..DEEPEST_LOOP).contains(&facts.depth)
     }
 
-
     pub fn learn(&mut self, symbols: &Symbols, stacks: &[StackId], has_requests: bool) {
         self.has_requests = has_requests;
         for &stack in stacks {

@@ -4,6 +4,7 @@ use std::fmt;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::chunk::Chunk;
 use super::decompress::{self, Compression};
@@ -26,6 +27,7 @@ use crate::wire::header::{HEADER_BYTES, signature};
 pub struct Input<'a> {
     name: String,
     origin: Origin<'a>,
+    start_time: Option<SystemTime>,
 }
 
 enum Origin<'a> {
@@ -42,17 +44,17 @@ impl<'a> Input<'a> {
     /// may truncate, open it and use [`Input::reader`].
     pub fn path(path: impl AsRef<Path>) -> Self {
         let path = path.as_ref();
-        Self { name: path.display().to_string(), origin: Origin::Path(path.to_owned()) }
+        Self::new(path.display().to_string(), Origin::Path(path.to_owned()))
     }
 
     /// Bytes in memory, which are parsed where they are.
     pub fn bytes(bytes: &'a [u8]) -> Self {
-        Self { name: "<bytes>".into(), origin: Origin::Bytes(bytes) }
+        Self::new("<bytes>".into(), Origin::Bytes(bytes))
     }
 
     /// A stream, which is read on the calling thread and converted as it arrives.
     pub fn reader(reader: impl Read + 'a) -> Self {
-        Self { name: "<stream>".into(), origin: Origin::Reader(Box::new(reader)) }
+        Self::new("<stream>".into(), Origin::Reader(Box::new(reader)))
     }
 
     /// Sets what errors and results call this input.
@@ -60,8 +62,21 @@ impl<'a> Input<'a> {
         Self { name: name.into(), ..self }
     }
 
+    /// Sets when the trace began, for one that has no wall clock, as before Go 1.25.
+    pub fn started(self, time: SystemTime) -> Self {
+        Self { start_time: Some(time), ..self }
+    }
+
+    fn new(name: String, origin: Origin<'a>) -> Self {
+        Self { name, origin, start_time: None }
+    }
+
+    pub(crate) fn start_time(&self) -> Option<SystemTime> {
+        self.start_time
+    }
+
     pub(crate) fn stdin() -> Self {
-        Self { name: "stdin".into(), origin: Origin::Stdin }
+        Self::new("stdin".into(), Origin::Stdin)
     }
 
     /// For a pipe or device, a way to open it on another thread.

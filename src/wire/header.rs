@@ -48,6 +48,12 @@ impl Version {
         }
     }
 
+    /// The bytes that open a trace in this format.
+    pub fn header(self) -> [u8; HEADER_BYTES] {
+        let text = format!("go {} trace", &self.releases()[..4]);
+        std::array::from_fn(|index| text.as_bytes().get(index).copied().unwrap_or(0))
+    }
+
     /// Whether this is the format from before generations.
     pub fn is_legacy(self) -> bool {
         self < Self::Go122

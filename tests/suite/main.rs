@@ -7,6 +7,7 @@ mod batch;
 mod blame;
 #[cfg(feature = "cli")]
 mod command;
+mod comparison;
 mod conformance;
 mod damage;
 #[cfg(feature = "cli")]
@@ -18,7 +19,12 @@ mod formats;
 mod labels;
 mod limits;
 #[cfg(feature = "cli")]
+mod live;
+#[cfg(all(unix, feature = "cli"))]
+mod live_go;
+#[cfg(feature = "cli")]
 mod page;
+mod pieces;
 mod planted;
 mod properties;
 mod proto;

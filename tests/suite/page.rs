@@ -42,7 +42,11 @@ fn a_crowd_of_stacks_is_folded_with_its_total_kept() {
 fn charts_change_no_finding_and_no_thread_count_changes_the_page() {
     let trace = read("planted/shop.trace");
     let [one, many] = [1, 4].map(|threads| {
-        rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| page(&trace))
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build()
+            .unwrap()
+            .install(|| page(&trace))
     });
     assert!(one.0 == many.0);
     let plain = Options::new().diagnose(Input::bytes(&trace)).unwrap();

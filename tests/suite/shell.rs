@@ -1,9 +1,15 @@
-//! Runs the command.
+//! Runs the command, and talks to it.
 
 use std::fs;
-use std::io::Write;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::mpsc::Receiver;
+use std::time::{Duration, Instant};
+
+/// Only a test that is failing waits so long.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Run {
     pub code: i32,
@@ -51,4 +57,95 @@ pub fn outputs(folder: impl AsRef<Path>) -> Vec<String> {
     let mut names: Vec<_> = names.filter(|name| !name.ends_with(".out")).collect();
     names.sort();
     names
+}
+
+/// A process whose lines can be awaited, and that ends with the test.
+pub struct Running {
+    pub child: Child,
+    lines: Receiver<String>,
+}
+
+impl Running {
+    /// Its stdout and stderr make one list of lines.
+    pub fn start(mut command: Command) -> Self {
+        let (reader, writer) = std::io::pipe().unwrap();
+        let child = command
+            .stdin(Stdio::piped())
+            .stdout(writer.try_clone().unwrap())
+            .stderr(writer)
+            .spawn()
+            .unwrap();
+        let (sender, lines) = std::sync::mpsc::channel();
+        std::thread::spawn(move || {
+            BufReader::new(reader)
+                .lines()
+                .try_for_each(|line| sender.send(line.unwrap_or_default()))
+        });
+        Self { child, lines }
+    }
+
+    /// The next line that has `words`.
+    #[track_caller]
+    pub fn line_with(&self, words: &str) -> String {
+        let (since, mut passed) = (Instant::now(), Vec::new());
+        while let Ok(line) = self.lines.recv_timeout(PATIENCE.saturating_sub(since.elapsed())) {
+            if line.contains(words) {
+                return line;
+            }
+            passed.push(line);
+        }
+        panic!("no line has {words:?}: {passed:#?}");
+    }
+
+    #[cfg(unix)]
+    pub fn signal(&self, name: &str) {
+        let script = format!("kill -{name} {}", self.child.id());
+        assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+    }
+
+    /// How it ended, and the lines not yet taken.
+    pub fn finish(mut self) -> (ExitStatus, Vec<String>) {
+        wait_until(|| self.child.try_wait().unwrap().is_some());
+        (self.child.wait().unwrap(), self.lines.iter().collect())
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = (self.child.kill(), self.child.wait());
+    }
+}
+
+#[track_caller]
+pub fn wait_until(mut is_so: impl FnMut() -> bool) {
+    let since = Instant::now();
+    while !is_so() {
+        assert!(since.elapsed() < PATIENCE, "it did not come to pass");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// The status and body of the answer to these bytes.
+pub fn ask(address: &str, request: &str) -> (u16, Vec<u8>) {
+    let (mut stream, mut answer) = (TcpStream::connect(address).unwrap(), Vec::new());
+    stream.write_all(request.as_bytes()).unwrap();
+    stream.read_to_end(&mut answer).unwrap();
+    let body = answer.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap() + 4;
+    (String::from_utf8_lossy(&answer[9..12]).parse().unwrap(), answer.split_off(body))
+}
+
+pub fn get(address: &str, path: &str) -> (u16, Vec<u8>) {
+    ask(address, &format!("GET {path} HTTP/1.0\r\n\r\n"))
+}
+
+/// `--serve` on a free port, and its address.
+pub fn serve(arguments: &str) -> (Running, String) {
+    let server = Running::start(command(Path::new("."), &format!("{arguments} --serve 0")));
+    let address = server
+        .line_with("serving")
+        .split(" at http://")
+        .nth(1)
+        .unwrap()
+        .replace("/debug/pprof/", "");
+    (server, address)
 }

@@ -10,17 +10,16 @@ use regex::Regex;
 
 const EXAMPLES: &str = "\
 Examples:
-  trace2pprof trace.out                        Say what is wrong
-  trace2pprof trace.out --diagnose -o r.html   Write a report with a time axis
-  trace2pprof traces/ --diagnose               Find the bad trace among many
-  trace2pprof trace.out --fail-on critical     Fail a CI job on a hang or a leak
-  trace2pprof trace.out -o block.pb.gz         Write a profile for `go tool pprof`
-  trace2pprof -pprof=sync trace.out > s.pprof  The same, as `go tool trace` spells it
-  trace2pprof trace.out -t latency             Show where requests' time goes
-  trace2pprof trace.out --blame                Find who causes the waits
-  trace2pprof trace.out -t wall -o wall.svg    Draw all of every goroutine's time
-  trace2pprof traces/ -t all --out-dir out/    Convert a folder, to all four types
-  curl -s 'localhost:6060/debug/pprof/trace?seconds=5' | trace2pprof - -o block.pb.gz
+  trace2pprof trace.out                         Say what is wrong
+  trace2pprof http://localhost:6060             The same, from five seconds of a running server
+  trace2pprof trace.out --diagnose -o r.html    Write a report with a time axis
+  trace2pprof trace.out --fail-on critical      Fail a CI job on a hang or a leak
+  trace2pprof new.out --base old.out            Tell whether a change helped
+  trace2pprof URL --watch --out-dir incidents/  Catch the stall that comes once an hour
+  trace2pprof trace.out -o block.pb.gz          Write a profile for `go tool pprof`
+  trace2pprof -pprof=sync trace.out > s.pprof   The same, as `go tool trace` spells it
+  trace2pprof trace.out -t wall -o wall.svg     Draw all of every goroutine's time
+  trace2pprof traces/ -t all --out-dir out/     Convert a folder, to all four types
 
 Exit status: 0 on success, 1 on a failure, 2 on wrong usage, 3 for --fail-on.";
 
@@ -31,12 +30,15 @@ const PROFILE_OPTIONS: [&str; 14] = [
     "region", "reason", "focus", "ignore", "min_wait", "sort",
 ];
 
+/// The options that mean nothing for a trace with no end.
+const ONE_TRACE_OPTIONS: [&str; 7] = ["output", "format", "from", "to", "every", "base", "fail_on"];
+
 /// Says why a Go program is waiting, from its execution trace, and makes contention profiles.
 #[derive(Parser)]
 #[command(version, after_help = EXAMPLES, arg_required_else_help = true, max_term_width = 100)]
 #[command(group = ArgGroup::new("profile").args(PROFILE_OPTIONS).multiple(true))]
 pub struct Args {
-    /// Trace files or folders, or - for stdin; plain, gzip or zstd. Several are merged or ranked
+    /// Trace files, folders or URLs, or - for stdin. Several are merged or ranked
     #[arg(value_name = "TRACE", required_unless_present = "completions", value_hint = ValueHint::AnyPath)]
     pub inputs: Vec<PathBuf>,
 
@@ -44,9 +46,13 @@ pub struct Args {
     #[arg(long, conflicts_with = "profile")]
     pub diagnose: bool,
 
-    /// Diagnose, and exit with 3 on a finding this bad or worse
-    #[arg(long, value_name = "SEVERITY", conflicts_with = "profile")]
-    pub fail_on: Option<SeverityArg>,
+    /// Compare with an earlier trace
+    #[arg(long, value_name = "BEFORE", conflicts_with_all = ["profile", "out_dir"], value_hint = ValueHint::FilePath)]
+    pub base: Option<PathBuf>,
+
+    /// Diagnose, and exit with 3 on a finding this bad, or on a change for the worse
+    #[arg(long, value_name = "WHAT", conflicts_with = "profile", requires_if("worse", "base"))]
+    pub fail_on: Option<FailArg>,
 
     /// The profiles to make [default: sync]
     #[arg(short = 't', long = "type", alias = "pprof", value_name = "TYPE", value_delimiter = ',')]
@@ -59,6 +65,10 @@ pub struct Args {
     /// Convert each input apart, to DIR/NAME.TYPE.pb.gz
     #[arg(long, value_name = "DIR", conflicts_with = "output", value_hint = ValueHint::DirPath)]
     pub out_dir: Option<PathBuf>,
+
+    /// Write a profile for each interval of this length, as in 10s, to --out-dir
+    #[arg(long, value_name = "TIME", value_parser = duration, requires = "out_dir", conflicts_with_all = ["diagnose", "fail_on", "base"])]
+    pub every: Option<Duration>,
 
     /// The output format [default: by FILE's extension; text on a terminal; else pprof]
     #[arg(long)]
@@ -79,6 +89,32 @@ pub struct Args {
     /// Print a completion script for SHELL
     #[arg(long, value_name = "SHELL", exclusive = true)]
     pub completions: Option<clap_complete::Shell>,
+
+    /// How long a trace to take from a URL [default: 5]
+    #[arg(long, value_name = "N", value_parser = seconds, help_heading = "A running server")]
+    pub seconds: Option<f64>,
+
+    /// Send 'NAME: VALUE' with each request, or the lines of @FILE
+    #[arg(short = 'H', long = "header", value_name = "HEADER", help_heading = "A running server")]
+    pub headers: Vec<String>,
+
+    /// Print each new finding, and each request over --slower-than; save them to --out-dir
+    #[arg(long, conflicts_with_all = ONE_TRACE_OPTIONS, help_heading = "A running server")]
+    pub watch: bool,
+
+    /// How many MB of incidents --watch keeps
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = 1000,
+        requires = "watch",
+        help_heading = "A running server"
+    )]
+    pub keep_mb: u32,
+
+    /// Serve its profiles on PORT or HOST:PORT, as /debug/pprof/TYPE?seconds=N
+    #[arg(long, value_name = "ADDR", conflicts_with_all = ONE_TRACE_OPTIONS, conflicts_with_all = ["watch", "out_dir", "types", "diagnose"], help_heading = "A running server")]
+    pub serve: Option<String>,
 
     /// Add waits open at the end, begun before the trace, or before a goroutine's first run
     #[arg(long, help_heading = "What to count")]
@@ -153,9 +189,9 @@ pub struct Args {
     #[arg(long, help_heading = "Report")]
     pub sort: Option<SortArg>,
 
-    /// One of the [`PROFILE_OPTIONS`] was given.
+    /// Those of the [`PROFILE_OPTIONS`] that were given.
     #[arg(skip)]
-    pub wants_profile: bool,
+    pub profile_options: Vec<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -181,9 +217,10 @@ pub enum TypeArg {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum SeverityArg {
+pub enum FailArg {
     Critical,
     Warning,
+    Worse,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -194,6 +231,7 @@ pub enum FormatArg {
     Folded,
     Svg,
     Html,
+    Trace,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -218,6 +256,13 @@ fn duration(text: &str) -> Result<Duration, humantime::DurationError> {
     humantime::parse_duration(&format!("{}{text}", if text.starts_with('.') { "0" } else { "" }))
 }
 
+fn seconds(text: &str) -> Result<f64, &'static str> {
+    let seconds = text.trim_end_matches('s').parse().ok();
+    seconds
+        .filter(|seconds| (0.001..=1e6).contains(seconds))
+        .ok_or("give a number from 0.001 to 1000000")
+}
+
 impl Args {
     /// Parses the process's arguments, taking Go's `-pprof` for `--pprof`.
     pub fn from_env() -> Self {
@@ -232,6 +277,7 @@ impl Args {
             }
         }));
         let args = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-        Self { wants_profile: matches.contains_id("profile"), ..args }
+        let given = matches.get_many::<clap::Id>("profile").into_iter().flatten();
+        Self { profile_options: given.map(ToString::to_string).collect(), ..args }
     }
 }

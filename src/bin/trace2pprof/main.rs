@@ -1,26 +1,26 @@
 //! The `trace2pprof` command, a thin client of the library.
 
 mod args;
+mod jobs;
+mod live;
 mod messages;
+mod pieces;
 mod plan;
+mod signals;
 
 use std::error::Error;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::CommandFactory;
 use clap::error::ErrorKind;
-use rayon::prelude::*;
-use trace2pprof::{Batch, Diagnosis, Format, Output, Profile};
 
 use args::Args;
 use messages::Messages;
-use plan::{Destination, Plan};
+use plan::{Job, Plan};
 
-/// The shell's code for a process ended by Ctrl-C.
-const INTERRUPTED: i32 = 130;
-/// The code for a finding that `--fail-on` names.
+/// The code for what `--fail-on` names.
 const FOUND: u8 = 3;
 /// More threads than this gain nothing, and could exhaust the system.
 const MOST_THREADS: usize = 512;
@@ -34,149 +34,64 @@ fn main() -> ExitCode {
         clap_complete::generate(shell, &mut Args::command(), "trace2pprof", &mut script);
         return ExitCode::from(u8::from(to_stdout(|out| out.write_all(&script)).is_err()));
     }
-    let mut plan = Plan::new(&args)
+    let plan = Plan::new(&args)
         .unwrap_or_else(|usage| Args::command().error(ErrorKind::ArgumentConflict, usage).exit());
+    signals::listen();
+    let mut messages = Messages::new(args.quiet);
+    plan.warning.iter().for_each(|warning| messages.warning(warning));
 
-    // This fails only where the caller has chosen to ignore such signals, as nohup does.
-    let _ = ctrlc::try_set_handler(|| {
-        let _held = trace2pprof::hold_saves();
-        std::process::exit(INTERRUPTED);
+    let outcome = start_threads(&args).and_then(|()| run(&plan, &mut messages));
+    messages.end_progress();
+    let is_found = outcome.unwrap_or_else(|error| {
+        messages.error(error);
+        false
     });
+    ExitCode::from(match (messages.failed(), is_found) {
+        (true, _) => 1,
+        (_, true) => FOUND,
+        _ => 0,
+    })
+}
 
-    let add = |batch: Batch, input: &PathBuf| {
-        if input.as_os_str() == "-" { batch.stdin() } else { batch.path(input) }
-    };
-    let batch = args.inputs.iter().fold(Batch::new(), add);
-    let mut messages = Messages::new(args.quiet, batch.size());
-    messages.warn(plan.warning.into_iter().map(String::from).collect());
-    messages.skipped(batch.skipped());
-    plan.options = plan.options.progress(messages.advance());
-
-    let mut is_found = false;
-    let threads = args.jobs.map_or(0, |jobs| jobs.get().min(MOST_THREADS));
+fn start_threads(args: &Args) -> Outcome {
+    let from_env = || std::env::var("RAYON_NUM_THREADS").ok()?.parse().ok();
+    let threads = args.jobs.or_else(from_env).map_or(0, |jobs| jobs.get().min(MOST_THREADS));
     // Off the pool, this thread hands out work at once, and not only between jobs of its own.
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
-    let outcome = match if threads == 1 { pool.use_current_thread() } else { pool }.build_global() {
-        Ok(()) if plan.diagnoses => {
-            diagnose(&plan, batch, &mut messages).map(|found| is_found = found)
-        }
-        Ok(()) => convert(&plan, batch, &mut messages),
-        Err(error) => Err(format!("cannot start threads: {error}; try a lower -j").into()),
-    };
-    messages.end_progress();
-    if let Err(error) = outcome {
-        messages.error(error);
-    }
-    ExitCode::from(if messages.failed() {
-        1
-    } else if is_found {
-        FOUND
-    } else {
-        0
-    })
+    let pool = if threads == 1 && args.serve.is_none() { pool.use_current_thread() } else { pool };
+    Ok(pool
+        .build_global()
+        .map_err(|error| format!("cannot start threads: {error}; try a lower -j"))?)
 }
 
-/// Returns whether a finding is as bad as `--fail-on` says.
-fn diagnose(plan: &Plan, batch: Batch, messages: &mut Messages) -> Outcome<bool> {
-    let file = checked_files(plan, &batch)?.first();
-    let mut diagnoses = Vec::new();
-    let report = |result| match result {
-        Ok(diagnosis) => diagnoses.push(diagnosis),
-        Err(error) => messages.error(error),
-    };
-    match &plan.destination {
-        Destination::Folder(folder) => {
-            batch.write_diagnoses(&plan.options, &plan.output, folder, report)?
+/// Returns whether it found what `--fail-on` names.
+fn run(plan: &Plan, messages: &mut Messages) -> Outcome<bool> {
+    match &plan.job {
+        Job::Convert => jobs::convert(plan, messages)?,
+        Job::Diagnose => return jobs::diagnose(plan, messages),
+        Job::Compare => return jobs::compare(plan, messages),
+        Job::Cut => pieces::cut(plan, messages)?,
+        Job::Every(length, folder) => pieces::every(plan, *length, folder, messages)?,
+        Job::Watch(target, watch) => live::watch(target, watch, &plan.options, messages)?,
+        Job::Serve(target, address) => {
+            live::serve(address, target, plan.seconds, &plan.options, messages)?
         }
-        _ => batch.diagnose(&plan.options, report),
     }
-    messages.end_progress();
-    Diagnosis::rank(&mut diagnoses);
-    if !(plan.reports_on_screen && diagnoses.len() == 1) {
-        diagnoses
-            .iter()
-            .for_each(|diagnosis| messages.warn(diagnosis.trace().warnings().collect()));
-    }
-    match (file, &plan.destination) {
-        _ if diagnoses.is_empty() => {}
-        (Some(file), _) => plan.output.save_diagnoses(&diagnoses, file)?,
-        (None, Destination::Folder(_)) if messages.is_quiet() => {}
-        (None, Destination::Folder(_)) => {
-            to_stdout(|out| Output::new(Format::Text).write_diagnoses(&diagnoses, out))?
-        }
-        (None, _) => to_stdout(|out| plan.output.write_diagnoses(&diagnoses, out))?,
-    }
-    Ok(plan.fail_on.is_some()
-        && diagnoses.iter().any(|diagnosis| diagnosis.severity() >= plan.fail_on))
+    Ok(false)
 }
 
-/// The files that `-o` stands for, unless one of them, or stdout in their place, is a trace.
-fn checked_files<'p>(plan: &'p Plan, batch: &Batch) -> Outcome<&'p [PathBuf]> {
-    match &plan.destination {
-        Destination::Files(files) => {
-            files.iter().try_for_each(|file| batch.check_output(file))?;
-            return Ok(files);
-        }
-        // As in `trace2pprof t.out >> t.out`.
-        Destination::Stdout => batch.check_output("/dev/stdout")?,
-        Destination::Folder(_) => {}
-    }
-    Ok(&[])
+fn make_folder(folder: &Path) -> Outcome {
+    Ok(std::fs::create_dir_all(folder)
+        .map_err(|error| format!("{folder:?}: cannot write: {error}"))?)
 }
 
-fn convert(plan: &Plan, batch: Batch, messages: &mut Messages) -> Outcome {
-    if let Destination::Folder(folder) = &plan.destination {
-        return Ok(batch.write_each(
-            &plan.options,
-            &plan.output,
-            folder,
-            |result| match result {
-                Ok(written) => messages.profile(written.profile()),
-                Err(error) => messages.error(error),
-            },
-        )?);
-    }
-    let files = checked_files(plan, &batch)?;
-    let profiles = batch.merge(&plan.options).map_err(|error| match error {
-        trace2pprof::Error::Inputs { any_usable: true, .. } => {
-            format!("{error}\nnothing was merged; --out-dir converts each good trace apart")
-        }
-        _ => error.to_string(),
-    })?;
-    messages.end_progress();
-    let saves =
-        profiles.par_iter().zip(files).map(|(profile, file)| plan.output.save(profile, file));
-    let mut saves = saves.collect::<Vec<_>>().into_iter();
-    for (index, profile) in profiles.iter().enumerate() {
-        match saves.next() {
-            Some(saved) => saved?,
-            None => print(plan, profile, index > 0)?,
-        }
-        if !plan.reports_on_screen {
-            messages.profile(profile);
-        }
-    }
-    // Freeing a large profile takes a while, and the process is about to end.
-    std::mem::forget(profiles);
-    Ok(())
-}
-
-fn print(plan: &Plan, profile: &Profile, follows: bool) -> Outcome {
-    to_stdout(|out| {
-        if follows && plan.output.format() == Format::Text {
-            writeln!(out)?;
-        }
-        plan.output.write(profile, out)
-    })
-}
-
-/// A reader that has seen enough, such as `head`, is no failure.
-fn to_stdout(write: impl FnOnce(&mut io::StdoutLock<'_>) -> io::Result<()>) -> Outcome {
+/// Returns whether stdout is still open. A reader that has seen enough, such as `head`, is no failure.
+fn to_stdout(write: impl FnOnce(&mut io::StdoutLock<'_>) -> io::Result<()>) -> Outcome<bool> {
     let mut out = io::stdout().lock();
     match write(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(format!("stdout: cannot write: {error}").into())
         }
-        _ => Ok(()),
+        outcome => Ok(outcome.is_ok()),
     }
 }

@@ -20,21 +20,18 @@ pub struct Messages {
 }
 
 impl Messages {
-    /// `size` is that of all inputs, if known.
-    pub fn new(quiet: bool, size: Option<u64>) -> Self {
+    pub fn new(quiet: bool) -> Self {
+        Self { bar: ProgressBar::hidden(), quiet, last_warnings: Vec::new(), failed: false }
+    }
+
+    /// Returns what moves the bar on. `size` is that of all inputs, if known.
+    pub fn progress(&mut self, size: Option<u64>) -> impl Fn(u64) + Send + Sync + use<> {
         let template = match size {
             Some(_) => "{wide_bar} {bytes}/{total_bytes}, {eta} left",
             None => "{spinner} {bytes} read",
         };
-        let style =
-            ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-        let bar =
-            ProgressBar::with_draw_target(size, ProgressDrawTarget::hidden()).with_style(style);
-        Self { bar, quiet, last_warnings: Vec::new(), failed: false }
-    }
-
-    /// Moves the bar on. indicatif draws it only on a terminal.
-    pub fn advance(&self) -> impl Fn(u64) + Send + Sync + 'static {
+        self.bar = ProgressBar::with_draw_target(size, ProgressDrawTarget::hidden())
+            .with_style(style(template));
         let (bar, quiet, shown) = (self.bar.clone(), self.quiet, std::sync::Once::new());
         move |bytes| {
             if !quiet && bar.elapsed() >= BAR_DELAY {
@@ -42,6 +39,25 @@ impl Messages {
             }
             bar.inc(bytes);
         }
+    }
+
+    /// A bar whose position is the bytes fetched. indicatif draws it only on a terminal.
+    pub fn capturing(&self, seconds: Option<f64>) -> ProgressBar {
+        let length = seconds.map_or(String::new(), |seconds| format!(" of {seconds}s"));
+        let template =
+            format!("{{spinner}} capturing: {{elapsed}}{length}, {{bytes}}; Ctrl-C ends it early");
+        let bar = if self.quiet { ProgressBar::hidden() } else { ProgressBar::no_length() };
+        bar.with_style(style(&template))
+    }
+
+    pub fn note(&self, note: impl Display) {
+        if !self.quiet {
+            self.print(format_args!("note: {note}"));
+        }
+    }
+
+    pub fn warning(&self, warning: impl Display) {
+        self.print(format_args!("warning: {warning}"));
     }
 
     pub fn end_progress(&self) {
@@ -74,9 +90,10 @@ impl Messages {
         }
     }
 
+    /// Prints them unless they are those of the last call.
     pub fn warn(&mut self, warnings: Vec<String>) {
         if warnings != self.last_warnings {
-            warnings.iter().for_each(|warning| self.print(format_args!("warning: {warning}")));
+            warnings.iter().for_each(|warning| self.warning(warning));
             self.last_warnings = warnings;
         }
     }
@@ -85,10 +102,7 @@ impl Messages {
         self.warn(profile.warnings().chain(profile.unmatched_notices()).collect());
         if !self.quiet {
             self.print(profile.summary());
-            profile
-                .left_out_notice()
-                .into_iter()
-                .for_each(|notice| self.print(format_args!("note: {notice}")));
+            profile.left_out_notice().into_iter().for_each(|notice| self.note(notice));
         }
     }
 
@@ -96,4 +110,8 @@ impl Messages {
     fn print(&self, line: impl Display) {
         self.bar.suspend(|| drop(std::io::stderr().write_all(format!("{line}\n").as_bytes())));
     }
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar())
 }

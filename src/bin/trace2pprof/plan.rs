@@ -3,10 +3,33 @@
 use std::fs::OpenOptions;
 use std::io::{IsTerminal, stdout};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use trace2pprof::{Filter, Format, Label, Options, Output, ProfileType, Severity, Sort};
+use trace2pprof::{Diagnosis, Filter, Format, Label, Options, Output, ProfileType, Severity, Sort};
 
-use crate::args::{Args, FormatArg, LabelArg, SeverityArg, SortArg, TypeArg};
+use crate::args::{Args, FailArg, FormatArg, LabelArg, SortArg, TypeArg};
+use crate::live::{Headers, Target, Watch};
+
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(10);
+
+pub enum Source {
+    Stdin,
+    Path(PathBuf),
+    Url(Target),
+}
+
+pub enum Job {
+    Convert,
+    Diagnose,
+    /// The first source is the base.
+    Compare,
+    Cut,
+    /// With the intervals' length and their folder.
+    Every(Duration, PathBuf),
+    Watch(Target, Watch),
+    /// With the address to listen on.
+    Serve(Target, String),
+}
 
 pub enum Destination {
     Stdout,
@@ -16,31 +39,84 @@ pub enum Destination {
 }
 
 pub struct Plan {
+    pub job: Job,
+    pub sources: Vec<Source>,
+    pub seconds: Option<f64>,
     pub options: Options,
     pub output: Output,
     pub destination: Destination,
     pub warning: Option<&'static str>,
-    pub diagnoses: bool,
-    pub fail_on: Option<Severity>,
+    pub fail_on: Option<FailArg>,
     /// The report goes to the terminal, and says all that stderr would.
     pub reports_on_screen: bool,
+}
+
+impl Source {
+    fn parse(argument: &Path, headers: &Headers) -> Result<Self, String> {
+        Ok(match Target::parse(argument, headers)? {
+            Some(target) => Self::Url(target),
+            None if argument.as_os_str() == "-" => Self::Stdin,
+            None => Self::Path(argument.to_owned()),
+        })
+    }
+
+    pub fn target(&self) -> Option<&Target> {
+        if let Self::Url(target) = self { Some(target) } else { None }
+    }
+}
+
+impl Job {
+    /// `is_on_screen` says that the result goes to a terminal, for want of any other place.
+    fn of(args: &Args, sources: &[Source], is_on_screen: bool) -> Result<Self, String> {
+        let has_options =
+            |allowed: &str| args.profile_options.iter().any(|option| option != allowed);
+        let target = |option| match sources {
+            [Source::Url(target)] => Ok(target.clone()),
+            _ => Err(format!("{option} takes one URL, as in http://localhost:6060")),
+        };
+        let is_one =
+            matches!(sources, [one] if !matches!(one, Source::Path(path) if path.is_dir()));
+        let diagnoses = args.diagnose || args.fail_on.is_some() || args.base.is_some();
+        let is_bare = !has_options("") && args.top.is_none() && args.format.is_none();
+        Ok(match (args.format, args.every.zip(args.out_dir.clone()), &args.serve) {
+            (.., Some(address)) => Self::Serve(target("--serve")?, address.clone()),
+            _ if args.watch && has_options("slower_than") => return Err("only --request and --slower-than narrow --watch".into()),
+            _ if args.watch => {
+                let (slower_than, folder, seconds) = (args.slower_than, args.out_dir.clone(), args.seconds);
+                Self::Watch(target("--watch")?, Watch { slower_than, folder, most_bytes: u64::from(args.keep_mb) * 1_000_000, seconds })
+            }
+            (Some(FormatArg::Trace), ..) if is_one && !(diagnoses || has_options("") || args.request.is_some() || args.out_dir.is_some()) => Self::Cut,
+            (Some(FormatArg::Trace), ..) => return Err("--format trace cuts one trace to -o FILE or stdout, and only --from and --to narrow it".into()),
+            (Some(FormatArg::Html), every, _) if has_options("") || every.is_some() => return Err("a page has every profile, so only --request, --from and --to narrow it".into()),
+            (_, Some((length, folder)), _) if is_one && length >= SHORTEST_INTERVAL => Self::Every(length, folder),
+            (_, Some(_), _) => return Err("--every takes one trace, and a time of 10ms or more".into()),
+            _ if args.base.is_some() && sources.len() != 2 => return Err("--base compares one trace with one".into()),
+            _ if args.base.is_some() => Self::Compare,
+            (Some(FormatArg::Html), ..) => Self::Diagnose,
+            _ if diagnoses || (is_bare && is_on_screen) => Self::Diagnose,
+            _ => Self::Convert,
+        })
+    }
 }
 
 impl Plan {
     /// An error is one of usage.
     pub fn new(args: &Args) -> Result<Self, String> {
+        let headers = Headers::parse(&args.headers)?;
+        let sources =
+            args.base.iter().chain(&args.inputs).map(|input| Source::parse(input, &headers));
+        let sources = sources.collect::<Result<Vec<_>, _>>()?;
         let types = types(&args.types);
         let file = args.output.as_deref().filter(|&path| path != "-");
         let to_stdout = file.is_none() && args.out_dir.is_none();
         let on_terminal = to_stdout && stdout().is_terminal();
-        let is_bare = !args.wants_profile && args.top.is_none() && args.format.is_none();
-        let diagnoses = args.diagnose
-            || args.fail_on.is_some()
-            || matches!(args.format, Some(FormatArg::Html))
-            || (is_bare && on_terminal && args.output.is_none());
+        let job = Job::of(args, &sources, on_terminal && args.output.is_none())?;
+        let diagnoses = matches!(job, Job::Diagnose | Job::Compare);
         let is_named_as_page = file.is_some_and(|file| has_extension(file, &["html", "htm"]));
+        let is_named_as_pprof =
+            file.is_some_and(|file| has_extension(file, &["gz", "pb", "pprof", "prof"]));
         let format = match args.format {
-            Some(FormatArg::Pprof) => Format::Pprof,
+            Some(FormatArg::Pprof | FormatArg::Trace) => Format::Pprof,
             Some(FormatArg::Text) => Format::Text,
             Some(FormatArg::Json) => Format::Json,
             Some(FormatArg::Folded) => Format::Folded,
@@ -49,31 +125,27 @@ impl Plan {
             None if diagnoses && is_named_as_page => Format::Html,
             None if on_terminal && args.output.is_none() => Format::Text,
             None => match file.map_or(Format::Pprof, Format::of_path) {
-                Format::Pprof
-                    if diagnoses
-                        && !file.is_some_and(|file| {
-                            has_extension(file, &["gz", "pb", "pprof", "prof"])
-                        }) =>
-                {
-                    Format::Text
-                }
+                Format::Pprof if diagnoses && !is_named_as_pprof => Format::Text,
                 format => format,
             },
         };
 
+        if (args.seconds.is_some() || !args.headers.is_empty())
+            && !sources.iter().any(|source| source.target().is_some())
+        {
+            return Err(
+                "--seconds and --header are for a URL, which begins with http:// or https://"
+                    .into(),
+            );
+        }
         if diagnoses && !format.shows_diagnosis() {
             return Err("a diagnosis is text, JSON or HTML; use --format, or -o FILE.txt, FILE.json or FILE.html".into());
         }
-        if format == Format::Html && args.wants_profile {
-            return Err(
-                "a page has every profile, so only --request, --from and --to narrow it".into()
-            );
-        }
         if format == Format::Pprof && (on_terminal || file.is_some_and(is_terminal)) {
-            return Err(
-                "pprof is binary and will not go to a terminal; use -o FILE, or --format text"
-                    .into(),
-            );
+            let what = if matches!(job, Job::Cut) { "a trace" } else { "pprof" };
+            return Err(format!(
+                "{what} is binary and will not go to a terminal; use -o FILE, or --format text"
+            ));
         }
         if to_stdout && types.len() > 1 && !matches!(format, Format::Text | Format::Json) {
             return Err(
@@ -84,7 +156,7 @@ impl Plan {
         if args.to.is_some_and(|to| to <= args.from.unwrap_or_default()) {
             return Err("--to must be later than --from and than the trace's start".into());
         }
-        if args.inputs.iter().filter(|&input| input == Path::new("-")).count() > 1 {
+        if sources.iter().filter(|source| matches!(source, Source::Stdin)).count() > 1 {
             return Err("stdin (-) can be read only once".into());
         }
 
@@ -109,15 +181,23 @@ impl Plan {
             warning: (is_named_as_page && format == Format::Pprof && args.format.is_none()).then_some("the file gets a pprof profile, whatever its name; for a page, use --diagnose -o FILE.html"),
             output: output(args, format, on_terminal),
             destination,
-            diagnoses,
-            fail_on: args.fail_on.map(|severity| match severity {
-                SeverityArg::Critical => Severity::Critical,
-                SeverityArg::Warning => Severity::Warning,
-            }),
+            job,
+ sources,
+ seconds: args.seconds,
+ fail_on: args.fail_on,
             reports_on_screen: on_terminal
                 && format == Format::Text
                 && std::io::stderr().is_terminal(),
         })
+    }
+
+    /// Whether a finding is as bad as `--fail-on` says.
+    pub fn fails_on(&self, diagnosis: &Diagnosis) -> bool {
+        match self.fail_on {
+            Some(FailArg::Critical) => diagnosis.severity() >= Some(Severity::Critical),
+            Some(FailArg::Warning) => diagnosis.severity() >= Some(Severity::Warning),
+            _ => false,
+        }
     }
 }
 
@@ -151,7 +231,7 @@ fn options(args: &Args) -> Options {
         .hide_idle(args.hide_idle)
         .strict(args.strict)
         .from(args.from.unwrap_or_default())
-        .to(args.to.unwrap_or(std::time::Duration::MAX))
+        .to(args.to.unwrap_or(Duration::MAX))
         .min_wait(args.min_wait.unwrap_or_default());
     if let Some(latency) = args.slower_than {
         options = options.slower_than(latency);

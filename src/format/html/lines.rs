@@ -6,10 +6,11 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::stacks::Stacks;
-use crate::aggregate::Tally;
-use crate::chart::{Bins, FOLDED, Grid, Hue, View};
+use crate::aggregate::{Bins, Grid, Tally};
+use crate::chart::{Hue, View};
 use crate::diagnosis::Chart;
 use crate::profile::Frame;
+use crate::text::FOLDED;
 
 /// A line with less than this part of its view can be seen in no range.
 const SMALLEST: f64 = 1e-7;

@@ -1,5 +1,6 @@
 //! One page that opens from disk and fetches nothing. Its script draws all of it from embedded JSON.
 
+mod comparison;
 mod lines;
 mod stacks;
 mod trace;
@@ -7,11 +8,13 @@ mod trace;
 use std::io::{self, Write};
 
 use super::{Format, Output};
-use crate::diagnosis::Diagnosis;
+use crate::diagnosis::{Comparison, Diagnosis};
 use crate::text::Printable;
 
 /// No page is larger.
 const MOST_BYTES: usize = 4_800_000;
+/// A page lists so many names of requests.
+const MOST_NAMES: usize = 50;
 const COMMON_SCRIPT: &str = concat!(include_str!("page/common.js"), include_str!("page/flame.js"));
 const TRACE_SCRIPT: &str = concat!(
     include_str!("page/selection.js"),
@@ -35,6 +38,14 @@ pub fn write(diagnosis: &Diagnosis, writer: impl Write) -> io::Result<()> {
         }
     }
     write_page(diagnosis.trace().name(), &text, &data, TRACE_SCRIPT, writer)
+}
+
+pub fn write_comparison(comparison: &Comparison, writer: impl Write) -> io::Result<()> {
+    let mut text = Vec::new();
+    Output::new(Format::Text).write_comparison(comparison, &mut text)?;
+    let (name, data) =
+        (comparison.after().trace().name(), embed(&comparison::document(comparison))?);
+    write_page(name, &text, &data, include_str!("page/comparison.js"), writer)
 }
 
 /// JSON that cannot end its `script` element.

@@ -4,6 +4,7 @@ use std::time::UNIX_EPOCH;
 
 use serde_json::{Value, json};
 
+use super::MOST_NAMES;
 use super::lines::{Row, rows};
 use super::stacks::{Stacks, shown};
 use crate::chart::Slow;
@@ -14,7 +15,6 @@ use crate::text::is_unprintable;
 
 /// The bytes for stacks and their sums, of which the slowest requests may take a quarter.
 const ROOM: usize = 3_600_000;
-const MOST_NAMES: usize = 50;
 
 #[derive(serde::Serialize)]
 pub struct Document {

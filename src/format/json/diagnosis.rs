@@ -9,7 +9,7 @@ use crate::diagnosis::{self, Diagnosis, FindingKind, LatencyCause, Party, Reques
 use crate::options::nanos;
 
 #[derive(Serialize)]
-struct Document<'a> {
+pub(super) struct Document<'a> {
     duration_ns: u64,
     traces: [Trace<'a>; 1],
     warnings: Vec<String>,
@@ -20,7 +20,7 @@ struct Document<'a> {
 }
 
 #[derive(Serialize)]
-struct Finding<'a> {
+pub(super) struct Finding<'a> {
     kind: &'static str,
     severity: &'static str,
     summary: &'a str,
@@ -41,11 +41,12 @@ struct Stack<'a> {
 }
 
 #[derive(Serialize)]
-struct Requests<'a> {
+pub(super) struct Requests<'a> {
     name: &'a str,
     count: u64,
     unfinished: u64,
     total_ns: u64,
+    mean_ns: Option<u64>,
     p50_ns: Option<u64>,
     p99_ns: Option<u64>,
     max_ns: Option<u64>,
@@ -76,7 +77,11 @@ struct Runtime {
 }
 
 pub fn write(diagnosis: &Diagnosis, writer: impl Write) -> io::Result<()> {
-    let document = Document {
+    write_line(&document(diagnosis), writer)
+}
+
+pub(super) fn document(diagnosis: &Diagnosis) -> Document<'_> {
+    Document {
         duration_ns: nanos(diagnosis.duration()),
         traces: [trace(diagnosis.trace())],
         warnings: diagnosis.trace().warnings().collect(),
@@ -84,11 +89,10 @@ pub fn write(diagnosis: &Diagnosis, writer: impl Write) -> io::Result<()> {
         findings: diagnosis.findings().iter().map(finding).collect(),
         requests: diagnosis.requests().iter().map(requests).collect(),
         runtime: runtime(diagnosis.runtime()),
-    };
-    write_line(&document, writer)
+    }
 }
 
-fn finding(finding: &diagnosis::Finding) -> Finding<'_> {
+pub(super) fn finding(finding: &diagnosis::Finding) -> Finding<'_> {
     Finding {
         kind: finding.kind().name(),
         severity: finding.severity().name(),
@@ -111,12 +115,13 @@ fn stack(party: &Party) -> Stack<'_> {
     }
 }
 
-fn requests(requests: &RequestSummary) -> Requests<'_> {
+pub(super) fn requests(requests: &RequestSummary) -> Requests<'_> {
     Requests {
         name: requests.name(),
         count: requests.count(),
         unfinished: requests.unfinished(),
         total_ns: nanos(requests.time()),
+        mean_ns: requests.mean().map(nanos),
         p50_ns: requests.p50().map(nanos),
         p99_ns: requests.p99().map(nanos),
         max_ns: requests.max().map(nanos),

@@ -1,5 +1,6 @@
 //! One JSON object for a profile. Its fields are a promise: add to them, and change none.
 
+pub mod comparison;
 pub mod diagnosis;
 
 use std::collections::BTreeMap;

@@ -84,7 +84,7 @@ pub fn write_ranking(
     Ok(())
 }
 
-fn style(severity: Severity) -> Style {
+pub(super) fn style(severity: Severity) -> Style {
     match severity {
         Severity::Critical => Style::Grave,
         Severity::Warning => Style::Alert,
@@ -166,18 +166,10 @@ fn write_requests(
         return Ok(());
     }
     let time = |time: Option<Duration>| time.map_or("-".into(), brief);
-    let name = |request: &RequestSummary| {
-        let name = if request.name().starts_with('/') {
-            request.name()
-        } else {
-            go_names::without_path(request.name())
-        };
-        cut(&Printable(name).to_string(), page.width / 3)
-    };
     let row = |request: &RequestSummary| {
         let [count, open] = [request.count(), request.unfinished()].map(|count| count.to_string());
         [
-            name(request),
+            request_name(request.name(), page.width / 3),
             count,
             open,
             time(request.p50()),
@@ -216,6 +208,12 @@ fn write_requests(
         )])?;
     }
     Ok(())
+}
+
+/// A function has no import path, and a URL's path is whole.
+pub(super) fn request_name(name: &str, room: usize) -> String {
+    let name = if name.starts_with('/') { name } else { go_names::without_path(name) };
+    cut(&Printable(name).to_string(), room)
 }
 
 pub fn why_slower(request: &RequestSummary) -> String {

@@ -1,6 +1,7 @@
 //! The report: what is waiting, where, and since when.
 
 mod callers;
+pub mod comparison;
 pub mod diagnosis;
 mod page;
 mod places;

@@ -69,6 +69,20 @@ interface Trace extends Stacks {
   rows: Row[];
 }
 
+/** Each stack, with its time before and after. */
+type Changes = [stack: number, before: number, after: number][];
+
+interface Comparison extends Stacks {
+  sides: string[];
+  headline: string;
+  warnings: string[];
+  requests: { name: string; verdict: string; figures: string[]; causes: string[]; flame: Changes }[];
+  unlisted: number;
+  added: Pick<Finding, "kind" | "severity" | "summary">[];
+  gone: Pick<Finding, "kind" | "severity" | "summary">[];
+  waiting: Changes;
+}
+
 /** A box of a flame graph. `parts` divides its amount in a way that its page chooses. */
 interface Box {
   name: string;

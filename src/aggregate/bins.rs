@@ -1,6 +1,6 @@
 //! One quantity over time.
 
-use crate::aggregate::Tally;
+use super::stat::Tally;
 
 /// Widths are this times a power of two, so that edges are round numbers of milliseconds.
 const NARROWEST: u64 = 15_625;

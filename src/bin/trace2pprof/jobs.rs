@@ -1,0 +1,146 @@
+//! The jobs that read all their inputs whole: converting, diagnosing and comparing.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+use trace2pprof::{Batch, Comparison, Diagnosis, Format, Options, Output, Profile, Verdict};
+
+use crate::args::FailArg;
+use crate::messages::Messages;
+use crate::plan::{Destination, Plan, Source};
+use crate::{Outcome, live, to_stdout};
+
+/// The inputs, with a trace taken from each URL, and the options with a progress bar.
+fn gather(plan: &Plan, messages: &mut Messages) -> (Batch, Options) {
+    let targets: Vec<_> = plan.sources.iter().filter_map(Source::target).collect();
+    let mut captures = live::capture(&targets, plan.seconds, messages).into_iter();
+    let batch = plan.sources.iter().fold(Batch::new(), |batch, source| match source {
+        Source::Stdin => batch.stdin(),
+        Source::Path(path) => batch.path(path),
+        Source::Url(target) => {
+            captures.by_ref().take(1).fold(batch, |batch, open| batch.input(&target.name, open))
+        }
+    });
+    messages.skipped(batch.skipped());
+    let options = plan.options.clone().progress(messages.progress(batch.size()));
+    (batch, options)
+}
+
+/// The files that `-o` stands for, unless one of them, or stdout in their place, is a trace.
+pub fn checked_files<'p>(plan: &'p Plan, batch: &Batch) -> Outcome<&'p [PathBuf]> {
+    match &plan.destination {
+        Destination::Files(files) => {
+            files.iter().try_for_each(|file| batch.check_output(file))?;
+            return Ok(files);
+        }
+        // As in `trace2pprof t.out >> t.out`.
+        Destination::Stdout => batch.check_output("/dev/stdout")?,
+        Destination::Folder(_) => {}
+    }
+    Ok(&[])
+}
+
+pub fn convert(plan: &Plan, messages: &mut Messages) -> Outcome {
+    let (batch, options) = gather(plan, messages);
+    if let Destination::Folder(folder) = &plan.destination {
+        return Ok(batch.write_each(&options, &plan.output, folder, |result| match result {
+            Ok(written) => messages.profile(written.profile()),
+            Err(error) => messages.error(error),
+        })?);
+    }
+    let files = checked_files(plan, &batch)?;
+    let profiles = batch.merge(&options).map_err(|error| match error {
+        trace2pprof::Error::Inputs { any_usable: true, .. } => {
+            format!("{error}\nnothing was merged; --out-dir converts each good trace apart")
+        }
+        _ => error.to_string(),
+    })?;
+    messages.end_progress();
+    let saves =
+        profiles.par_iter().zip(files).map(|(profile, file)| plan.output.save(profile, file));
+    let mut saves = saves.collect::<Vec<_>>().into_iter();
+    for (index, profile) in profiles.iter().enumerate() {
+        match saves.next() {
+            Some(saved) => saved?,
+            None => print(plan, profile, index > 0)?,
+        }
+        if !plan.reports_on_screen {
+            messages.profile(profile);
+        }
+    }
+    // Freeing a large profile takes a while, and the process is about to end.
+    std::mem::forget(profiles);
+    Ok(())
+}
+
+fn print(plan: &Plan, profile: &Profile, follows: bool) -> Outcome {
+    to_stdout(|out| {
+        if follows && plan.output.format() == Format::Text {
+            writeln!(out)?;
+        }
+        plan.output.write(profile, out)
+    })
+    .map(drop)
+}
+
+/// Returns whether a finding is as bad as `--fail-on` says.
+pub fn diagnose(plan: &Plan, messages: &mut Messages) -> Outcome<bool> {
+    let (batch, options) = gather(plan, messages);
+    let file = checked_files(plan, &batch)?.first();
+    let mut diagnoses = Vec::new();
+    let report = |result| match result {
+        Ok(diagnosis) => diagnoses.push(diagnosis),
+        Err(error) => messages.error(error),
+    };
+    match &plan.destination {
+        Destination::Folder(folder) => {
+            batch.write_diagnoses(&options, &plan.output, folder, report)?
+        }
+        _ => batch.diagnose(&options, report),
+    }
+    messages.end_progress();
+    Diagnosis::rank(&mut diagnoses);
+    if !(plan.reports_on_screen && diagnoses.len() == 1) {
+        diagnoses
+            .iter()
+            .for_each(|diagnosis| messages.warn(diagnosis.trace().warnings().collect()));
+    }
+    match (file, &plan.destination) {
+        _ if diagnoses.is_empty() => {}
+        (Some(file), _) => plan.output.save_diagnoses(&diagnoses, file)?,
+        (None, Destination::Folder(_)) if messages.is_quiet() => {}
+        (None, Destination::Folder(_)) => {
+            _ = to_stdout(|out| Output::new(Format::Text).write_diagnoses(&diagnoses, out))?
+        }
+        (None, _) => _ = to_stdout(|out| plan.output.write_diagnoses(&diagnoses, out))?,
+    }
+    Ok(diagnoses.iter().any(|diagnosis| plan.fails_on(diagnosis)))
+}
+
+/// Returns whether the change, or a finding after it, is as bad as `--fail-on` says.
+pub fn compare(plan: &Plan, messages: &mut Messages) -> Outcome<bool> {
+    let (batch, options) = gather(plan, messages);
+    let (file, mut results) = (checked_files(plan, &batch)?.first(), Vec::new());
+    batch.diagnose(&options, |result| results.push(result));
+    messages.end_progress();
+    let diagnoses = results.into_iter().collect::<Result<Vec<_>, _>>()?;
+    let [before, after] = <[_; 2]>::try_from(diagnoses).map_err(|all| {
+        format!(
+            "--base compares one trace with one, and these inputs hold {}; name two single traces",
+            all.len()
+        )
+    })?;
+    if !plan.reports_on_screen {
+        messages.warn(before.trace().warnings().chain(after.trace().warnings()).collect());
+    }
+    let (comparison, mut bytes) = (Comparison::new(before, after), Vec::new());
+    plan.output.write_comparison(&comparison, &mut bytes)?;
+    match file {
+        Some(file) => trace2pprof::save_file(file, &bytes[..])?,
+        None => _ = to_stdout(|out| out.write_all(&bytes))?,
+    }
+    let is_worse =
+        matches!(plan.fail_on, Some(FailArg::Worse)) && comparison.verdict() == Verdict::Worse;
+    Ok(is_worse || plan.fails_on(comparison.after()))
+}

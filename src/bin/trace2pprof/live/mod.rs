@@ -1,0 +1,28 @@
+//! Traces of a running server: fetched once, watched, or served as profiles.
+
+mod capture;
+mod feed;
+mod incidents;
+mod recording;
+mod scrape;
+mod serve;
+mod socket;
+mod target;
+mod tls;
+mod watch;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+pub use capture::capture;
+pub use feed::follow;
+pub use serve::serve;
+pub use target::{Headers, Target};
+pub use watch::{Watch, watch};
+
+/// How often a thread that waits looks whether it should stop.
+pub const TICK: Duration = Duration::from_millis(100);
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

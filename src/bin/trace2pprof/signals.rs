@@ -1,0 +1,94 @@
+//! Ends the process on a signal with no temporary file left, unless a capture asks to end by itself.
+
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, Ordering::SeqCst};
+
+/// Which signals, for now, only ask for an early end. A second one is never deferred.
+#[derive(Clone, Copy)]
+pub enum Defer {
+    Nothing,
+    Interrupt,
+    InterruptAndTerminate,
+}
+
+const INTERRUPT: i32 = 2;
+const TERMINATE: i32 = 15;
+
+static DEFER: AtomicU8 = AtomicU8::new(Defer::Nothing as u8);
+static DEFERRED: AtomicI32 = AtomicI32::new(0);
+static SUSPENDING: AtomicBool = AtomicBool::new(false);
+
+pub fn defer(which: Defer) {
+    DEFER.store(which as u8, SeqCst);
+}
+
+/// Whether a deferred signal has come.
+pub fn is_ending() -> bool {
+    DEFERRED.load(SeqCst) != 0
+}
+
+/// Whether Ctrl-Z is about to stop the process, which then could not drain a target.
+pub fn is_suspending() -> bool {
+    SUSPENDING.load(SeqCst)
+}
+
+/// Ends the process by the deferred signal, if one has come.
+pub fn end_if_asked() {
+    if is_ending() {
+        let signal = DEFERRED.load(SeqCst);
+        end(signal);
+        std::process::exit(128 + signal);
+    }
+}
+
+fn take(signal: i32) {
+    let least = match signal {
+        INTERRUPT => Defer::Interrupt as u8,
+        TERMINATE => Defer::InterruptAndTerminate as u8,
+        _ => u8::MAX,
+    };
+    if DEFER.load(SeqCst) < least || DEFERRED.swap(signal, SeqCst) != 0 {
+        end(signal);
+    }
+}
+
+/// Call this before any other thread starts, since each takes its blocked signals from its parent.
+#[cfg(unix)]
+pub fn listen() {
+    use nix::sys::signal::{SigSet, Signal};
+    let signals =
+        SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGTSTP]);
+    let listen = move || {
+        while let Ok(signal) = signals.wait() {
+            SUSPENDING.store(signal == Signal::SIGTSTP, SeqCst);
+            if is_suspending() {
+                std::thread::sleep(2 * crate::live::TICK);
+            }
+            take(signal as i32);
+            SUSPENDING.store(false, SeqCst);
+        }
+    };
+    if signals.thread_block().is_ok() && std::thread::Builder::new().spawn(listen).is_err() {
+        let _ = signals.thread_unblock();
+    }
+}
+
+/// Lets the signal do what it would have done: a shell ends its loop only if the signal itself
+/// ended the command. This returns if the signal was ignored from the start, as under `nohup`.
+#[cfg(unix)]
+fn end(signal: i32) {
+    use nix::sys::signal::{SigSet, Signal, raise};
+    let Ok(signal) = Signal::try_from(signal) else { return };
+    let (_held, only) = (trace2pprof::hold_saves(), SigSet::from(signal));
+    let _ = (only.thread_unblock(), raise(signal), only.thread_block());
+}
+
+#[cfg(windows)]
+pub fn listen() {
+    let _ = ctrlc::set_handler(|| take(INTERRUPT));
+}
+
+#[cfg(windows)]
+fn end(signal: i32) {
+    let _held = trace2pprof::hold_saves();
+    std::process::exit(128 + signal);
+}

@@ -1,0 +1,147 @@
+//! Takes a trace apart into generations that are traces in themselves.
+
+use std::ops::{ControlFlow, Range};
+use std::task::Poll;
+use std::time::Duration;
+
+use super::fold::Prepared;
+use super::queue::help;
+use crate::error::{Failure, Result};
+use crate::generation::Framed;
+use crate::options::Options;
+use crate::profile::TraceInfo;
+use crate::source::Input;
+use crate::wire::header::HEADER_BYTES;
+
+/// A generation whose last batch begins this long before the window is passed over unread.
+const NEAR: u64 = 2_000_000_000;
+
+/// One generation of a trace, which is about a second, as it was written.
+///
+/// Its header, and the bytes of a run of excerpts that each [follow](Self::follows) the last,
+/// are a trace that `go tool trace` opens.
+#[derive(Clone)]
+pub struct Excerpt {
+    header: [u8; HEADER_BYTES],
+    bytes: Vec<u8>,
+    span: Range<u64>,
+    follows: bool,
+}
+
+impl Excerpt {
+    /// The bytes that open its trace.
+    pub fn header(&self) -> &[u8] {
+        &self.header
+    }
+
+    /// Its batches.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// From its first event to its last, in the time of its trace.
+    pub fn span(&self) -> Range<Duration> {
+        Duration::from_nanos(self.span.start)..Duration::from_nanos(self.span.end)
+    }
+
+    /// Whether it comes next after the excerpt before, with no damage between and in one trace.
+    pub fn follows(&self) -> bool {
+        self.follows
+    }
+}
+
+impl std::fmt::Debug for Excerpt {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Excerpt").field("span", &self.span()).finish_non_exhaustive()
+    }
+}
+
+impl Options {
+    /// Calls `each` with every whole generation that the [window](Self::from) touches, until that
+    /// breaks off. It reads no further than the window, and checks only the generations near it.
+    ///
+    /// ```
+    /// use std::ops::ControlFlow;
+    /// use std::time::Duration;
+    /// use trace2pprof::{Input, Options};
+    ///
+    /// let (input, mut cut) = (Input::path("corpora/planted/leak.trace"), Vec::new());
+    /// let _ = Options::new().from(Duration::from_millis(1500)).for_each_excerpt(input, |excerpt| {
+    ///     if !excerpt.follows() {
+    ///         cut = excerpt.header().to_vec();
+    ///     }
+    ///     cut.extend(excerpt.bytes());
+    ///     ControlFlow::<()>::Continue(())
+    /// })?;
+    /// assert_eq!(trace2pprof::convert_bytes(&cut)?.traces()[0].generations(), 2);
+    /// # Ok::<(), trace2pprof::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::OldFormat`](crate::Error::OldFormat), or as for [`convert`](Self::convert). Lesser
+    /// damage is in the facts returned.
+    pub fn for_each_excerpt<B>(
+        &self,
+        input: Input<'_>,
+        mut each: impl FnMut(Excerpt) -> ControlFlow<B>,
+    ) -> Result<ControlFlow<B, Vec<TraceInfo>>> {
+        let options = Self { strict: self.strict, progress: self.progress.clone(), ..Self::new() };
+        let (window, mut past) = (self.clip, None);
+        let flow = options.each_stream(input, |reader, setup, coverage, flow| {
+            let version = coverage.so_far().version;
+            if version.is_legacy() {
+                return Err(Failure::OldFormat);
+            }
+            let mut follows = false;
+            while flow.goes_on() {
+                let generation = match reader.poll()? {
+                    Poll::Ready(Some(Framed::Generation(generation))) => generation,
+                    Poll::Ready(Some(Framed::Damage(damage))) => {
+                        follows = false;
+                        coverage.lose(damage)?;
+                        continue;
+                    }
+                    Poll::Ready(None) => break,
+                    Poll::Pending => {
+                        help();
+                        continue;
+                    }
+                };
+                let start = generation.clock.start();
+                if start >= window.to {
+                    past = Some(coverage.so_far().clone());
+                    flow.offer(setup, || ControlFlow::Break(None));
+                    break;
+                }
+                // Only a replay finds the last event, which is not long after the last batch begins.
+                let end = match generation.last_batch.saturating_add(NEAR) < window.from {
+                    true => Ok(generation.last_batch),
+                    false => Prepared::last_event(&generation, setup),
+                };
+                match end {
+                    Ok(end) => {
+                        coverage.keep(&generation, end, true)?;
+                        if end >= window.from {
+                            let (header, bytes) =
+                                (version.header(), generation.chunk.bytes().to_vec());
+                            let excerpt = Excerpt { header, bytes, span: start..end, follows };
+                            flow.offer(setup, || each(excerpt).map_break(Some));
+                        }
+                        follows = end >= window.from;
+                    }
+                    Err(flaw) => {
+                        follows = false;
+                        coverage.lose(generation.lost_to(flaw))?;
+                    }
+                }
+                generation.chunk.release();
+            }
+            Ok(Vec::new())
+        })?;
+        Ok(match flow {
+            ControlFlow::Continue(traces) => ControlFlow::Continue(traces),
+            ControlFlow::Break(Some(value)) => ControlFlow::Break(value),
+            ControlFlow::Break(None) => ControlFlow::Continue(past.into_iter().collect()),
+        })
+    }
+}

@@ -1,0 +1,81 @@
+//! Makes profiles for each interval of time, as soon as it is complete.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use super::outlet::Delivery;
+use super::{BUDGET_BYTES, pipeline};
+use crate::aggregate::{ByInterval, Intervals, Totals};
+use crate::error::Result;
+use crate::options::{Options, nanos};
+use crate::profile::{self, Profile, TraceInfo};
+use crate::source::Input;
+
+impl Options {
+    /// Calls `each` with the index of each interval of length `every`, and its profile of each of
+    /// the [types](Self::types), until that breaks off. Indexes begin anew in each joined trace, and
+    /// skip any interval that is lost whole.
+    ///
+    /// Waits are clipped to it, open ones included, so the delays add up to those of
+    /// [`all_waits`](Self::all_waits). A request counts whole, in the interval in which it ends.
+    ///
+    /// ```
+    /// use std::ops::ControlFlow;
+    /// use std::time::Duration;
+    /// use trace2pprof::{Input, Options};
+    ///
+    /// let (input, mut count) = (Input::path("corpora/planted/leak.trace"), 0);
+    /// let _ = Options::new().for_each_interval(input, Duration::from_secs(1), |index, profiles| {
+    ///     count += 1;
+    ///     println!("{index}: {}", profiles[0].summary());
+    ///     ControlFlow::<()>::Continue(())
+    /// })?;
+    /// assert_eq!(count, 3);
+    /// # Ok::<(), trace2pprof::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`convert`](Self::convert). Lesser damage is in the facts returned.
+    pub fn for_each_interval<B>(
+        &self,
+        input: Input<'_>,
+        every: Duration,
+        mut each: impl FnMut(u64, Vec<Profile>) -> ControlFlow<B>,
+    ) -> Result<ControlFlow<B, Vec<TraceInfo>>> {
+        let intervals = Intervals { window: self.clip, nanos: nanos(every).max(1) };
+        let options = Self { every: Some(intervals.nanos), all_waits: true, ..self.clone() };
+        options.each_stream(input, |reader, setup, coverage, flow| {
+            let collector = ByInterval::new(setup, intervals);
+            let (mut open, mut next) = (BTreeMap::<u64, Totals>::new(), 0);
+            let mut deliver = |delivery: Delivery<BTreeMap<_, _>>| match delivery {
+                Delivery::Summary(sums) => {
+                    for (index, sums) in sums {
+                        open.entry(index).or_default().add(&collector.by_stack, sums);
+                    }
+                }
+                Delivery::Closed(end, info) => {
+                    for index in std::mem::replace(&mut next, end)..end {
+                        let (mut totals, clip) =
+                            (open.remove(&index).unwrap_or_default(), intervals.clip(index));
+                        totals.release(&collector.by_stack);
+                        if info.covered(clip) > 0 {
+                            flow.offer(setup, || {
+                                each(
+                                    index,
+                                    profile::build(totals.finish(), setup, info.clone(), clip),
+                                )
+                            });
+                        }
+                    }
+                }
+            };
+            let limits =
+                pipeline::run(reader, setup, &collector, BUDGET_BYTES, coverage, &mut deliver)?;
+            let info = coverage.so_far();
+            let end = info.kept.last().map_or(0, |span| intervals.index(span.end) + 1);
+            deliver(Delivery::Closed(end, info.clone()));
+            Ok(limits)
+        })
+    }
+}

@@ -1,0 +1,286 @@
+//! How one trace differs from an earlier one, and whether that is more than noise.
+//!
+//! `docs/comparing.md` states the test for users; keep the two alike.
+
+use std::cmp::Reverse;
+use std::time::Duration;
+
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+
+use super::machine::RUN_QUEUE;
+use super::{Diagnosis, Finding, FindingKind, RequestSummary, Severity};
+
+/// With fewer requests on a side, or fewer parts of the trace that have any, there is no verdict.
+const FEWEST: (u64, usize) = (20, 4);
+/// A change is of at least this factor, these nanoseconds, and so many standard errors.
+const FACTOR: f64 = 1.3;
+const NANOS: f64 = 500_000.0;
+const ERRORS: f64 = 3.0;
+/// A cause is listed if it changed by this part of the greater mean latency.
+const LISTED: f64 = 0.05;
+/// A finding is new if nothing like it did this part of its harm in each second.
+const KNOWN: f64 = 1.0 / 3.0;
+
+/// What a change comes to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// Slower beyond noise, or with a new fault.
+    Worse,
+    /// Faster beyond noise, or rid of a fault.
+    Better,
+    /// No change stands out from noise.
+    Same,
+    /// There are too few requests to tell.
+    Unknown,
+}
+
+/// How one trace differs from an earlier one, also of another build, length and load.
+///
+/// ```
+/// use trace2pprof::{Comparison, Input, Options, Verdict};
+///
+/// let diagnose = |path| Options::new().diagnose(Input::path(path)).map(|mut all| all.remove(0));
+/// let (calm, leaking) = (diagnose("corpora/faults/calm.trace")?, diagnose("corpora/faults/abandoned.trace")?);
+/// assert_eq!(Comparison::new(calm, leaking).verdict(), Verdict::Worse);
+/// # Ok::<(), trace2pprof::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Comparison {
+    sides: [Diagnosis; 2],
+    verdict: Verdict,
+    requests: Vec<RequestChange>,
+    /// The findings that only the earlier trace has, and only the later.
+    only: [Vec<Finding>; 2],
+}
+
+/// The requests of one name, before and after.
+#[derive(Clone, Debug)]
+pub struct RequestChange {
+    name: String,
+    sides: [Option<RequestSummary>; 2],
+    verdict: Verdict,
+    causes: Vec<CauseChange>,
+}
+
+/// What one cause takes of the mean request, before and after.
+#[derive(Clone, Debug)]
+pub struct CauseChange {
+    kind: Option<FindingKind>,
+    title: String,
+    nanos: [u64; 2],
+}
+
+impl Verdict {
+    /// Its name in the output.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Worse => "worse",
+            Self::Better => "better",
+            Self::Same => "same",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+impl Comparison {
+    /// Compares two diagnoses.
+    pub fn new(before: Diagnosis, after: Diagnosis) -> Self {
+        let sides = [before, after];
+        let mut names = IndexMap::<_, [Option<RequestSummary>; 2], RandomState>::default();
+        for side in [1, 0] {
+            for summary in sides[side].requests() {
+                names.entry(summary.name()).or_default()[side] = Some(summary.clone());
+            }
+        }
+        let is_hog = |finding: &Finding| {
+            finding.kind == FindingKind::Cpu
+                && finding.severity > Severity::Info
+                && finding.has_culprit()
+        };
+        let has_hog = sides.iter().flat_map(Diagnosis::findings).any(is_hog);
+        let mut requests: Vec<_> = names
+            .into_iter()
+            .map(|(name, sides)| RequestChange::new(name, sides, has_hog))
+            .collect();
+        requests.sort_by_key(|request| request.verdict as u8);
+
+        let only = [0, 1].map(|side| only_in(&sides[side], &sides[1 - side]));
+        // What a finding does to requests is judged by their own test.
+        let decides = |finding: &Finding| {
+            finding.severity == Severity::Critical
+                || (!finding.in_requests && finding.has_culprit())
+        };
+        let has = |verdict, side: usize| {
+            requests.iter().any(|request| request.verdict == verdict)
+                || only[side].iter().any(decides)
+        };
+        let verdict = match (has(Verdict::Worse, 1), has(Verdict::Better, 0)) {
+            (true, _) => Verdict::Worse,
+            (_, true) => Verdict::Better,
+            _ => Verdict::Same,
+        };
+        Self { sides, verdict, requests, only }
+    }
+
+    /// The earlier trace's.
+    pub fn before(&self) -> &Diagnosis {
+        &self.sides[0]
+    }
+
+    /// The later trace's.
+    pub fn after(&self) -> &Diagnosis {
+        &self.sides[1]
+    }
+
+    /// `Worse` if anything is, or else `Better` if anything is, or else `Same`.
+    pub fn verdict(&self) -> Verdict {
+        self.verdict
+    }
+
+    /// Each name in either trace: those that are worse, then better, then the rest.
+    pub fn requests(&self) -> &[RequestChange] {
+        &self.requests
+    }
+
+    /// The findings above [`Severity::Info`] that only the later trace has.
+    pub fn new_findings(&self) -> &[Finding] {
+        &self.only[1]
+    }
+
+    /// Those that only the earlier one has.
+    pub fn gone_findings(&self) -> &[Finding] {
+        &self.only[0]
+    }
+}
+
+fn only_in(ours: &Diagnosis, theirs: &Diagnosis) -> Vec<Finding> {
+    let rate = |finding: &Finding, of: &Diagnosis| finding.nanos as f64 / of.nanos.max(1) as f64;
+    let is_known = |finding: &Finding| {
+        theirs.findings().iter().filter(|other| other.is_same_as(finding)).any(|other| {
+            other.severity >= finding.severity
+                || (finding.severity == Severity::Warning
+                    && rate(other, theirs) >= KNOWN * rate(finding, ours))
+        })
+    };
+    ours.findings()
+        .iter()
+        .filter(|finding| finding.severity > Severity::Info && !is_known(finding))
+        .cloned()
+        .collect()
+}
+
+impl RequestChange {
+    /// Unless a side has a hog, waiting for a CPU may be the host's doing.
+    fn new(name: &str, sides: [Option<RequestSummary>; 2], has_hog: bool) -> Self {
+        let (mut verdict, mut causes) = (Verdict::Unknown, Vec::new());
+        if let [Some(before), Some(after)] = &sides
+            && before.count().min(after.count()) > 0
+        {
+            let both = [before, after];
+            let means = both.map(|side| side.time().as_nanos() as f64 / side.count() as f64);
+            causes = cause_changes(both);
+            let run_queue = causes
+                .iter()
+                .find(|cause| cause.title == RUN_QUEUE && !has_hog)
+                .map_or([0; 2], |cause| cause.nanos);
+            let own = [0, 1].map(|side| means[side] - run_queue[side] as f64);
+            let rises = |low: usize, high: usize| {
+                [means, own]
+                    .iter()
+                    .all(|means| means[high] >= (FACTOR * means[low]).max(means[low] + NANOS))
+                    && standard_errors(&both[low].means, &both[high].means) >= ERRORS
+            };
+            verdict = match () {
+                _ if both
+                    .iter()
+                    .any(|side| side.count() < FEWEST.0 || side.means.len() < FEWEST.1) =>
+                {
+                    Verdict::Unknown
+                }
+                _ if rises(0, 1) => Verdict::Worse,
+                _ if rises(1, 0) => Verdict::Better,
+                _ => Verdict::Same,
+            };
+            causes.retain(|cause| cause.size() as f64 >= LISTED * means[0].max(means[1]));
+        }
+        Self { name: name.into(), sides, verdict, causes }
+    }
+
+    /// Their name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Those in the earlier trace, if it has any.
+    pub fn before(&self) -> Option<&RequestSummary> {
+        self.sides[0].as_ref()
+    }
+
+    /// Those in the later one.
+    pub fn after(&self) -> Option<&RequestSummary> {
+        self.sides[1].as_ref()
+    }
+
+    /// What the change in their mean latency comes to.
+    pub fn verdict(&self) -> Verdict {
+        self.verdict
+    }
+
+    /// The causes that grew or shrank, that which changed most first.
+    pub fn causes(&self) -> &[CauseChange] {
+        &self.causes
+    }
+}
+
+fn cause_changes(sides: [&RequestSummary; 2]) -> Vec<CauseChange> {
+    let mut changes = IndexMap::<_, _, RandomState>::default();
+    for (side, summary) in sides.into_iter().enumerate() {
+        for cause in &summary.causes {
+            let new =
+                || CauseChange { kind: cause.kind(), title: cause.summary().into(), nanos: [0; 2] };
+            let sum = &mut changes.entry(cause.summary()).or_insert_with(new).nanos[side];
+            *sum = sum.saturating_add(crate::options::nanos(cause.time()) / summary.count());
+        }
+    }
+    let mut changes: Vec<_> = changes.into_values().collect();
+    changes.sort_by_key(|change| Reverse(change.size()));
+    changes
+}
+
+/// Welch's t, of the logarithms. Requests close in time are alike, so each value is a mean of many.
+fn standard_errors(low: &[f64], high: &[f64]) -> f64 {
+    let [(low, ours), (high, theirs)] = [low, high].map(|values| {
+        let (logs, count) = (values.iter().map(|value| value.max(1.0).ln()), values.len() as f64);
+        let mean = logs.clone().sum::<f64>() / count;
+        (mean, logs.map(|log| (log - mean).powi(2)).sum::<f64>() / (count - 1.0) / count)
+    });
+    (high - low) / (ours + theirs).sqrt()
+}
+
+impl CauseChange {
+    fn size(&self) -> u64 {
+        self.nanos[0].abs_diff(self.nanos[1])
+    }
+
+    /// As [`LatencyCause::kind`](super::LatencyCause::kind).
+    pub fn kind(&self) -> Option<FindingKind> {
+        self.kind
+    }
+
+    /// As [`LatencyCause::summary`](super::LatencyCause::summary).
+    pub fn summary(&self) -> &str {
+        &self.title
+    }
+
+    /// Its time in the mean request of the earlier trace.
+    pub fn before(&self) -> Duration {
+        Duration::from_nanos(self.nanos[0])
+    }
+
+    /// That in the later one.
+    pub fn after(&self) -> Duration {
+        Duration::from_nanos(self.nanos[1])
+    }
+}

@@ -1,0 +1,103 @@
+//! A comparison on one screen.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use super::INDENT;
+use super::diagnosis::{request_name, style};
+use super::page::{Page, Style};
+use crate::diagnosis::{CauseChange, Comparison, RequestChange, RequestSummary, Verdict};
+use crate::format::Output;
+use crate::text::{Printable, brief, counted};
+
+const REQUESTS: usize = 8;
+const CAUSES: usize = 3;
+
+pub fn write(comparison: &Comparison, output: &Output, writer: impl Write) -> io::Result<()> {
+    let mut page = Page { writer, width: output.width, color: output.color };
+    let sides = [comparison.before(), comparison.after()];
+    let [before, after] = sides
+        .map(|side| format!("{} ({})", Printable(side.trace().name()), brief(side.duration())));
+    page.paragraph(Style::Strong, &format!("{before} → {after}: {}", headline(comparison)))?;
+    for side in sides {
+        side.trace().warnings().try_for_each(|warning| page.paragraph(Style::Alert, &warning))?;
+    }
+    let all = comparison.requests();
+    let (listed, others) = all.split_at(all.len().min(output.top.unwrap_or(REQUESTS)));
+    for request in listed {
+        let look = match request.verdict() {
+            Verdict::Worse => Style::Grave,
+            Verdict::Better => Style::Strong,
+            _ => Style::Faint,
+        };
+        let name = request_name(request.name(), page.width / 2);
+        page.line(&[])?;
+        page.line(&[(Style::Strong, &name), (Style::Plain, ": "), (look, verdict(request))])?;
+        page.flow(
+            Style::Plain,
+            INDENT,
+            figures(request).map(|(name, change)| format!("{name} {change}")),
+            " | ",
+        )?;
+        for cause in request.causes().iter().take(CAUSES) {
+            page.line(&[(Style::Plain, INDENT), (Style::Plain, &describe(cause))])?;
+        }
+    }
+    if !others.is_empty() {
+        page.line(&[(
+            Style::Faint,
+            &format!("and {} (-n lists more)", counted(others.len() as u64, "more name")),
+        )])?;
+    }
+    for (word, findings) in
+        [("New", comparison.new_findings()), ("Gone", comparison.gone_findings())]
+    {
+        for finding in findings {
+            let head = format!("{word}: {} {}", finding.severity().name(), finding.kind().name());
+            page.line(&[])?;
+            page.line(&[(
+                if word == "New" { style(finding.severity()) } else { Style::Strong },
+                &head,
+            )])?;
+            page.flow(Style::Plain, INDENT, finding.summary().split(' '), " ")?;
+        }
+    }
+    Ok(())
+}
+
+pub fn headline(comparison: &Comparison) -> &'static str {
+    match comparison.verdict() {
+        Verdict::Worse => "worse.",
+        Verdict::Better => "better.",
+        _ => "the same, within noise.",
+    }
+}
+
+pub fn verdict(request: &RequestChange) -> &'static str {
+    match (request.before(), request.after(), request.verdict()) {
+        (None, ..) => "only after",
+        (_, None, _) => "only before",
+        (.., Verdict::Unknown) => "too few to tell",
+        (.., verdict) => verdict.name(),
+    }
+}
+
+/// Each figure's name, and `before → after`.
+pub fn figures(request: &RequestChange) -> [(&'static str, String); 4] {
+    let sides = [request.before(), request.after()];
+    let time = |figure: fn(&RequestSummary) -> Option<Duration>| {
+        sides.map(|side| side.and_then(figure).map_or("-".into(), brief)).join(" → ")
+    };
+    let count = sides.map(|side| side.map_or(0, RequestSummary::count).to_string()).join(" → ");
+    [
+        ("mean", time(RequestSummary::mean)),
+        ("p50", time(RequestSummary::p50)),
+        ("p99", time(RequestSummary::p99)),
+        ("count", count),
+    ]
+}
+
+pub fn describe(cause: &CauseChange) -> String {
+    let sign = if cause.after() > cause.before() { '+' } else { '-' };
+    format!("{sign}{} each: {}", brief(cause.after().abs_diff(cause.before())), cause.summary())
+}

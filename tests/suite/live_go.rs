@@ -1,0 +1,188 @@
+//! A real Go server as the target. `TRACE2PPROF_GO` lists toolchains as `PATH` does, the newest
+//! last. Run these with `cargo test -- --ignored`.
+
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::thread;
+use std::time::Duration;
+
+use crate::shell::{Running, command, get, outputs, run, serve, wait_until};
+use crate::support::{corpus, pprof};
+
+struct Go {
+    toolchain: PathBuf,
+    folder: tempfile::TempDir,
+}
+
+fn go(toolchain: &Path) -> Command {
+    let mut go = Command::new(toolchain);
+    go.env("GOTOOLCHAIN", "local").env("CGO_ENABLED", "0");
+    go
+}
+
+fn toolchains() -> Vec<PathBuf> {
+    std::env::split_paths(&std::env::var_os("TRACE2PPROF_GO").unwrap()).collect()
+}
+
+fn each_go(test: impl Fn(&Go)) {
+    for toolchain in toolchains() {
+        let (folder, source) = (tempfile::tempdir().unwrap(), corpus("../tests/go/server.go"));
+        assert!(
+            go(&toolchain)
+                .args(["build", "-o", "server.out"])
+                .arg(source)
+                .current_dir(&folder)
+                .status()
+                .unwrap()
+                .success()
+        );
+        test(&Go { toolchain, folder });
+    }
+}
+
+impl Go {
+    /// The server, and its address.
+    fn start(&self, flags: &str) -> (Running, String) {
+        let mut command = Command::new(self.folder.path().join("server.out"));
+        command.args(flags.split_whitespace()).current_dir(&self.folder);
+        let server = Running::start(command);
+        let address = server.line_with("://").split("://").nth(1).unwrap().to_owned();
+        (server, address)
+    }
+
+    fn ours(&self, arguments: &str) -> Running {
+        Running::start(command(self.folder.path(), arguments))
+    }
+}
+
+fn await_tracing(address: &str, is_on: bool) {
+    wait_until(|| get(address, "/tracing").1 == is_on.to_string().as_bytes());
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn ctrl_c_gives_a_whole_trace_and_frees_the_target() {
+    each_go(|go| {
+        let (_server, address) = go.start("");
+        let capture = go.ours(&format!("http://{address} --seconds 50 --diagnose"));
+        await_tracing(&address, true);
+        assert!(run(".", &format!("http://{address}")).stderr.contains("already running"));
+        get(&address, "/stall");
+        thread::sleep(Duration::from_secs(1));
+        capture.signal("INT");
+        let (status, lines) = capture.finish();
+        assert!(status.success() && lines.concat().contains("reload holds a lock"), "{lines:#?}");
+        assert!(!lines.concat().contains("truncated"), "{lines:#?}");
+        assert_eq!(get(&address, "/tracing").1, b"false");
+    });
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn https_takes_only_a_trusted_certificate_and_a_write_timeout_is_named() {
+    each_go(|go| {
+        let (_server, address) = go.start("-tls cert.pem -write-timeout 1s");
+        let fetch = |seconds, is_trusted: bool| {
+            let mut command = command(
+                go.folder.path(),
+                &format!("https://{address} --seconds {seconds} -o /dev/null"),
+            );
+            let output =
+                command.envs(is_trusted.then_some(("SSL_CERT_FILE", "cert.pem"))).output().unwrap();
+            (output.status.success(), String::from_utf8(output.stderr).unwrap())
+        };
+        assert!(fetch(0.2, false).1.contains("SSL_CERT_FILE"));
+        let (is_ok, summary) = fetch(0.2, true);
+        assert!(is_ok, "{summary}");
+        let (is_ok, message) = fetch(1.5, true);
+        assert!(
+            if summary.contains("Go 1.21") { message.contains("WriteTimeout") } else { is_ok },
+            "{message}"
+        );
+    });
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn a_watch_catches_a_stall_and_outlives_a_restart() {
+    each_go(|go| {
+        let (server, address) = go.start("");
+        let watch = go
+            .ours(&format!("http://{address} --watch --seconds 3 --out-dir . --slower-than 300ms"));
+        watch.line_with("watching");
+        get(&address, "/stall");
+        assert!(watch.line_with("warning lock").contains("reload holds a lock"));
+        assert!(watch.line_with("slow request: quote").contains("main.reload"));
+        drop(server);
+        watch.line_with("trying again");
+        let _server = go.start(&format!("-address {address}"));
+        watch.line_with("missed");
+        watch.signal("TERM");
+        let (status, lines) = watch.finish();
+        assert!(status.signal() == Some(15) && !lines.concat().contains("reload"), "{lines:#?}");
+        await_tracing(&address, false);
+
+        let saved = outputs(&go.folder);
+        let newest = toolchains().pop().unwrap();
+        let opens = |trace: &&String| {
+            self::go(&newest)
+                .args(["tool", "trace", "-pprof=sync", trace])
+                .current_dir(&go.folder)
+                .output()
+                .unwrap()
+                .status
+                .success()
+        };
+        assert!(
+            saved.len() >= 2 && saved.iter().filter(opens).count() == saved.len() / 2,
+            "{saved:?}"
+        );
+    });
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn scrapes_that_overlap_each_get_their_time_and_then_tracing_stops() {
+    each_go(|go| {
+        let (_target, target) = go.start("");
+        let (_server, address) = serve(&format!("http://{target}"));
+        let scrapes = [(0, 4), (2, 5)].map(|(delay, seconds)| {
+            let address = address.clone();
+            thread::spawn(move || {
+                thread::sleep(Duration::from_secs(delay));
+                let profile = pprof::decode(
+                    &get(&address, &format!("/debug/pprof/wall?seconds={seconds}")).1,
+                );
+                assert!(
+                    (profile.duration_nanos as f64 / 1e9 - seconds as f64).abs() < 1.5,
+                    "{}",
+                    profile.duration_nanos
+                );
+                assert!(profile.time_nanos > 0 && profile.comment.is_empty());
+            })
+        });
+        scrapes.into_iter().for_each(|scrape| scrape.join().unwrap());
+
+        let mut pprof = self::go(&go.toolchain);
+        pprof.args([
+            "tool",
+            "pprof",
+            "-top",
+            "-symbolize=none",
+            &format!("http://{address}/debug/pprof/latency?seconds=1"),
+        ]);
+        let top = pprof.env("PPROF_TMPDIR", go.folder.path()).output().unwrap();
+        assert!(String::from_utf8_lossy(&top.stdout).contains("main.quote"), "{top:?}");
+
+        let mut impatient = std::net::TcpStream::connect(&address).unwrap();
+        std::io::Write::write_all(
+            &mut impatient,
+            b"GET /debug/pprof/sync?seconds=300 HTTP/1.0\r\n\r\n",
+        )
+        .unwrap();
+        await_tracing(&target, true);
+        drop(impatient);
+        await_tracing(&target, false);
+    });
+}
