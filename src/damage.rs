@@ -34,11 +34,20 @@ pub struct Damage {
     lost: Range<u64>,
     /// The decompressor could not go on, so how much lies behind is unknown.
     undecodable: bool,
+    /// It may only follow from a fault further on.
+    is_symptom: bool,
 }
 
 impl Damage {
     fn new(kind: DamageKind, cause: impl Into<String>, offset: u64) -> Self {
-        Self { kind, cause: cause.into(), offset, lost: offset..offset, undecodable: false }
+        Self {
+            kind,
+            cause: cause.into(),
+            offset,
+            lost: offset..offset,
+            undecodable: false,
+            is_symptom: false,
+        }
     }
 
     /// A fault in compressed data, which ends the input.
@@ -54,6 +63,10 @@ impl Damage {
         Self::new(DamageKind::Corrupt, cause, offset)
     }
 
+    pub(crate) fn symptom(self, is_symptom: bool) -> Self {
+        Self { is_symptom, ..self }
+    }
+
     pub(crate) fn losing(self, lost: Range<u64>) -> Self {
         Self { lost, ..self }
     }
@@ -64,7 +77,9 @@ impl Damage {
         if touches {
             let lost = self.lost.start..self.lost.end.max(next.lost.end);
             // To the splitter, bad compressed data looked like a cut or like junk.
-            *self = if next.undecodable { next } else { &*self }.clone().losing(lost);
+            let explains = next.undecodable
+                || (self.is_symptom && !next.is_symptom && next.offset == self.lost.end);
+            *self = if explains { next } else { &*self }.clone().losing(lost);
         }
         touches
     }

@@ -89,7 +89,7 @@ pub enum Error {
     },
     /// An output would replace one of the inputs, or another trace.
     #[error(
-        "{}: this is an input or a trace, and will not be overwritten; choose another output",
+        "{}: this is an input or a trace, or may hold one, and will not be overwritten; choose another output",
         Printable(&path.to_string_lossy())
     )]
     #[non_exhaustive]
@@ -131,6 +131,19 @@ fn remedy(damage: &Damage) -> &'static str {
         DamageKind::Truncated => {
             "Likely reasons: the program never called trace.Stop, the process was killed, \
              or the download was cut. Record or fetch the trace again"
+        }
+        _ if damage.cause().contains("clock jumps") || damage.cause().contains("a time over") => {
+            "The clock of the traced machine jumped, as it may when a virtual one is moved or resumed. Record it again"
+        }
+        _ if damage.cause().contains("goroutines") => "Record it again while the program has fewer",
+        _ if ["a string over", "a stack over", "a table over"]
+            .iter()
+            .any(|start| damage.cause().starts_with(start)) =>
+        {
+            "Go's runtime writes nothing so large, so see what made or changed the file, and record it again"
+        }
+        _ if damage.cause().contains("sequence") => {
+            "If the file is as Go wrote it, the clocks of its machine's CPUs disagree. Record it again, there or on another machine"
         }
         DamageKind::Corrupt => "Copy the file again in binary mode, or record it again",
     }

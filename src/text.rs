@@ -23,9 +23,10 @@ impl fmt::Display for Printable<'_> {
     }
 }
 
-/// Controls, line separators, direction overrides, and what XML forbids.
+/// Controls, line separators, marks and overrides of direction, and what XML forbids.
 pub(crate) fn is_unprintable(c: char) -> bool {
     c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}')
         || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
 }
 

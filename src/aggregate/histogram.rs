@@ -5,7 +5,7 @@ const SUB_BITS: u32 = 5;
 /// Up to this many values, a list is smaller than counts, and most stacks never have more.
 const LISTED: usize = 512;
 /// As many as fill a `Spread` up to two cache lines.
-const NEWEST: usize = 27;
+const NEWEST: usize = 23;
 
 #[derive(Clone, Debug, Default)]
 pub struct Histogram {

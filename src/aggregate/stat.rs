@@ -30,12 +30,14 @@ pub struct Stat {
 pub struct Spread {
     /// The longest wait and its start. Of equals the earliest wins, in whatever order they come.
     longest: (u64, Reverse<u64>),
+    /// Which of a merged profile's traces has that wait.
+    trace: u32,
     histogram: Histogram,
 }
 
 impl Default for Spread {
     fn default() -> Self {
-        Self { longest: (0, Reverse(u64::MAX)), histogram: Histogram::default() }
+        Self { longest: (0, Reverse(u64::MAX)), trace: 0, histogram: Histogram::default() }
     }
 }
 
@@ -86,6 +88,18 @@ impl Stat {
         (self.count > 0).then_some((nanos, start))
     }
 
+    /// The index of the trace that has the longest wait.
+    pub fn longest_trace(&self) -> Option<usize> {
+        self.longest().and(self.spread.as_ref()).map(|spread| spread.trace as usize)
+    }
+
+    /// Notes that so many traces now come before its own.
+    pub fn follow(&mut self, traces: usize) {
+        self.spread
+            .iter_mut()
+            .for_each(|spread| spread.trace = spread.trace.saturating_add(traces as u32));
+    }
+
     /// The wait that `percent` of them are no longer than, by nearest rank.
     pub fn percentile(&self, percent: f64) -> Option<u64> {
         let (longest, _) = self.longest()?;
@@ -107,7 +121,8 @@ impl Tally for Stat {
     fn merge(&mut self, other: &Self) {
         match (&mut self.spread, &other.spread) {
             (Some(ours), Some(theirs)) => {
-                ours.longest = ours.longest.max(theirs.longest);
+                (ours.longest, Reverse(ours.trace)) = (ours.longest, Reverse(ours.trace))
+                    .max((theirs.longest, Reverse(theirs.trace)));
                 ours.histogram.merge(&theirs.histogram);
             }
             _ if self.count == 0 => self.spread.clone_from(&other.spread),

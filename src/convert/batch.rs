@@ -1,4 +1,4 @@
-//! Converts many inputs in parallel, under one memory bound.
+//! Converts many inputs in parallel, in bounded memory.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
@@ -6,14 +6,14 @@ use std::sync::{Mutex, PoisonError};
 use foldhash::HashSet;
 
 use super::BUDGET_BYTES;
-use super::listing::{self, Source};
+use super::listing::{self, Skipped, Source};
 use super::queue::{Queue, help};
 use crate::diagnosis::Diagnosis;
 use crate::error::{Error, Result};
 use crate::format::Output;
 use crate::options::Options;
 use crate::profile::{Merger, Profile};
-use crate::source::Input;
+use crate::source::{Contents, Input};
 
 /// The least of the budget that a large file takes: it has a generation or two in flight.
 const MAPPED_CLAIM: u64 = 16 << 20;
@@ -44,7 +44,7 @@ const EXPANSION: u64 = 8;
 #[must_use]
 pub struct Batch {
     sources: Vec<Source>,
-    skipped: Vec<PathBuf>,
+    skipped: Skipped,
 }
 
 /// A file that [`Batch::write_each`] wrote.
@@ -108,7 +108,13 @@ impl Batch {
 
     /// The files in its folders that are not traces.
     pub fn skipped(&self) -> &[PathBuf] {
-        &self.skipped
+        &self.skipped.paths
+    }
+
+    /// Why some of those cannot be read, though they may hold a trace: they are packed, or it lies
+    /// behind text. Under [`Options::strict`], each is a bad input.
+    pub fn doubts(&self) -> &[Error] {
+        &self.skipped.doubts
     }
 
     /// The size of all inputs, which [`Options::progress`] counts up to. `None` with a stream.
@@ -120,7 +126,8 @@ impl Batch {
             .sum()
     }
 
-    /// Refuses an output path that is one of the inputs, under whatever name, or any other trace.
+    /// Refuses an output path that is one of the inputs, under whatever name, or any other trace, or
+    /// an archive that may hold one.
     ///
     /// # Errors
     /// [`Error::OutputIsTrace`].
@@ -147,7 +154,7 @@ impl Batch {
             results
         };
         let (mut merger, mut errors, mut any_usable) = (Merger::default(), Vec::new(), false);
-        self.run(sum_up, |result| match result {
+        self.run(options, sum_up, |result| match result {
             Ok(profiles) => {
                 any_usable |= !profiles.is_empty();
                 merger.add(profiles)
@@ -187,7 +194,7 @@ impl Batch {
                 },
             )
         };
-        self.run(convert, report);
+        self.run(options, convert, report);
         Ok(())
     }
 
@@ -199,7 +206,7 @@ impl Batch {
         let diagnose = |_, input: Input<'_>, budget| {
             each_usable(|each| options.each_diagnosis(input, budget, each), |_, one| vec![Ok(one)])
         };
-        self.run(diagnose, report);
+        self.run(options, diagnose, report);
     }
 
     /// As [`diagnose`](Self::diagnose), and writes each to `folder`, as `NAME.diagnosis.txt` or
@@ -226,7 +233,7 @@ impl Batch {
                 },
             )
         };
-        self.run(diagnose, report);
+        self.run(options, diagnose, report);
         Ok(())
     }
 
@@ -238,9 +245,17 @@ impl Batch {
     /// On a worker, `convert` gets each input, with its index and its part of the budget.
     fn run<T: Send>(
         self,
+        options: &Options,
         convert: impl Fn(usize, Input<'_>, u64) -> Vec<Result<T>> + Sync,
         mut take: impl FnMut(Result<T>),
     ) {
+        self.skipped
+            .doubts
+            .into_iter()
+            .filter(|_| options.strict)
+            .for_each(|error| take(Err(error)));
+        // Each thread has room for a compressed input, since only one can unpack each.
+        let room = BUDGET_BYTES.max(rayon::current_num_threads() as u64 * STREAMED_CLAIM);
         let share =
             BUDGET_BYTES / rayon::current_num_threads().min(self.sources.len()).max(1) as u64;
         let claim = |source: &Source| match source.size() {
@@ -279,7 +294,7 @@ impl Batch {
                 if let Some(results) = queue.pop() {
                     Vec::into_iter(results).for_each(&mut take);
                 } else if let Some(file) =
-                    sources.next_if(|next| queue.has_room(BUDGET_BYTES) && !is_pipe(next))
+                    sources.next_if(|next| queue.has_room(room) && !is_pipe(next))
                 {
                     queue.spawn(scope, file.0, move || work(file));
                 } else if let Some(pipe) = sources.next_if(|_| queue.is_empty()) {
@@ -336,7 +351,10 @@ fn each_usable<R, T>(
 
 fn check_output(inputs: &HashSet<PathBuf>, path: &Path) -> Result<()> {
     let is_input = || path.canonicalize().is_ok_and(|path| inputs.contains(&path));
-    if path.is_file() && (is_input() || Input::path(path).holds_trace() == Some(true)) {
+    if path.is_file()
+        && (is_input()
+            || matches!(Input::path(path).contents(), Contents::Trace | Contents::Hidden(_)))
+    {
         return Err(Error::OutputIsTrace { path: path.to_owned() });
     }
     Ok(())

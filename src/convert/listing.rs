@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use foldhash::{HashMap, HashSet};
 
 use crate::error::{Error, Failure};
-use crate::source::{Compression, Input};
+use crate::source::{Compression, Contents, Input};
 
 pub enum Source {
     Path(PathBuf),
@@ -44,34 +44,67 @@ impl Source {
     }
 }
 
+/// The files in folders that are no inputs.
+#[derive(Default)]
+pub struct Skipped {
+    pub paths: Vec<PathBuf>,
+    /// Why those that may hide a trace cannot be read.
+    pub doubts: Vec<Error>,
+}
+
 /// Adds the traces under `folder` to `sources`, in the order of their paths.
 ///
 /// A file that is named as a trace is an input whatever it holds, so that a failed download is
 /// reported. Any other is one unless it plainly holds something else.
-pub fn list(folder: &Path, sources: &mut Vec<Source>, skipped: &mut Vec<PathBuf>) {
-    let before = sources.len();
-    let failed =
-        |path: &Path, failure: Failure| Source::Failed(failure.of(&path.display().to_string()));
+pub fn list(folder: &Path, sources: &mut Vec<Source>, skipped: &mut Skipped) {
+    let mut found = Vec::new();
+    let error = |path: &Path, failure: Failure| failure.of(&path.display().to_string());
     for entry in walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name() {
         match entry {
             Ok(entry) if entry.file_type().is_dir() => {}
-            Ok(entry)
-                if entry.file_type().is_file()
-                    && (is_named_as_trace(entry.path())
-                        || Input::path(entry.path()).holds_trace() != Some(false)) =>
-            {
-                sources.push(Source::Path(entry.into_path()));
+            Ok(entry) if !entry.file_type().is_file() => skipped.paths.push(entry.into_path()),
+            Ok(entry) if is_named_as_trace(entry.path()) => {
+                found.push(Source::Path(entry.into_path()))
             }
-            Ok(entry) => skipped.push(entry.into_path()),
-            Err(error) => {
-                let path = error.path().unwrap_or(folder).to_owned();
-                sources.push(failed(&path, Failure::Read(error.into())));
-            }
+            Ok(entry) => match Input::path(entry.path()).contents() {
+                Contents::Trace | Contents::Unreadable => {
+                    found.push(Source::Path(entry.into_path()))
+                }
+                Contents::Hidden(failure) => {
+                    skipped.doubts.push(error(entry.path(), failure));
+                    skipped.paths.push(entry.into_path());
+                }
+                Contents::Other => skipped.paths.push(entry.into_path()),
+            },
+            // A link to a folder above it has nothing that is not listed anyway.
+            Err(fault) if fault.loop_ancestor().is_some() => {}
+            Err(fault) => match fault.path().unwrap_or(folder).to_owned() {
+                link if link.is_symlink() && !link.exists() && !is_named_as_trace(&link) => {
+                    skipped.paths.push(link)
+                }
+                path => found.push(Source::Failed(error(&path, Failure::Read(fault.into())))),
+            },
         }
     }
-    if sources.len() == before {
-        sources.push(failed(folder, Failure::NotATrace("this folder holds no traces".into())));
+    drop_links(folder, &mut found);
+    if found.is_empty() {
+        found.push(Source::Failed(error(
+            folder,
+            Failure::NotATrace("this folder holds no traces".into()),
+        )));
     }
+    sources.extend(found);
+}
+
+/// Drops each that leads, by a link, to a file that is listed under its own name too.
+fn drop_links(folder: &Path, found: &mut Vec<Source>) {
+    let Ok(root) = folder.canonicalize() else { return };
+    let own = |source: &Source| Some(root.join(source.path()?.strip_prefix(folder).ok()?));
+    let listed: HashSet<_> = found.iter().filter_map(own).collect();
+    found.retain(|source| {
+        let target = source.path().and_then(|path| path.canonicalize().ok());
+        target.is_none_or(|target| !listed.contains(&target) || Some(target) == own(source))
+    });
 }
 
 fn is_named_as_trace(path: &Path) -> bool {

@@ -2,10 +2,13 @@
 
 use std::fs;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{PoisonError, RwLock};
 
 use crate::error::{Error, Result};
+
+/// As many as Linux follows.
+const MOST_LINKS: usize = 40;
 
 /// Held for reading while a temporary file exists.
 static SAVING: RwLock<()> = RwLock::new(());
@@ -34,15 +37,24 @@ pub fn save_file(path: impl AsRef<Path>, mut contents: impl Read) -> Result<()> 
 
 fn save(path: &Path, contents: &mut impl Read) -> io::Result<()> {
     let existing = fs::metadata(path).ok();
+    let target = follow_links(path)?;
     // A FIFO, a device or an open descriptor cannot be renamed over.
-    let is_descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"]
-        .iter()
-        .any(|name| path.starts_with(name));
-    if is_descriptor || existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
+    let Some(path) = target.filter(|_| existing.as_ref().is_none_or(fs::Metadata::is_file)) else {
         return io::copy(contents, &mut fs::OpenOptions::new().append(true).open(path)?).map(drop);
+    };
+    if path.to_string_lossy().ends_with(std::path::is_separator) {
+        return Err(io::Error::other("this names a folder; give a file's name"));
     }
-    // Replace a link's target, not the link.
-    let path = if existing.is_some() { path.canonicalize()? } else { path.to_owned() };
+    // A rename would need no leave to write the file, and root needs none anyway.
+    if existing
+        .as_ref()
+        .is_some_and(|existing| existing.permissions().readonly() || is_denied(&path))
+    {
+        return Err(io::Error::new(
+            io::ErrorKind::PermissionDenied,
+            "the file is read-only; delete it, or choose another name",
+        ));
+    }
     let folder =
         path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let mut builder = tempfile::Builder::new();
@@ -58,8 +70,44 @@ fn save(path: &Path, contents: &mut impl Read) -> io::Result<()> {
         })?;
     io::copy(contents, file.as_file_mut())?;
     if let Some(existing) = existing {
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::{MetadataExt, fchown};
+            // Only root may give a file away, and others only to a group of their own.
+            let _ = (
+                fchown(&file, Some(existing.uid()), None),
+                fchown(&file, None, Some(existing.gid())),
+            );
+        }
         file.as_file().set_permissions(existing.permissions())?;
     }
+    // After a crash, a rename can otherwise have outlived the contents.
+    file.as_file().sync_all()?;
     file.persist(&path)?;
     Ok(())
+}
+
+fn is_denied(path: &Path) -> bool {
+    let opened = fs::OpenOptions::new().append(true).open(path);
+    opened.is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
+}
+
+/// The file that a link leads to, whether or not that exists. `None` for an open descriptor.
+///
+/// The folders on the way stay as they are: resolved, `/proc/PID/root` would lead out of its container.
+fn follow_links(path: &Path) -> io::Result<Option<PathBuf>> {
+    let mut path = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        let folder = path.parent().unwrap_or(Path::new(""));
+        if folder == "/dev/fd"
+            || (folder.starts_with("/proc") && folder.ends_with("fd") && path.is_symlink())
+        {
+            return Ok(None);
+        }
+        match fs::read_link(&path) {
+            Ok(target) => path = folder.join(target),
+            Err(_) => return Ok(Some(path)),
+        }
+    }
+    Err(io::Error::other("its links go round in a loop"))
 }

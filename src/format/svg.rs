@@ -32,8 +32,19 @@ pub fn write(profile: &Profile, mut writer: impl Write) -> io::Result<()> {
 
     let lines: Vec<_> = folded::fold(profile)
         .into_iter()
-        .map(|(stack, nanos)| format!("{stack} {nanos}"))
+        .map(|(stack, nanos)| {
+            format!("{} {nanos}", stack.split(';').map(shield).collect::<Vec<_>>().join(";"))
+        })
         .collect();
-    flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), writer)
-        .map_err(io::Error::other)
+    // inferno hides the kind of a failure to write, such as a closed pipe.
+    let mut svg = Vec::new();
+    flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), &mut svg)
+        .map_err(io::Error::other)?;
+    writer.write_all(&svg)
+}
+
+/// inferno takes one such ending for a mark of its own, and cuts it off.
+fn shield(name: &str) -> String {
+    let is_marked = ["_[k]", "_[w]", "_[i]", "_[j]"].iter().any(|mark| name.ends_with(mark));
+    format!("{name}{}", if is_marked { "_[j]" } else { "" })
 }

@@ -60,8 +60,8 @@ impl Clock {
 
 /// Lays generations on one axis.
 ///
-/// On Windows each generation measures the clock's rate anew. Ticks count from boot, so scaling
-/// them whole by each rate would make time jump at every edge. Only differences are scaled.
+/// Each generation states the clock's rate. The runtime always states the same one, but the format
+/// allows a change. Ticks count from boot, so only differences are scaled, or time would jump there.
 #[derive(Default)]
 pub struct Calendar {
     /// Ticks, nanoseconds and frequency where the current rate took effect.

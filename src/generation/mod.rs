@@ -89,7 +89,9 @@ impl Generation<'_> {
         let damage = if flaw.missing_entry && self.maybe_cut {
             Damage::truncated(CUT_BEFORE_TABLES, extent.end)
         } else {
+            // A fault in the old format's tables hides the entries after it.
             Damage::corrupt(flaw.cause, flaw.offset)
+                .symptom(flaw.missing_entry && self.version.is_legacy())
         };
         damage.losing(extent)
     }

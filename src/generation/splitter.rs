@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
 use super::clock::Calendar;
+use super::resync::Framing;
 use super::{CUT_BEFORE_TABLES, EventBatch, Framed, Generation, legacy, resync};
 use crate::damage::{Damage, DamageKind};
 use crate::error::Failure;
@@ -21,6 +22,7 @@ pub struct Splitter<'a> {
     version: Version,
     at: u64,
     ended: bool,
+    is_padded: bool,
     found: VecDeque<Framed<'a>>,
     calendar: Calendar,
     /// The number of the last generation handed on.
@@ -64,6 +66,7 @@ impl<'a> Splitter<'a> {
             version: Version::Go126,
             at: 0,
             ended: true,
+            is_padded: false,
             found,
             calendar,
             last: None,
@@ -85,7 +88,7 @@ impl<'a> Splitter<'a> {
             return Err(fault.map_or_else(|| diagnose(&sample), Failure::Unusable));
         };
         self.version = Version::from_minor(minor).ok_or(Failure::UnsupportedVersion(minor, at))?;
-        (self.calendar, self.last, self.spoiled, self.ended) = Default::default();
+        (self.calendar, self.last, self.spoiled, self.ended, self.is_padded) = Default::default();
         self.at += HEADER_BYTES as u64;
         Ok(Some(self.version))
     }
@@ -184,6 +187,7 @@ impl<'a> Splitter<'a> {
         draft.number = Some(head.generation);
         draft.last_header = Some(self.at);
         draft.count += 1;
+        self.is_padded |= head.padded;
         draft.earliest =
             draft.earliest.into_iter().chain([head.ticks]).filter(|&ticks| ticks > 0).min();
         if draft.count > limits::BATCHES {
@@ -285,14 +289,15 @@ impl<'a> Splitter<'a> {
         damage: Damage,
         broken: Option<u64>,
     ) -> Result<(), Failure> {
-        let broken_at = self.at;
+        let (broken_at, framing) =
+            (self.at, Some(Framing { version: self.version, is_padded: self.is_padded }));
         // The last batch's size may be what is wrong, so the search begins inside it.
         let inside = draft.last_header.map_or(0..0, |header| header + 1..broken_at);
         let horizon = broken_at + 2 * limits::BATCH_BYTES;
         let mut near = None;
         for range in [inside, broken_at + 1..horizon] {
             if near.is_none() && !range.is_empty() {
-                near = resync::within(&mut self.feed, Some(self.version), range)?;
+                near = resync::within(&mut self.feed, framing, range)?;
             }
         }
         let continues = |number| number == draft.number;
@@ -308,7 +313,7 @@ impl<'a> Splitter<'a> {
         };
         let next = match near {
             Some(next) => next,
-            None => resync::onward(&mut self.feed, Some(self.version), horizon)?,
+            None => resync::onward(&mut self.feed, framing, horizon)?,
         };
         let damage = match next.generation {
             Some(_) if damage.kind() == DamageKind::Truncated => {

@@ -38,6 +38,7 @@ pub fn build(
                 && (ProfileType::GO.contains(&profile_type) || profile_type == ProfileType::Wall),
             slower_than: options.slower_than,
             labels: options.labels.clone(),
+            filters: options.filters.iter().map(|&(filter, _)| filter).collect(),
             ..Profile::new(profile_type, [])
         };
         fill(&mut profile, sums, symbols, options);

@@ -87,6 +87,8 @@ impl Merger {
                 .extend(profiles.into_iter().map(|profile| (profile, Records::default())));
         }
         for ((sum, records), mut profile) in self.sums.iter_mut().zip(profiles) {
+            let parts = profile.records.iter_mut().flat_map(|record| &mut record.parts);
+            parts.for_each(|part| part.stat.follow(sum.traces.len()));
             for record in sum.records.drain(..).chain(profile.records.drain(..)) {
                 for part in record.parts {
                     records.add(record.stack.clone(), record.labels.clone(), part);
@@ -153,6 +155,7 @@ impl Profile {
             records,
             traces: self.traces.clone(),
             unmatched: Vec::new(),
+            filters: self.filters.clone(),
             labels: self.labels.clone(),
             ..*self
         }

@@ -23,7 +23,7 @@ pub use request::{Request, Segment};
 pub use resolve::Resolver;
 pub use streamed::Wait;
 
-use crate::options::{Clip, Label, ProfileType};
+use crate::options::{Clip, Filter, Label, ProfileType};
 use crate::waits::Unmatched;
 
 /// A number of waits and their total time.
@@ -82,8 +82,9 @@ pub struct Profile {
     clip: Clip,
     all_waits: bool,
     blamed: bool,
-    labels: Vec<Label>,
-    slower_than: Option<u64>,
+    pub(crate) labels: Vec<Label>,
+    pub(crate) filters: Vec<Filter>,
+    pub(crate) slower_than: Option<u64>,
 }
 
 impl Profile {
@@ -103,6 +104,7 @@ impl Profile {
             all_waits: false,
             blamed: false,
             labels: Vec::new(),
+            filters: Vec::new(),
             slower_than: None,
         }
     }

@@ -111,6 +111,11 @@ impl ProfileRecord {
         victims
     }
 
+    /// Which of its profile's [traces](super::Profile::traces) has the longest wait.
+    pub fn max_trace(&self) -> Option<usize> {
+        self.stat.longest_trace()
+    }
+
     /// When the longest wait began, from the start of its trace.
     pub fn max_at(&self) -> Option<Duration> {
         self.stat.longest().map(|(_, start)| Duration::from_nanos(start))

@@ -5,7 +5,9 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
-use memmap2::Mmap;
+use memmap2::{Mmap, MmapMut};
+
+const WORKING_BYTES: usize = 768 << 20;
 
 #[derive(Clone)]
 pub struct Chunk<'a> {
@@ -37,6 +39,11 @@ impl<'a> Chunk<'a> {
         // a file it shares, so `Input::path` and the manual state the hazard and the way round.
         let map = unsafe { Mmap::map(file)? };
         Ok(Self { range: 0..map.len(), store: Store::Mapped(Arc::new(map)), offset })
+    }
+
+    /// Whether a limit on address space, if there is one, leaves room to work beside a large map.
+    pub fn leaves_room(&self) -> bool {
+        self.range.len() < WORKING_BYTES / 8 || MmapMut::map_anon(WORKING_BYTES).is_ok()
     }
 
     pub fn bytes(&self) -> &[u8] {

@@ -1,10 +1,10 @@
 //! gzip and zstd, known by content, with a guard against bombs.
 
 use std::cell::Cell;
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::rc::Rc;
 
-use flate2::bufread::MultiGzDecoder;
+use flate2::bufread::GzDecoder;
 
 use crate::damage::DamageKind;
 use crate::error::Failure;
@@ -47,6 +47,54 @@ impl<R: Read> Read for Metered<R> {
     }
 }
 
+/// Compressed streams one after another, with any zeros between or after them, such as tape and
+/// block devices add.
+struct Members<R: BufRead> {
+    compression: Compression,
+    member: Option<Member<R>>,
+}
+
+enum Member<R: BufRead> {
+    Gzip(Box<GzDecoder<R>>),
+    Zstd(zstd::Decoder<'static, R>),
+}
+
+impl<R: BufRead> Member<R> {
+    fn new(compression: Compression, raw: R) -> io::Result<Self> {
+        Ok(match compression {
+            Compression::Gzip => Self::Gzip(Box::new(GzDecoder::new(raw))),
+            Compression::Zstd => Self::Zstd(zstd::Decoder::with_buffer(raw)?.single_frame()),
+        })
+    }
+}
+
+impl<R: BufRead> Read for Members<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let count = match &mut self.member {
+                Some(Member::Gzip(member)) => member.read(buffer)?,
+                Some(Member::Zstd(member)) => member.read(buffer)?,
+                None => 0,
+            };
+            let mut raw = match self.member.take_if(|_| count == 0 && !buffer.is_empty()) {
+                Some(Member::Gzip(member)) => member.into_inner(),
+                Some(Member::Zstd(member)) => member.finish(),
+                None => return Ok(count),
+            };
+            let mut padding = 0;
+            while let zeros @ 1.. = raw.fill_buf()?.iter().take_while(|&&byte| byte == 0).count()
+                && padding < limits::RESYNC_BYTES
+            {
+                raw.consume(zeros);
+                padding += zeros as u64;
+            }
+            if !raw.fill_buf()?.is_empty() {
+                self.member = Some(Member::new(self.compression, raw)?);
+            }
+        }
+    }
+}
+
 /// A stream's plain bytes. A fault in the compressed data ends it, and is kept to be reported.
 pub struct Decoded<'a> {
     reader: Box<dyn Read + 'a>,
@@ -66,8 +114,9 @@ impl<'a> Decoded<'a> {
         let raw = BufReader::with_capacity(BUFFER_BYTES, raw);
         let reader: Box<dyn Read> = match compression {
             None => Box::new(raw),
-            Some(Compression::Gzip) => Box::new(MultiGzDecoder::new(raw)),
-            Some(Compression::Zstd) => Box::new(zstd::Decoder::with_buffer(raw)?),
+            Some(compression) => {
+                Box::new(Members { member: Some(Member::new(compression, raw)?), compression })
+            }
         };
         Ok(Self { reader, meter, produced: 0, ended: false, fault: None })
     }
@@ -96,6 +145,10 @@ impl<'a> Decoded<'a> {
             Err(error) if error.to_string().contains("too much memory") => {
                 let cause = "the zstd window is over the limit of 128 MiB; decompress it first";
                 return Err(Failure::Limit(cause.into()));
+            }
+            Err(error) if error.to_string().contains("Dictionary") => {
+                let cause = "this zstd data needs a dictionary; decompress it first, with `zstd -d -D DICTIONARY`";
+                return Err(Failure::NotATrace(cause.into()));
             }
             Err(error) => {
                 self.fault = Some((DamageKind::Corrupt, format!("bad compressed data: {error}")));

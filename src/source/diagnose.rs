@@ -6,7 +6,7 @@ use crate::text::Printable;
 use crate::wire::header::{self, HEADER_BYTES};
 
 /// How much of the input [`diagnose`] looks at.
-pub const SAMPLE_BYTES: usize = 4096;
+pub const SAMPLE_BYTES: usize = 64 << 10;
 const QUOTED_CHARS: usize = 200;
 const HOW_TO_RECORD: &str = "record one with `go test -trace` or from /debug/pprof/trace";
 
@@ -32,6 +32,16 @@ pub fn diagnose(start: &[u8]) -> Failure {
              is changed); fetch it again in binary mode"
                 .to_owned()
         }
+        _ if let Some(offset) = late_header(start).filter(|_| container(start).is_none()) => {
+            let (before, remedy) = match start.starts_with(b"HTTP/") {
+                true => ("HTTP headers", "fetch it again without `curl -i`"),
+                false => ("other output", "write the trace to a file of its own"),
+            };
+            format!(
+                "a trace's header is at byte offset {offset}, after {before}; cut that off with `tail -c +{}`, or {remedy}",
+                offset + 1
+            )
+        }
         _ if is_pprof(start) => {
             format!(
                 "this is a pprof profile, not a trace (no trace header at byte offset 0); \
@@ -52,6 +62,17 @@ pub fn diagnose(start: &[u8]) -> Failure {
     Failure::NotATrace(cause)
 }
 
+/// Whether an input that is no trace as it stands has one further in, or is packed and so may have.
+pub fn may_hide_trace(start: &[u8]) -> bool {
+    container(start).is_some() || late_header(start).is_some()
+}
+
+fn late_header(start: &[u8]) -> Option<usize> {
+    start
+        .windows(HEADER_BYTES)
+        .position(|bytes| bytes[0] == b'g' && header::header(bytes).is_some())
+}
+
 /// Whether the bytes read as fields of a `Profile`, one of them a sample or period type.
 fn is_pprof(mut bytes: &[u8]) -> bool {
     use prost::encoding::{DecodeContext, decode_key, skip_field};
@@ -70,6 +91,8 @@ fn container(start: &[u8]) -> Option<&'static str> {
         [b'P', b'K', 3, 4, ..] => Some("a zip archive"),
         [0xfd, b'7', b'z', b'X', b'Z', ..] => Some("xz-compressed data"),
         [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', ..] => Some("bzip2-compressed data"),
+        [b'7', b'z', 0xbc, 0xaf, ..] => Some("a 7z archive"),
+        [0x04, 0x22, 0x4d, 0x18, ..] => Some("lz4-compressed data"),
         _ if super::decompress::Compression::of(start).is_some() => Some("compressed twice"),
         _ if start.get(257..262) == Some(b"ustar") => Some("a tar archive"),
         _ => None,

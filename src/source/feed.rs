@@ -192,6 +192,12 @@ impl<'a> Stream<'a> {
 }
 
 fn spool_failure(error: std::io::Error) -> Failure {
-    let advice = "an old-format stream needs room in the temporary folder";
-    Failure::Read(std::io::Error::new(error.kind(), format!("{error}; {advice}")))
+    let (kind, folder) = (error.kind(), std::env::temp_dir());
+    let advice = "set TMPDIR to a folder that exists and has room";
+    Failure::Read(std::io::Error::new(
+        kind,
+        format!(
+            "a stream in the old format has to be kept in the temporary folder {folder:?} ({kind}); {advice}"
+        ),
+    ))
 }

@@ -8,6 +8,7 @@ use std::time::SystemTime;
 
 use super::chunk::Chunk;
 use super::decompress::{self, Compression};
+use super::diagnose::{SAMPLE_BYTES, diagnose, may_hide_trace};
 use super::feed::Feed;
 use crate::error::Failure;
 use crate::wire::header::{HEADER_BYTES, signature};
@@ -30,6 +31,16 @@ pub struct Input<'a> {
     start_time: Option<SystemTime>,
 }
 
+/// What an input holds.
+pub enum Contents {
+    /// A trace, if perhaps a ruined one.
+    Trace,
+    /// Perhaps one that is packed, or lies behind something else.
+    Hidden(Failure),
+    Unreadable,
+    Other,
+}
+
 enum Origin<'a> {
     Path(PathBuf),
     Bytes(&'a [u8]),
@@ -38,7 +49,7 @@ enum Origin<'a> {
 }
 
 impl<'a> Input<'a> {
-    /// A file, which is memory-mapped, or a FIFO or device, which is read as a stream.
+    /// A file, which is memory-mapped where it can be, or a FIFO or device, which is read as a stream.
     ///
     /// The system ends a process whose mapped file shrinks. For a file that another program
     /// may truncate, open it and use [`Input::reader`].
@@ -102,14 +113,23 @@ impl<'a> Input<'a> {
         &self.name
     }
 
-    /// Whether it begins as a trace does, even a ruined one. `None` if it cannot be read so far.
-    pub(crate) fn holds_trace(self) -> Option<bool> {
-        let mut feed = self.open().ok()?;
-        let start = feed.window(0, 2 * HEADER_BYTES).ok()?.to_vec();
+    /// What its first bytes show.
+    pub(crate) fn contents(self) -> Contents {
+        let Ok(mut feed) = self.open() else { return Contents::Unreadable };
+        let Ok(start) = feed.window(0, 2 * HEADER_BYTES) else { return Contents::Unreadable };
         // Saving as text adds a byte-order mark, and perhaps a NUL to each byte.
         let text: Vec<u8> = start.iter().copied().filter(|byte| (1..0x80).contains(byte)).collect();
-        let is_trace = signature(&text).is_ok();
-        (is_trace || feed.take_fault(start.len() as u64).is_none()).then_some(is_trace)
+        if signature(&text).is_ok() {
+            return Contents::Trace;
+        }
+        let Ok(start) = feed.window(0, SAMPLE_BYTES).map(<[u8]>::to_vec) else {
+            return Contents::Unreadable;
+        };
+        match start.len() <= 2 * HEADER_BYTES && feed.take_fault(start.len() as u64).is_some() {
+            true => Contents::Unreadable,
+            false if may_hide_trace(&start) => Contents::Hidden(diagnose(&start)),
+            false => Contents::Other,
+        }
     }
 
     pub(crate) fn open(self) -> Result<Feed<'a>, Failure> {
@@ -120,10 +140,10 @@ impl<'a> Input<'a> {
                 if !metadata.is_file() || metadata.len() == 0 {
                     return stream(Box::new(file));
                 }
-                let chunk = Chunk::map(&file, 0)?;
-                match Compression::of(chunk.bytes()) {
-                    Some(_) => stream(Box::new(file)),
-                    None => Ok(Feed::whole(chunk, Some(file))),
+                let is_plain = |chunk: &Chunk<'_>| Compression::of(chunk.bytes()).is_none();
+                match Chunk::map(&file, 0).ok().filter(is_plain).filter(Chunk::leaves_room) {
+                    Some(chunk) => Ok(Feed::whole(chunk, Some(file))),
+                    None => stream(Box::new(file)),
                 }
             }
             Origin::Bytes(bytes) => match Compression::of(bytes) {

@@ -9,4 +9,4 @@ mod input;
 pub use chunk::Chunk;
 pub use decompress::Compression;
 pub use feed::Feed;
-pub use input::Input;
+pub use input::{Contents, Input};

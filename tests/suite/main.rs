@@ -14,6 +14,8 @@ mod damage;
 mod diagnose_command;
 mod diagnosis;
 mod exact;
+#[cfg(all(target_os = "linux", feature = "cli"))]
+mod files;
 #[cfg(feature = "cli")]
 mod formats;
 mod labels;
@@ -32,4 +34,7 @@ mod requests;
 mod runtime;
 #[cfg(feature = "cli")]
 mod shell;
+#[cfg(all(target_os = "linux", feature = "cli"))]
+mod signals;
 mod sources;
+mod wrapped;

@@ -23,6 +23,9 @@ fn gather(plan: &Plan, messages: &mut Messages) -> (Batch, Options) {
         }
     });
     messages.skipped(batch.skipped());
+    for doubt in batch.doubts().iter().filter(|_| !plan.is_strict) {
+        messages.warning(format_args!("skipped {doubt}"));
+    }
     let options = plan.options.clone().progress(messages.progress(batch.size()));
     (batch, options)
 }

@@ -43,7 +43,9 @@ fn main() -> ExitCode {
     let outcome = start_threads(&args).and_then(|()| run(&plan, &mut messages));
     messages.end_progress();
     let is_found = outcome.unwrap_or_else(|error| {
-        messages.error(error);
+        if !is_closed_stdout(&*error) {
+            messages.error(error);
+        }
         false
     });
     ExitCode::from(match (messages.failed(), is_found) {
@@ -78,6 +80,12 @@ fn run(plan: &Plan, messages: &mut Messages) -> Outcome<bool> {
         }
     }
     Ok(false)
+}
+
+/// Whether `-o` named stdout, and its reader has seen enough.
+fn is_closed_stdout(error: &(dyn Error + 'static)) -> bool {
+    matches!(error.downcast_ref(), Some(trace2pprof::Error::Write { path, source, .. })
+        if plan::is_stdout(path) && source.kind() == io::ErrorKind::BrokenPipe)
 }
 
 fn make_folder(folder: &Path) -> Outcome {

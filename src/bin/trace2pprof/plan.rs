@@ -42,6 +42,7 @@ pub struct Plan {
     pub job: Job,
     pub sources: Vec<Source>,
     pub seconds: Option<f64>,
+    pub is_strict: bool,
     pub options: Options,
     pub output: Output,
     pub destination: Destination,
@@ -165,7 +166,8 @@ impl Plan {
                 Destination::Files(vec![file.to_owned(); types.len().max(1)])
             }
             (Some(file), _)
-                if file.starts_with("/dev/stdout")
+                if is_stdout(file)
+                    || file.to_string_lossy().ends_with(std::path::is_separator)
                     || file.metadata().is_ok_and(|found| !found.is_file()) =>
             {
                 return Err("several types need a file name for -o, or --out-dir DIR".into());
@@ -184,7 +186,8 @@ impl Plan {
             job,
  sources,
  seconds: args.seconds,
- fail_on: args.fail_on,
+ is_strict: args.strict,
+            fail_on: args.fail_on,
             reports_on_screen: on_terminal
                 && format == Format::Text
                 && std::io::stderr().is_terminal(),
@@ -260,11 +263,10 @@ fn output(args: &Args, format: Format, on_terminal: bool) -> Output {
         SortArg::Max => Sort::Max,
         SortArg::P99 => Sort::P99,
     });
-    let output = args.top.into_iter().fold(output, Output::top).color(
-        on_terminal
-            && console::colors_enabled()
-            && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
-    );
+    // This also has a Windows console take colour codes.
+    let has_color =
+        anstream::AutoStream::auto(stdout()).current_choice() == anstream::ColorChoice::AlwaysAnsi;
+    let output = args.top.into_iter().fold(output, Output::top).color(on_terminal && has_color);
     match console::Term::stdout().size_checked() {
         Some((_, columns)) if on_terminal => output.width(columns.into()),
         _ => output,
@@ -289,9 +291,18 @@ fn is_terminal(path: &Path) -> bool {
     OpenOptions::new().write(true).open(path).is_ok_and(|file| file.is_terminal())
 }
 
+pub fn is_stdout(path: &Path) -> bool {
+    ["/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"].iter().any(|name| path == *name)
+}
+
 /// `block.pb.gz` becomes `block.net.pb.gz`.
 fn with_type(path: &Path, kind: ProfileType) -> PathBuf {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let at = name.strip_suffix(".pb.gz").map(str::len).or(name.rfind('.')).unwrap_or(name.len());
-    path.with_file_name(format!("{}.{}{}", &name[..at], kind.name(), &name[at..]))
+    let (stem, suffix) = match path.extension() {
+        _ if path.to_string_lossy().ends_with(".pb.gz") => {
+            (path.with_extension("").with_extension(""), "pb.gz".as_ref())
+        }
+        Some(extension) => (path.with_extension(""), extension),
+        None => return path.with_added_extension(kind.name()),
+    };
+    stem.with_added_extension(kind.name()).with_added_extension(suffix)
 }

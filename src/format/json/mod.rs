@@ -15,6 +15,8 @@ use crate::options::nanos;
 use crate::profile::{self, Amount, Profile, ProfileRecord, TraceInfo};
 use crate::text::is_unprintable;
 
+const YEAR_10000: u64 = 253_402_300_800;
+
 #[derive(Serialize)]
 struct Document<'a> {
     r#type: &'static str,
@@ -41,6 +43,7 @@ struct Trace<'a> {
     name: &'a str,
     go_version: &'a str,
     start_unix_ns: Option<u64>,
+    start_time: Option<String>,
     generations: u64,
     spans: Vec<Span>,
     damage: Vec<Fault<'a>>,
@@ -70,6 +73,8 @@ struct Row<'a> {
     p99_ns: Option<u64>,
     max_ns: Option<u64>,
     max_at_ns: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_trace: Option<usize>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     victims: Vec<Victim<'a>>,
 }
@@ -100,7 +105,11 @@ pub fn write(profile: &Profile, writer: impl Write) -> io::Result<()> {
         unknown: sum(profile.unknown()),
         traces: profile.traces().iter().map(trace).collect(),
         warnings: profile.warnings().collect(),
-        rows: profile.records().iter().map(row).collect(),
+        rows: profile
+            .records()
+            .iter()
+            .map(|record| row(record, profile.traces().len() > 1))
+            .collect(),
     };
     write_line(&document, writer)
 }
@@ -120,10 +129,16 @@ fn frame(frame: &profile::Frame) -> Frame<'_> {
 
 fn trace(info: &TraceInfo) -> Trace<'_> {
     let since_epoch = |time: SystemTime| time.duration_since(UNIX_EPOCH).ok();
+    let is_in_rfc3339 =
+        |time: &SystemTime| since_epoch(*time).is_some_and(|since| since.as_secs() < YEAR_10000);
     Trace {
         name: info.name(),
         go_version: info.go_version(),
         start_unix_ns: info.start_time().and_then(since_epoch).map(nanos),
+        start_time: info
+            .start_time()
+            .filter(is_in_rfc3339)
+            .map(|time| humantime::format_rfc3339_nanos(time).to_string()),
         generations: info.generations(),
         spans: info
             .spans()
@@ -142,7 +157,7 @@ fn fault(damage: &Damage) -> Fault<'_> {
     }
 }
 
-fn row(record: &ProfileRecord) -> Row<'_> {
+fn row(record: &ProfileRecord, is_merged: bool) -> Row<'_> {
     let optional = |duration: Option<Duration>| duration.map(nanos);
     Row {
         stack: record.stack().iter().map(frame).collect(),
@@ -153,6 +168,7 @@ fn row(record: &ProfileRecord) -> Row<'_> {
         p99_ns: optional(record.percentile(99.0)),
         max_ns: optional(record.max()),
         max_at_ns: optional(record.max_at()),
+        max_trace: record.max_trace().filter(|_| is_merged),
         victims: record
             .victims()
             .into_iter()

@@ -3,6 +3,7 @@
 mod callers;
 pub mod comparison;
 pub mod diagnosis;
+mod hints;
 mod page;
 mod places;
 
@@ -15,7 +16,6 @@ use unicode_width::UnicodeWidthStr;
 use super::Output;
 use crate::aggregate::Stat;
 use crate::go_names;
-use crate::options::ProfileType;
 use crate::profile::Profile;
 use crate::text::{Printable, brief, counted, instant};
 use callers::callers;
@@ -50,7 +50,7 @@ pub fn write(profile: &Profile, output: &Output, writer: impl Write) -> io::Resu
     let Places { places, reasons, system } = Places::of(profile, output.sort);
     let (listed, others) = places.split_at(output.top.unwrap_or(PLACES).min(places.len()));
 
-    report.heading(places.is_empty())?;
+    report.heading(output.sort, places.is_empty())?;
     report.reasons(&reasons)?;
     report.places(listed)?;
     if !others.is_empty() {
@@ -73,7 +73,7 @@ struct Report<'a, W> {
 }
 
 impl<W: Write> Report<'_, W> {
-    fn heading(&mut self, nothing_to_list: bool) -> io::Result<()> {
+    fn heading(&mut self, sort: Sort, nothing_to_list: bool) -> io::Result<()> {
         let profile = self.profile;
         self.page.paragraph(Style::Strong, &profile.summary())?;
         let unknown = profile.unknown();
@@ -87,30 +87,8 @@ impl<W: Write> Report<'_, W> {
         {
             self.page.paragraph(Style::Alert, &notice)?;
         }
-        let advice = match profile.profile_type() {
-            _ if profile.is_blamed() => {
-                "Each place is a culprit, and counts the waits that it had a part in."
-            }
-            ProfileType::Sched => {
-                "Each place made a goroutine runnable. Try -t wall --reason runnable for who waited."
-            }
-            ProfileType::Wall => "Try --label task for each request's time, or --goroutine REGEX.",
-            ProfileType::Latency => {
-                "Each place held requests up. Try --label request, or --slower-than TIME for the tail."
-            }
-            ProfileType::Gc => "Each place paid for the collector, or stopped the world.",
-            ProfileType::Cpu => {
-                "Each sample counts as 10 ms. Try --label request for each endpoint's."
-            }
-            _ if nothing_to_list => {
-                "Try -t wall for all of every goroutine's time: sleep, CPU, network and syscalls."
-            }
-            ProfileType::Sync => {
-                "Try --blame for the culprits, --sort max for stalls, --label task, or -t wall."
-            }
-            _ => "Try --sort max for stalls, --label task, or -t wall.",
-        };
-        self.page.paragraph(Style::Faint, advice)
+        let advice = hints::advice(profile, sort, nothing_to_list);
+        if advice.is_empty() { Ok(()) } else { self.page.paragraph(Style::Faint, &advice) }
     }
 
     fn reasons(&mut self, reasons: &[(&str, Stat)]) -> io::Result<()> {
@@ -165,6 +143,18 @@ impl<W: Write> Report<'_, W> {
             self.page.flow(Style::Plain, INDENT, context(place, below), " ")?;
             self.callers(place, below)?;
             self.victims(place, below)?;
+            let traces = self.profile.traces();
+            if let Some(trace) = place
+                .stat
+                .longest_trace()
+                .and_then(|index| traces.get(index))
+                .filter(|_| traces.len() > 1)
+            {
+                self.page.line(&[(
+                    Style::Faint,
+                    &format!("{INDENT}the longest is in {}", Printable(trace.name())),
+                )])?;
+            }
         }
         Ok(())
     }

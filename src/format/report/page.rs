@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use anstyle::AnsiColor;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 #[derive(Clone, Copy)]
@@ -26,17 +27,16 @@ impl<W: Write> Page<W> {
         for &(style, text) in spans {
             let text = cut(text, room);
             room = room.saturating_sub(text.width());
-            let code = match style {
-                Style::Plain => None,
-                Style::Strong => Some(1),
-                Style::Faint => Some(2),
-                Style::Alert => Some(33),
-                Style::Grave => Some(31),
+            let plain = anstyle::Style::new();
+            let look = match style {
+                _ if !self.color || text.is_empty() => plain,
+                Style::Plain => plain,
+                Style::Strong => plain.bold(),
+                Style::Faint => plain.dimmed(),
+                Style::Alert => AnsiColor::Yellow.on_default(),
+                Style::Grave => AnsiColor::Red.on_default(),
             };
-            match code.filter(|_| self.color && !text.is_empty()) {
-                Some(code) => write!(self.writer, "\x1b[{code}m{text}\x1b[0m")?,
-                None => self.writer.write_all(text.as_bytes())?,
-            }
+            write!(self.writer, "{look}{text}{look:#}")?;
         }
         writeln!(self.writer)
     }

@@ -1,6 +1,6 @@
 //! What both targets do with their input.
 
-#[path = "../../support/invariants.rs"]
+#[path = "../support/invariants.rs"]
 mod invariants;
 
 /// Inputs are whole traces, so that real ones serve as seeds. One with any other header gets
