@@ -8,6 +8,7 @@ use std::time::Duration;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
+use super::grade::LEAST_WARNED;
 use super::machine::RUN_QUEUE;
 use super::{Diagnosis, Finding, FindingKind, RequestSummary, Severity};
 
@@ -190,7 +191,11 @@ impl RequestChange {
                 [means, own]
                     .iter()
                     .all(|means| means[high] >= (FACTOR * means[low]).max(means[low] + NANOS))
-                    && standard_errors(&both[low].means, &both[high].means) >= ERRORS
+                    && (standard_errors(&both[low].means, &both[high].means) >= ERRORS
+                        || has_spikes(&both[low].means, &both[high].means)
+                        || causes.iter().any(|cause| {
+                            cause.explains(high, means[high] - means[low], both[high].count())
+                        }))
             };
             verdict = match () {
                 _ if both
@@ -203,7 +208,19 @@ impl RequestChange {
                 _ if rises(1, 0) => Verdict::Better,
                 _ => Verdict::Same,
             };
-            causes.retain(|cause| cause.size() as f64 >= LISTED * means[0].max(means[1]));
+            // Time can pass between causes of one kind by how they are named, with nothing changed.
+            let of_kind = |kind| {
+                causes
+                    .iter()
+                    .filter(|cause| cause.kind == kind)
+                    .map(CauseChange::growth)
+                    .sum::<f64>()
+            };
+            let is_listed = |cause: &&CauseChange| {
+                cause.size() as f64 >= LISTED * means[0].max(means[1])
+                    && (verdict != Verdict::Same || of_kind(cause.kind) / cause.growth() >= 0.5)
+            };
+            causes = causes.iter().filter(is_listed).cloned().collect();
         }
         Self { name: name.into(), sides, verdict, causes }
     }
@@ -259,7 +276,27 @@ fn standard_errors(low: &[f64], high: &[f64]) -> f64 {
     (high - low) / (ours + theirs).sqrt()
 }
 
+/// Whether three parts of one trace are twice as slow as any of the other. A stall that recurs
+/// looks like noise to a test of means.
+fn has_spikes(low: &[f64], high: &[f64]) -> bool {
+    let slowest = low.iter().copied().fold(0.0, f64::max);
+    high.iter().filter(|&&mean| mean >= 2.0 * slowest).count() >= 3
+}
+
 impl CauseChange {
+    fn growth(&self) -> f64 {
+        self.nanos[1] as f64 - self.nanos[0] as f64
+    }
+
+    /// Whether it is a third of a change, nearly absent from the other side, and of a kind that
+    /// neither a slow host nor a slow peer can bring about.
+    fn explains(&self, side: usize, change: f64, requests: u64) -> bool {
+        matches!(self.kind, Some(FindingKind::Lock | FindingKind::Timer))
+            && self.nanos[side] / 10 > self.nanos[1 - side]
+            && self.size() as f64 >= change / 3.0
+            && self.size().saturating_mul(requests) >= LEAST_WARNED
+    }
+
     fn size(&self) -> u64 {
         self.nanos[0].abs_diff(self.nanos[1])
     }

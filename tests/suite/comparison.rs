@@ -52,6 +52,25 @@ fn a_new_cause_is_named_with_its_time_for_each_request() {
 }
 
 #[test]
+fn a_stall_that_recurs_is_a_change() {
+    let stalling = |stall: u64| {
+        let mut trace = Builder::new(26);
+        trace.on(0, 0).status(1, RUNNING);
+        for task in 0..120 {
+            let nanos = if task % 40 == 7 { stall } else { 2 * MS };
+            trace.at(task * 400 * MS).task(task + 1, "/get").block("network", "main.call");
+            trace.at(task * 400 * MS + nanos).unblock(1, "").start(1).end_task(task + 1);
+        }
+        diagnose(&trace.finish())
+    };
+    let verdict = |before, after| Comparison::new(stalling(before), stalling(after)).verdict();
+    assert_eq!(
+        [verdict(2 * MS, 300 * MS), verdict(200 * MS, 300 * MS)],
+        [Verdict::Worse, Verdict::Same]
+    );
+}
+
+#[test]
 fn noise_a_crowded_host_and_a_few_requests_are_no_change() {
     for seed in 0..50 {
         assert_eq!(
