@@ -23,7 +23,7 @@ pub fn runtime_work<'t>(timeline: &'t Timeline, symbols: &Symbols) -> Vec<(&'t I
     let mut is_worker =
         |entry: NameId| collects.get(entry.0, || go_names::collects(&symbols.name(entry)));
     let mut indexes = timeline.runtime.clone();
-    indexes.sort_unstable();
+    indexes.sort();
     indexes.dedup();
     let runs = indexes.into_iter().map(|index| &timeline.intervals[index as usize]).filter(|run| {
         run.kind == Kind::Activity
@@ -42,7 +42,6 @@ impl Load {
         let mut sums = vec![Times::default(); (end.saturating_sub(start) >> shift) as usize + 2];
         for (run, mut from) in runs {
             // A pause takes every CPU.
-
             let (index, weight) = (
                 usize::from(run.reason == ReasonId::PAUSE),
                 if run.reason.is_pause() { cpus } else { 1.0 },

@@ -131,10 +131,8 @@ impl Pass<'_> {
         let clip = |time: u64| if CLIPS { time.min(to).max(from) } else { time };
         let mut cursors: Vec<_> =
             timeline.lives.iter().map(|life| Cursor { time: life.since, run: 0 }).collect();
-        let mut columns = [Column::Other; KINDS];
-        columns[Kind::Running as usize] = Column::Running;
-        columns[Kind::Activity as usize] = Column::Running;
-        columns[Kind::Sched as usize] = Column::Runnable;
+        // The sums of running and of waiting to run in one bin stay in registers.
+        let (mut bin, mut sums) = ((from, from), [0u64; 2]);
         let mut peers = foldhash::HashMap::default();
         for (index, interval) in (0..).zip(&timeline.intervals) {
             let number = match self.numbers[interval.stack.0 as usize] {
@@ -146,13 +144,19 @@ impl Pass<'_> {
             let Cursor { time: since, run } = *cursor;
             let since = since.min(interval.end);
             let (start, end) = (clip(since), clip(interval.end));
-            let keeps_cpu =
-                (interval.kind == Kind::Syscall) & (interval.end - since < BRIEF_SYSCALL);
-            series.add(
-                select_unpredictable(keeps_cpu, Column::Running, columns[interval.kind as usize]),
-                start,
-                end,
-            );
+            let is_running = (interval.kind == Kind::Running)
+                | (interval.kind == Kind::Activity)
+                | ((interval.kind == Kind::Syscall) & (interval.end - since < BRIEF_SYSCALL));
+            let counts = [is_running, interval.kind == Kind::Sched];
+            if (counts[0] | counts[1]) & ((start < bin.0) | (end > bin.1)) {
+                series.add(if is_running { Column::Running } else { Column::Runnable }, start, end);
+                series.add_in_bin(bin.0, std::mem::take(&mut sums));
+                bin = series.bin_at(end);
+            } else {
+                sums = [0, 1].map(|column| {
+                    sums[column].wrapping_add(select_unpredictable(counts[column], end - start, 0))
+                });
+            }
             *cursor = Cursor {
                 time: interval.end,
                 run: select_unpredictable(interval.kind == Kind::Running, end - start, 0),
@@ -180,6 +184,7 @@ impl Pass<'_> {
                 }
             }
         }
+        series.add_in_bin(bin.0, sums);
         for (life, cursor) in
             timeline.lives.iter().zip(&cursors).filter(|(_, cursor)| cursor.run >= NOTABLE)
         {

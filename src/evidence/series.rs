@@ -11,11 +11,9 @@ pub enum Column {
     Collector,
     /// Keeping the world stopped.
     Paused,
-    /// Any other state, which nothing reads. It spares the scan a branch.
-    Other,
 }
 
-type Bin = [u64; 5];
+type Bin = [u64; 4];
 
 /// Bins of equal width, a power of two, from the window's start. They widen as the trace grows.
 #[derive(Clone, Default)]
@@ -51,19 +49,23 @@ impl Series {
         })
     }
 
-    #[inline(always)]
-    pub fn add(&mut self, column: Column, start: u64, end: u64) {
-        let index = self.index(end);
-        if start >= self.origin + ((index as u64) << self.shift) {
-            let sum = &mut self.bins[index][column as usize];
-            *sum = sum.saturating_add(end - start);
-        } else if !matches!(column, Column::Other) {
-            self.add_across(column, start, end);
-        }
+    /// The edges of the bin that a time is in.
+    pub fn bin_at(&self, time: u64) -> (u64, u64) {
+        let start = self.origin + ((self.index(time) as u64) << self.shift);
+        (start, start.saturating_add(self.width()))
+    }
+
+    /// Adds running, and waiting to run, to the bin that a time is in.
+    pub fn add_in_bin(&mut self, time: u64, more: [u64; 2]) {
+        let index = self.index(time);
+        self.bins[index]
+            .iter_mut()
+            .zip(more)
+            .for_each(|(sum, more)| *sum = sum.saturating_add(more));
     }
 
     #[inline(never)]
-    fn add_across(&mut self, column: Column, start: u64, end: u64) {
+    pub fn add(&mut self, column: Column, start: u64, end: u64) {
         for (index, nanos) in self.pieces(start, end) {
             let sum = &mut self.bins[index][column as usize];
             *sum = sum.saturating_add(nanos);

@@ -116,7 +116,8 @@ impl<'a, S: Shortcut> Follower<'a, S> {
             reasons,
             seats,
             takes_marks,
-            takes_regions: options.needs_scopes() || options.has_type(ProfileType::Wall),
+            takes_regions: options.needs_scopes()
+                || (options.has_type(ProfileType::Wall) && !options.charts),
             takes_activities,
             unseated: 0,
             most_bytes,
