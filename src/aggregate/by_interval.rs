@@ -50,7 +50,10 @@ impl Collector for ByInterval<'_> {
             let from = if index == first { 0 } else { clip.from };
             let to = if index == last { u64::MAX } else { clip.to };
             part.interval = Some((clip, if end == u64::MAX { from..to } else { 0..0 }));
-            (index, self.by_stack.sum(&mut part))
+            let mut sums = self.by_stack.sum(&mut part);
+            // They have room for the whole timeline's stacks, and there can be thousands of intervals.
+            sums.shards.iter_mut().for_each(|shard| shard.shrink_to_fit());
+            (index, sums)
         };
         (first..end.min(last + 1)).map(sum).collect()
     }

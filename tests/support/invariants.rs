@@ -1,13 +1,16 @@
 //! What must hold of any bytes at all. The fuzz targets and the cut-and-flip test share it.
 
 use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 
-use trace2pprof::{Format, Frame, Input, Label, Options, Output, Profile, ProfileType};
+use trace2pprof::{
+    Comparison, Format, Frame, Input, Label, Options, Output, Profile, ProfileType, Verdict,
+};
 
 /// Converts with waits summed on the spot, with each one kept and labelled, and under blame.
 /// None may panic. If they find no damage, the first two must have the same sums by stack, and
 /// blame the same totals. The latency profile must add up to its requests, and a finding
-/// must be one short line. Returns the `sync` profile.
+/// must be one short line. A trace is the same as itself. Returns the `sync` profile.
 pub fn check(bytes: &[u8]) -> trace2pprof::Result<Profile> {
     let options = Options::new().types(ProfileType::GO).all_waits(bytes.len().is_multiple_of(2));
     let plain = options.convert_all(Input::bytes(bytes));
@@ -51,13 +54,48 @@ pub fn check(bytes: &[u8]) -> trace2pprof::Result<Profile> {
                 || sum == profiles[0].total().time()
         );
     }
-    if let Ok(diagnoses) = Options::new().diagnose(Input::bytes(bytes)) {
-        Output::new(Format::Text).write_diagnoses(&diagnoses, std::io::sink()).unwrap();
-        for summary in diagnoses.iter().flat_map(|one| one.findings()).map(|one| one.summary()) {
+    diagnose(bytes);
+    take_apart(bytes);
+    plain.map(|mut profiles| profiles.remove(0))
+}
+
+fn diagnose(bytes: &[u8]) {
+    let options = Options::new().charts(!bytes.len().is_multiple_of(3));
+    for diagnosis in options.diagnose(Input::bytes(bytes)).into_iter().flatten() {
+        for summary in diagnosis.findings().iter().map(|finding| finding.summary()) {
             assert!(summary.chars().count() <= 200 && !summary.chars().any(char::is_control));
         }
+        let comparison = Comparison::new(diagnosis.clone(), diagnosis.clone());
+        assert_eq!(comparison.verdict(), Verdict::Same);
+        for format in [Format::Text, Format::Html] {
+            let (output, one) = (Output::new(format), std::slice::from_ref(&diagnosis));
+            let written = output
+                .write_diagnoses(one, std::io::sink())
+                .and(output.write_comparison(&comparison, std::io::sink()));
+            assert!(
+                written.is_ok()
+                    || (format == Format::Html
+                        && written.is_err_and(|error| error.to_string().contains("feature")))
+            );
+        }
     }
-    plain.map(|mut profiles| profiles.remove(0))
+}
+
+fn take_apart(bytes: &[u8]) {
+    let options = Options::new().types([ProfileType::Sync, ProfileType::Latency]);
+    let mut left = 100;
+    let _ = options.for_each_interval(
+        Input::bytes(bytes),
+        std::time::Duration::from_millis(700),
+        |_, _| {
+            left -= 1;
+            if left > 0 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        },
+    );
+    let _ = options.for_each_excerpt(Input::reader(bytes), |excerpt| {
+        assert!(excerpt.bytes().len() < bytes.len() || !bytes.starts_with(b"go"));
+        ControlFlow::<()>::Continue(())
+    });
 }
 
 fn by_stack(profile: &Profile) -> BTreeMap<&[Frame], (u64, u128)> {

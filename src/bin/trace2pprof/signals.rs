@@ -80,6 +80,10 @@ fn end(signal: i32) {
     let Ok(signal) = Signal::try_from(signal) else { return };
     let (_held, only) = (trace2pprof::hold_saves(), SigSet::from(signal));
     let _ = (only.thread_unblock(), raise(signal), only.thread_block());
+    // No signal ends the first process of a container.
+    if std::process::id() == 1 && signal != Signal::SIGTSTP {
+        std::process::exit(128 + signal as i32);
+    }
 }
 
 #[cfg(windows)]

@@ -11,8 +11,9 @@ use super::{Format, Output};
 use crate::diagnosis::{Comparison, Diagnosis};
 use crate::text::Printable;
 
-/// No page is larger.
-const MOST_BYTES: usize = 4_800_000;
+/// With so many bytes of data and of text, a page is under 5 MB.
+const MOST_DATA: usize = 4_600_000;
+const MOST_TEXT: usize = 50_000;
 /// A page lists so many names of requests.
 const MOST_NAMES: usize = 50;
 const COMMON_SCRIPT: &str = concat!(include_str!("page/common.js"), include_str!("page/flame.js"));
@@ -33,7 +34,7 @@ pub fn write(diagnosis: &Diagnosis, writer: impl Write) -> io::Result<()> {
     // Each round has half the room for stacks, and bins twice as wide.
     for round in 0..8 {
         data = embed(&trace::document(diagnosis, round))?;
-        if data.len() + text.len() <= MOST_BYTES {
+        if data.len() <= MOST_DATA {
             break;
         }
     }
@@ -68,7 +69,8 @@ fn write_page(
         include_str!("page/page.html"),
         title = html_escape::encode_text(&Printable(title).to_string()),
         style = include_str!("page/page.css"),
-        text = html_escape::encode_text(&String::from_utf8_lossy(text)),
+        text =
+            html_escape::encode_text(&String::from_utf8_lossy(&text[..text.len().min(MOST_TEXT)])),
         data = String::from_utf8_lossy(data),
         script = [COMMON_SCRIPT, script].concat(),
     )

@@ -16,6 +16,7 @@ pub struct Recording {
     stop: Stop,
     pub started: SystemTime,
     pub since: Instant,
+    pub seconds: Option<f64>,
 }
 
 struct Shared {
@@ -45,6 +46,7 @@ impl Recording {
             stop: stop.clone(),
             started: SystemTime::now(),
             since: Instant::now(),
+            seconds,
         };
         let target = target.clone();
         thread::Builder::new()

@@ -62,9 +62,9 @@ impl<'s> Scraper<'s> {
                 let _turn = lock(&self.converting);
                 options.clone().from(from).to(to).convert(input)?
             };
-            // A target that answers at once has no more to give.
-            let is_done =
-                due < Instant::now() + TOGETHER || recording.since.elapsed() < TOGETHER / 2;
+            // A target that cuts its trace short would be asked again and again.
+            let is_done = due < Instant::now() + TOGETHER
+                || Some(2.0 * recording.since.elapsed().as_secs_f64()) < recording.seconds;
             let merged = match sum.take() {
                 Some(earlier) => earlier.merge(profile)?,
                 None => profile,
