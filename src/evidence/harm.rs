@@ -53,13 +53,13 @@ pub struct Harm {
     pub slow: u64,
     /// The longest loss, and when it began.
     pub longest: (u64, Reverse<u64>),
-    /// From the first one's start to the last one's end: of all, and of the long ones.
-    spans: [(u64, u64); 2],
+    /// From the first one's start to the last one's end: of all, the long ones and the slow ones.
+    spans: [(u64, u64); 3],
 }
 
 impl Default for Harm {
     fn default() -> Self {
-        let (longest, spans) = ((0, Reverse(u64::MAX)), [(u64::MAX, 0); 2]);
+        let (longest, spans) = ((0, Reverse(u64::MAX)), [(u64::MAX, 0); 3]);
         Self { count: 0, nanos: 0, long: 0, slow: 0, longest, spans }
     }
 }
@@ -74,8 +74,11 @@ impl Harm {
         widen(&mut self.spans[0], (start, end));
         if whole >= LONG {
             self.long = self.long.saturating_add(nanos);
-            self.slow = self.slow.saturating_add(if whole >= SLOW { nanos } else { 0 });
             widen(&mut self.spans[1], (start, end));
+        }
+        if whole >= SLOW {
+            self.slow = self.slow.saturating_add(nanos);
+            widen(&mut self.spans[2], (start, end));
         }
     }
 
@@ -99,9 +102,11 @@ impl Harm {
         self.slow + (self.long - self.slow) / 2 + (self.nanos - self.long) / 10
     }
 
-    /// When it happened. Short losses count only where they are most of the score.
+    /// When it happened. Shorter losses count only where they are most of the score.
     pub fn span(&self) -> (u64, u64) {
-        let (start, end) = self.spans[usize::from(self.long > (self.nanos - self.long) / 5)];
+        let has_long = self.long > (self.nanos - self.long) / 5;
+        let (start, end) =
+            self.spans[if self.slow > self.score() / 2 { 2 } else { has_long.into() }];
         (start.min(end), end)
     }
 }

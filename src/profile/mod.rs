@@ -171,6 +171,15 @@ impl Profile {
         Duration::from_nanos(covered.fold(0, u64::saturating_add))
     }
 
+    /// The nanoseconds that it is clipped to, as far as its traces reach.
+    #[cfg(feature = "json")]
+    pub(crate) fn window(&self) -> Option<(u64, u64)> {
+        let end =
+            self.traces.iter().filter_map(|trace| trace.kept.last()).map(|span| span.end).max()?;
+        (self.clip.from > 0 || self.clip.to < u64::MAX)
+            .then(|| (self.clip.from, self.clip.to.min(end).max(self.clip.from)))
+    }
+
     /// The wall clock at the start of what it covers, if a trace has one.
     pub fn start_time(&self) -> Option<std::time::SystemTime> {
         let skipped = |trace: &TraceInfo| {

@@ -101,21 +101,27 @@ impl Request {
         }
         let mut causes = BTreeMap::<_, Duration>::new();
         for segment in &self.path {
-            let waiter = segment.request_stack().map(place);
-            *causes.entry((place(segment.stack()), segment.reason(), waiter)).or_default() +=
-                segment.duration();
+            // Such a wait has only the next stack that its goroutine showed.
+            let is_known = segment.kind != Kind::Unknown;
+            let cause =
+                (place(segment.stack()), segment.reason(), segment.request_stack().map(place));
+            *causes.entry(is_known.then_some(cause)).or_default() += segment.duration();
         }
         let least = if self.span().is_some() { "at least " } else { "" };
         let mut line = format!("{} took {least}{}", self.name, brief(self.duration()));
-        if let Some(((place, reason, waiter), time)) =
-            causes.into_iter().max_by_key(|&(_, time)| time)
-        {
-            line += &format!(", {} of it in {place} ({reason})", brief(time));
-            line.extend(
-                waiter
-                    .filter(|&waiter| waiter != place)
-                    .map(|waiter| format!(", for which {waiter} waited")),
-            );
+        match causes.into_iter().max_by_key(|&(_, time)| time) {
+            Some((Some((place, reason, waiter)), time)) => {
+                line += &format!(", {} of it in {place} ({reason})", brief(time));
+                line.extend(
+                    waiter
+                        .filter(|&waiter| waiter != place)
+                        .map(|waiter| format!(", for which {waiter} waited")),
+                );
+            }
+            Some((None, time)) => {
+                line += &format!(", {} of it in a wait that the trace does not show", brief(time))
+            }
+            None => {}
         }
         Printable(&line).to_string()
     }

@@ -111,4 +111,9 @@ fn fail_on_worse_exits_with_3() {
     assert_eq!((better.code, &better.json()["verdict"]), (0, &"better".into()));
     assert_eq!(better.json()["requests"][0]["causes"][0]["summary"], "a timer in awaitToken");
     assert_eq!(run("calm.trace --fail-on worse").code, 2);
+    for nothing in
+        ["hog.trace --base calm.trace --from 9s", "hog.trace --base calm.trace --request none"]
+    {
+        assert!(run(nothing).stderr.contains("nothing to compare"), "{nothing}");
+    }
 }

@@ -146,6 +146,24 @@ fn a_finding_has_exact_times_and_both_parties() {
 }
 
 #[test]
+fn lesser_waits_for_the_same_lock_do_not_stretch_a_stall() {
+    let mut trace = Builder::new(26);
+    trace.on(0, 0).status(1, RUNNING).on(1, 0).status(2, RUNNING);
+    for (start, length) in [(100, 20), (1000, 400), (2500, 20)] {
+        trace.on(0, start * MS).block("sleep", "time.Sleep<main.write");
+        trace.on(1, start * MS).block("sync", "sync.(*Mutex).Lock<main.read");
+        trace
+            .on(0, (start + length) * MS)
+            .unblock(1, "")
+            .start(1)
+            .unblock(2, "sync.(*Mutex).Unlock<main.write");
+        trace.on(1, (start + length) * MS).start(2);
+    }
+    let span = diagnose(Options::new(), &trace.finish()).findings()[0].span();
+    assert_eq!(span, Duration::from_millis(1000)..Duration::from_millis(1400));
+}
+
+#[test]
 fn a_window_and_a_request_narrow_it() {
     let (ms, trace) = (Duration::from_millis, stall("main.write"));
     let part = diagnose(Options::new().from(ms(1100)).to(ms(1300)), &trace);

@@ -81,6 +81,13 @@ fn a_file_too_large_to_map_is_read_as_a_stream() {
 }
 
 #[test]
+fn a_limit_on_file_size_leaves_no_temporary_file() {
+    let folder = folder();
+    assert_eq!(shell(&folder, "ulimit -f 1; $0 in -o x.svg").status.code(), Some(1));
+    assert_eq!(outputs(&folder), ["in"]);
+}
+
+#[test]
 fn a_bad_temporary_folder_is_named() {
     let folder = folder();
     fs::write(folder.path().join("old.out"), read("go1.21/convoy.trace")).unwrap();

@@ -63,6 +63,21 @@ fn a_url_gives_what_its_trace_does_with_the_time_of_the_capture() {
 }
 
 #[test]
+fn a_capture_is_saved_whole_and_is_not_taken_for_an_output_that_cannot_be() {
+    let (address, heads) = replay("go1.21/convoy.trace");
+    assert_eq!(run(".", &format!("http://{address} -o no/such/x.pb.gz")).code, 1);
+    assert!(heads.lock().unwrap().is_empty());
+    assert!(
+        run(".", &format!("http://{address} --format trace")).stdout == read("go1.21/convoy.trace")
+    );
+    assert!(
+        run(".", &format!("http://{address} --format trace --to 1s"))
+            .stderr
+            .contains("cannot be cut")
+    );
+}
+
+#[test]
 fn several_urls_are_fetched_at_once() {
     let both = Arc::new(Barrier::new(2));
     let urls = ["faults/calm.trace", "faults/abandoned.trace"].map(|name| {
@@ -90,6 +105,7 @@ fn a_credential_is_sent_and_never_shown() {
         format!("http://me:hunter2/x@{address}"),
         format!("http://{address} -H X-Key: hunter2"),
         format!("http://{address} -H hunter2"),
+        format!("me:hunter2@{address}/x?token=hunter2"),
     ] {
         let run = run(".", &arguments);
         assert!(!run.text().contains("hunter2") && !run.stderr.contains("hunter2"), "{arguments}");
@@ -145,7 +161,8 @@ fn ctrl_c_ends_a_capture_with_its_result() {
     ));
     wait_until(|| !heads.lock().unwrap().is_empty());
     thread::sleep(Duration::from_millis(200));
-    capture.signal("INT");
+    // As `timeout` does.
+    capture.signal("INT $0; kill -INT");
     capture.line_with("refreshCache");
     assert!(capture.finish().0.success());
 }

@@ -99,8 +99,14 @@ impl Running {
 
     #[cfg(unix)]
     pub fn signal(&self, name: &str) {
-        let script = format!("kill -{name} {}", self.child.id());
-        assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+        let script = format!("kill -{name} $0");
+        assert!(
+            Command::new("sh")
+                .args(["-c", &script, &self.child.id().to_string()])
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     /// How it ended, and the lines not yet taken.

@@ -106,7 +106,7 @@ pub struct Args {
     #[arg(
         long,
         value_name = "N",
-        default_value_t = 1000,
+        default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..),
         requires = "watch",
         help_heading = "A running server"
     )]

@@ -9,25 +9,42 @@ use trace2pprof::{Batch, Comparison, Diagnosis, Format, Options, Output, Profile
 use crate::args::FailArg;
 use crate::messages::Messages;
 use crate::plan::{Destination, Plan, Source};
-use crate::{Outcome, live, to_stdout};
+use crate::{Outcome, live, make_folder, to_stdout};
 
 /// The inputs, with a trace taken from each URL, and the options with a progress bar.
-fn gather(plan: &Plan, messages: &mut Messages) -> (Batch, Options) {
+fn gather(plan: &Plan, messages: &mut Messages) -> Outcome<(Batch, Options)> {
     let targets: Vec<_> = plan.sources.iter().filter_map(Source::target).collect();
+    if !targets.is_empty() {
+        check_early(plan)?;
+    }
     let mut captures = live::capture(&targets, plan.seconds, messages).into_iter();
     let batch = plan.sources.iter().fold(Batch::new(), |batch, source| match source {
         Source::Stdin => batch.stdin(),
         Source::Path(path) => batch.path(path),
-        Source::Url(target) => {
-            captures.by_ref().take(1).fold(batch, |batch, open| batch.input(&target.name, open))
-        }
+        Source::Url(target) => captures
+            .by_ref()
+            .take(1)
+            .fold(batch, |batch, capture| batch.input(&target.name, move || capture.input())),
     });
     messages.skipped(batch.skipped());
     for doubt in batch.doubts().iter().filter(|_| !plan.is_strict) {
         messages.warning(format_args!("skipped {doubt}"));
     }
     let options = plan.options.clone().progress(messages.progress(batch.size()));
-    (batch, options)
+    Ok((batch, options))
+}
+
+/// Fails on a bad place for the output while that still costs no capture.
+pub fn check_early(plan: &Plan) -> Outcome {
+    if let Destination::Folder(folder) = &plan.destination {
+        make_folder(folder)?;
+    }
+    let has_no_folder =
+        |file: &&PathBuf| file.parent().is_some_and(|folder| folder != "" && !folder.is_dir());
+    match checked_files(plan, &Batch::new())?.iter().find(has_no_folder) {
+        Some(file) => Err(format!("{file:?}: cannot write: its folder does not exist").into()),
+        None => Ok(()),
+    }
 }
 
 /// The files that `-o` stands for, unless one of them, or stdout in their place, is a trace.
@@ -45,7 +62,7 @@ pub fn checked_files<'p>(plan: &'p Plan, batch: &Batch) -> Outcome<&'p [PathBuf]
 }
 
 pub fn convert(plan: &Plan, messages: &mut Messages) -> Outcome {
-    let (batch, options) = gather(plan, messages);
+    let (batch, options) = gather(plan, messages)?;
     if let Destination::Folder(folder) = &plan.destination {
         return Ok(batch.write_each(&options, &plan.output, folder, |result| match result {
             Ok(written) => messages.profile(written.profile()),
@@ -89,7 +106,7 @@ fn print(plan: &Plan, profile: &Profile, follows: bool) -> Outcome {
 
 /// Returns whether a finding is as bad as `--fail-on` says.
 pub fn diagnose(plan: &Plan, messages: &mut Messages) -> Outcome<bool> {
-    let (batch, options) = gather(plan, messages);
+    let (batch, options) = gather(plan, messages)?;
     let file = checked_files(plan, &batch)?.first();
     let mut diagnoses = Vec::new();
     let report = |result| match result {
@@ -123,7 +140,7 @@ pub fn diagnose(plan: &Plan, messages: &mut Messages) -> Outcome<bool> {
 
 /// Returns whether the change, or a finding after it, is as bad as `--fail-on` says.
 pub fn compare(plan: &Plan, messages: &mut Messages) -> Outcome<bool> {
-    let (batch, options) = gather(plan, messages);
+    let (batch, options) = gather(plan, messages)?;
     let (file, mut results) = (checked_files(plan, &batch)?.first(), Vec::new());
     batch.diagnose(&options, |result| results.push(result));
     messages.end_progress();
@@ -134,6 +151,18 @@ pub fn compare(plan: &Plan, messages: &mut Messages) -> Outcome<bool> {
             all.len()
         )
     })?;
+    for side in [&before, &after] {
+        let is_unmatched =
+            side.duration().is_zero() || (plan.has_request && side.requests().is_empty());
+        if is_unmatched {
+            return Err(format!(
+                "{:?}: nothing to compare: {}",
+                side.trace().name(),
+                side.notes().join("; ")
+            )
+            .into());
+        }
+    }
     if !plan.reports_on_screen {
         messages.warn(before.trace().warnings().chain(after.trace().warnings()).collect());
     }

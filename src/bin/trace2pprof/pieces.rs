@@ -1,13 +1,13 @@
 //! The jobs that take one input apart as it is read: cutting it, and a profile for each interval.
 
-use std::io::{self, Seek, Write};
+use std::io::{self, Read, Seek, Write};
 use std::ops::{ControlFlow, Range};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use trace2pprof::{Batch, Input, Options, TraceInfo};
 
-use crate::jobs::checked_files;
+use crate::jobs::{check_early, checked_files};
 use crate::messages::Messages;
 use crate::plan::{Plan, Source};
 use crate::signals::{self, Defer};
@@ -65,6 +65,14 @@ fn read(
 /// since a save holds Ctrl-C back.
 pub fn cut(plan: &Plan, messages: &mut Messages) -> Outcome {
     let file = checked_files(plan, &listing(plan))?.first();
+    check_early(plan)?;
+    // With nothing to cut off, a capture of the old format can be kept too.
+    if let Some(target) = plan.sources[0].target().filter(|_| !plan.has_window) {
+        let capture = live::capture(&[target], plan.seconds, messages).remove(0);
+        messages
+            .warn(plan.options.convert(capture.input().named(&target.name))?.warnings().collect());
+        return write(file, capture.bytes());
+    }
     let failed = |error| {
         format!(
             "cannot write in {:?}: {error}; set TMPDIR to a folder with room",
@@ -90,15 +98,19 @@ pub fn cut(plan: &Plan, messages: &mut Messages) -> Outcome {
         "no whole generation lies between --from and --to; choose a window inside the trace",
     )?;
     spool.rewind()?;
-    match file {
-        Some(file) => trace2pprof::save_file(file, spool)?,
-        None => _ = to_stdout(|out| io::copy(&mut spool, out).map(drop))?,
-    }
+    write(file, spool)?;
     let [from, to] = [kept.start, kept.end].map(|time| time.as_secs_f64());
     messages.note(format_args!(
         "the cut has {from:.6}s to {to:.6}s, and its own times count from its start"
     ));
     Ok(())
+}
+
+fn write(file: Option<&PathBuf>, mut trace: impl Read) -> Outcome {
+    match file {
+        Some(file) => Ok(trace2pprof::save_file(file, trace)?),
+        None => to_stdout(|out| io::copy(&mut trace, out).map(drop)).map(drop),
+    }
 }
 
 /// Writes `NAME.NUMBER.TYPE.pb.gz` for each interval.

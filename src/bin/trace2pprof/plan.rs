@@ -43,6 +43,8 @@ pub struct Plan {
     pub sources: Vec<Source>,
     pub seconds: Option<f64>,
     pub is_strict: bool,
+    pub has_window: bool,
+    pub has_request: bool,
     pub options: Options,
     pub output: Output,
     pub destination: Destination,
@@ -187,6 +189,9 @@ impl Plan {
  sources,
  seconds: args.seconds,
  is_strict: args.strict,
+ has_window: args.from.or(args.to).is_some(),
+ has_request: args.request.is_some(),
+
             fail_on: args.fail_on,
             reports_on_screen: on_terminal
                 && format == Format::Text

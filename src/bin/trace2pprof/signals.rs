@@ -1,8 +1,10 @@
 //! Ends the process on a signal with no temporary file left, unless a capture asks to end by itself.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, Ordering::SeqCst};
+use std::time::{Duration, Instant};
 
-/// Which signals, for now, only ask for an early end. A second one is never deferred.
+/// Which signals, for now, only ask for an early end. One that is repeated later is not deferred.
 #[derive(Clone, Copy)]
 pub enum Defer {
     Nothing,
@@ -12,9 +14,12 @@ pub enum Defer {
 
 const INTERRUPT: i32 = 2;
 const TERMINATE: i32 = 15;
+/// A signal this soon after the first is the same one: `timeout` sends it to a process and to its group.
+const ECHO: Duration = Duration::from_millis(200);
 
 static DEFER: AtomicU8 = AtomicU8::new(Defer::Nothing as u8);
 static DEFERRED: AtomicI32 = AtomicI32::new(0);
+static FIRST: OnceLock<Instant> = OnceLock::new();
 static SUSPENDING: AtomicBool = AtomicBool::new(false);
 
 pub fn defer(which: Defer) {
@@ -46,7 +51,12 @@ fn take(signal: i32) {
         TERMINATE => Defer::InterruptAndTerminate as u8,
         _ => u8::MAX,
     };
-    if DEFER.load(SeqCst) < least || DEFERRED.swap(signal, SeqCst) != 0 {
+    if DEFER.load(SeqCst) >= least && !is_ending() {
+        DEFERRED.store(signal, SeqCst);
+        FIRST.get_or_init(Instant::now);
+    } else if signal != DEFERRED.load(SeqCst)
+        || FIRST.get().is_none_or(|first| first.elapsed() > ECHO)
+    {
         end(signal);
     }
 }
@@ -67,6 +77,8 @@ pub fn listen() {
             SUSPENDING.store(false, SeqCst);
         }
     };
+    // A file that passes `ulimit -f` then fails like any other write.
+    let _ = SigSet::from(Signal::SIGXFSZ).thread_block();
     if signals.thread_block().is_ok() && std::thread::Builder::new().spawn(listen).is_err() {
         let _ = signals.thread_unblock();
     }

@@ -23,6 +23,8 @@ struct Document<'a> {
     blame: bool,
     all_waits: bool,
     duration_ns: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    window: Option<Span>,
     #[serde(flatten)]
     total: Sum,
     left_out: Sum,
@@ -100,6 +102,7 @@ pub fn write(profile: &Profile, writer: impl Write) -> io::Result<()> {
         blame: profile.is_blamed(),
         all_waits: profile.has_all_waits(),
         duration_ns: nanos(profile.duration()),
+        window: profile.window().map(|(from_ns, to_ns)| Span { from_ns, to_ns }),
         total: sum(profile.total()),
         left_out: sum(profile.left_out()),
         unknown: sum(profile.unknown()),

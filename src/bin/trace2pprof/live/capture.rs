@@ -11,6 +11,24 @@ use super::target::{Refusal, Target};
 use crate::messages::Messages;
 use crate::signals::{self, Defer};
 
+/// A target's trace, or why there is none.
+pub struct Capture(Result<Recording, Refusal>);
+
+impl Capture {
+    pub fn bytes(&self) -> Box<dyn Read> {
+        match &self.0 {
+            Ok(recording) => Box::new(recording.play()),
+            Err(refusal) => Box::new(Failed(refusal.clone())),
+        }
+    }
+
+    pub fn input(&self) -> Input<'static> {
+        self.0
+            .iter()
+            .fold(Input::reader(self.bytes()), |input, recording| input.started(recording.started))
+    }
+}
+
 /// An input that only says why there is none.
 struct Failed(Refusal);
 
@@ -20,12 +38,8 @@ impl Read for Failed {
     }
 }
 
-/// A way to open each target's trace. Ctrl-C ends them early.
-pub fn capture(
-    targets: &[&Target],
-    seconds: Option<f64>,
-    messages: &mut Messages,
-) -> Vec<impl FnOnce() -> Input<'static> + Send + use<>> {
+/// One for each target. Ctrl-C ends them early.
+pub fn capture(targets: &[&Target], seconds: Option<f64>, messages: &mut Messages) -> Vec<Capture> {
     let recordings: Vec<_> =
         targets.iter().map(|target| Recording::start(target, target.seconds(seconds))).collect();
     if let [first, ..] = targets {
@@ -38,7 +52,7 @@ pub fn capture(
         bar.finish_and_clear();
         signals::defer(Defer::Nothing);
     }
-    let opener = |(target, recording): (&&Target, Result<Recording, Refusal>)| {
+    let capture = |(target, recording): (&&Target, Result<Recording, Refusal>)| {
         let recording = recording.and_then(|recording| match recording.wait().clone() {
             Err(refusal) if recording.bytes() == 0 => Err(refusal),
             outcome => {
@@ -52,10 +66,7 @@ pub fn capture(
                 Ok(recording)
             }
         });
-        move || match recording {
-            Ok(recording) => Input::reader(recording.play()).started(recording.started),
-            Err(refusal) => Input::reader(Failed(refusal)),
-        }
+        Capture(recording)
     };
-    targets.iter().zip(recordings).map(opener).collect()
+    targets.iter().zip(recordings).map(capture).collect()
 }

@@ -172,6 +172,8 @@ impl<'i> Incidents<'i> {
                 oldest[0]
             ));
         }
+        let folder = self.watch.folder.iter().try_for_each(|folder| crate::make_folder(folder));
+        folder.err().into_iter().for_each(|error| messages.warning(error));
         self.saved.push_back((files.clone(), size));
         let saves = [(trace, bytes), (page, html)]
             .map(|(file, contents)| trace2pprof::save_file(file, &contents[..]));

@@ -73,6 +73,16 @@ impl Target {
         let is_url = text
             .split_once("://")
             .is_some_and(|(scheme, _)| ["http", "https"].contains(&&*scheme.to_lowercase()));
+        let host = text.split(['/', '?']).next().and_then(|authority| authority.rsplit_once(':'));
+        if !is_url
+            && host.is_some_and(|(_, port)| port.parse::<u16>().is_ok())
+            && !argument.exists()
+        {
+            return Err(
+                "an input is no file, and looks like HOST:PORT; to fetch it, put http:// before it"
+                    .into(),
+            );
+        }
         if !is_url || argument.exists() {
             return Ok(None);
         }

@@ -40,7 +40,13 @@ pub fn connect(host: &str, stream: &mut TcpStream) -> io::Result<ClientConnectio
         connection.complete_io(stream)?;
         Ok(connection)
     };
-    shake().map_err(|error| io::Error::other(format!("TLS failed: {error}; to trust a certificate of your own, name its file in SSL_CERT_FILE")))
+    shake().map_err(|error| {
+        let advice = match error.to_string().contains("corrupt message") {
+            true => "if that port is not for HTTPS, use http://",
+            false => "to trust a certificate of your own, name its file in SSL_CERT_FILE",
+        };
+        io::Error::other(format!("TLS failed: {error}; {advice}"))
+    })
 }
 
 impl ServerCertVerifier for Verifier {

@@ -25,6 +25,8 @@ const STEP: Duration = Duration::from_millis(1500);
 const MOST_BYTES: usize = 128 << 20;
 /// A trace of this many seconds shows which format the target writes.
 const PROBE: f64 = 0.1;
+/// Traces taken in turn are halved to fit a server's WriteTimeout, until they are this short.
+const SHORTEST_TURN: f64 = 1.0;
 
 pub struct Watch {
     pub slower_than: Option<Duration>,
@@ -183,6 +185,10 @@ impl Watcher<'_> {
         loop {
             let recording = match next.and_then(|next| next.wait().clone().map(|()| next)) {
                 Ok(recording) => recording,
+                Err(Refusal::WriteTimeout) if self.seconds > SHORTEST_TURN => {
+                    self.seconds /= 2.0;
+                    return Ok(Ok(()));
+                }
                 Err(refusal) => return Ok(Err(refusal)),
             };
             let is_last = signals::is_ending() || !self.incidents.has_reader();
