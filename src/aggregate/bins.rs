@@ -31,6 +31,7 @@ impl Grid {
         NARROWEST << self.shift
     }
 
+    #[cfg(feature = "html")]
     pub fn wider(self) -> Self {
         Self { shift: self.shift + 1, ..self }
     }

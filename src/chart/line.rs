@@ -6,7 +6,7 @@ use crate::go_names::{self, Gate};
 use crate::symbols::{ReasonId, StackId, Symbols};
 use crate::waits::Kind;
 
-/// A profile, or another set of lines.
+/// A profile, or after those, another set of lines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum View {
     Latency,
@@ -46,12 +46,6 @@ pub struct Line<S = StackId> {
     pub is_idle: bool,
     pub request: Option<Arc<str>>,
     pub stack: S,
-}
-
-impl View {
-    pub fn has_stacks(self) -> bool {
-        self <= Self::Cpu
-    }
 }
 
 impl Hue {

@@ -4,7 +4,7 @@ use super::harm::{LONG, SLOW};
 
 /// How many of a class in one timeline are all taken: in a trace's first intervals, and later.
 const EARLY: (u64, u32) = (1 << 21, 1 << 12);
-const LATER: u32 = 1 << 5;
+const LATER: u32 = 1 << 6;
 
 /// Counts one class's losses in one timeline. Each time their number doubles, so does the stride.
 #[derive(Clone, Copy)]

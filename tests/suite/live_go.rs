@@ -111,9 +111,13 @@ fn a_watch_catches_a_stall_and_outlives_a_restart() {
         let watch = go
             .ours(&format!("http://{address} --watch --seconds 3 --out-dir . --slower-than 300ms"));
         watch.line_with("watching");
+        // In the old format, the next trace has only just been asked for.
+        await_tracing(&address, true);
+        thread::sleep(Duration::from_millis(300));
         get(&address, "/stall");
         assert!(watch.line_with("warning lock").contains("reload holds a lock"));
-        assert!(watch.line_with("slow request: quote").contains("main.reload"));
+        let slow = watch.line_with("slow request: quote");
+        assert!(slow.contains("main.reload"), "{slow}");
         drop(server);
         watch.line_with("trying again");
         let _server = go.start(&format!("-address {address}"));

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::MOST_NAMES;
 use super::stacks::{Stacks, shown};
+use super::{Document, MOST_NAMES};
 use crate::chart::{Hue, View};
 use crate::diagnosis::{Comparison, Diagnosis, Finding, RequestChange};
 use crate::format::report::comparison::{describe, figures, headline, verdict};
@@ -17,15 +17,7 @@ use crate::text::{FOLDED, brief};
 const ROOM: usize = 2_500_000;
 const MOST_STACKS: usize = 600;
 
-#[derive(serde::Serialize)]
-pub struct Document {
-    #[serde(flatten)]
-    facts: Value,
-    #[serde(flatten)]
-    stacks: Stacks,
-}
-
-pub fn document(comparison: &Comparison) -> Document {
+pub(super) fn document(comparison: &Comparison) -> Document {
     let (sides, mut stacks) = ([comparison.before(), comparison.after()], Stacks::default());
     let (listed, unlisted) =
         comparison.requests().split_at(comparison.requests().len().min(MOST_NAMES));
@@ -55,7 +47,7 @@ pub fn document(comparison: &Comparison) -> Document {
         "gone": findings(comparison.gone_findings()),
         "waiting": flame(sides, None, sides.map(|side| side.duration().as_secs_f64()), &mut stacks),
     });
-    Document { facts, stacks }
+    Document { facts, stacks, rows: Vec::new() }
 }
 
 /// Each stack with its nanoseconds on both sides, over that side's divisor: of one name's latency,

@@ -51,7 +51,7 @@ pub fn rows(
     for (line, bins, share) in lines {
         let key = match line.view {
             View::Requests(band) | View::Waits(band) => band.into(),
-            view if view.has_stacks() && bytes + stacks.bytes < room && share >= SMALLEST => {
+            view if view <= View::Cpu && bytes + stacks.bytes < room && share >= SMALLEST => {
                 stacks.add(&line.stack)
             }
             _ => folded,

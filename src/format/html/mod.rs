@@ -27,6 +27,16 @@ const TRACE_SCRIPT: &str = concat!(
     include_str!("page/trace.js"),
 );
 
+/// What a page embeds.
+#[derive(serde::Serialize)]
+struct Document {
+    #[serde(flatten)]
+    facts: serde_json::Value,
+    #[serde(flatten)]
+    stacks: stacks::Stacks,
+    rows: Vec<lines::Row>,
+}
+
 pub fn write(diagnosis: &Diagnosis, writer: impl Write) -> io::Result<()> {
     let mut text = Vec::new();
     Output::new(Format::Text).write_diagnoses(std::slice::from_ref(diagnosis), &mut text)?;
@@ -50,7 +60,7 @@ pub fn write_comparison(comparison: &Comparison, writer: impl Write) -> io::Resu
 }
 
 /// JSON that cannot end its `script` element.
-fn embed(document: &impl serde::Serialize) -> io::Result<Vec<u8>> {
+fn embed(document: &Document) -> io::Result<Vec<u8>> {
     let mut json = Vec::new();
     super::json::write_line(document, &mut json)?;
     Ok(json.split(|&byte| byte == b'<').collect::<Vec<_>>().join(&br"\u003c"[..]))

@@ -4,9 +4,9 @@ use std::time::UNIX_EPOCH;
 
 use serde_json::{Value, json};
 
-use super::MOST_NAMES;
-use super::lines::{Row, rows};
+use super::lines::rows;
 use super::stacks::{Stacks, shown};
+use super::{Document, MOST_NAMES};
 use crate::chart::Slow;
 use crate::diagnosis::{Diagnosis, Finding, RequestSummary};
 use crate::evidence::Column;
@@ -16,17 +16,8 @@ use crate::text::is_unprintable;
 /// The bytes for stacks and their sums, of which the slowest requests may take a quarter.
 const ROOM: usize = 3_600_000;
 
-#[derive(serde::Serialize)]
-pub struct Document {
-    #[serde(flatten)]
-    facts: Value,
-    #[serde(flatten)]
-    stacks: Stacks,
-    rows: Vec<Row>,
-}
-
 /// It is smaller with each `round`.
-pub fn document(diagnosis: &Diagnosis, round: u32) -> Document {
+pub(super) fn document(diagnosis: &Diagnosis, round: u32) -> Document {
     let (chart, trace, runtime) = (&*diagnosis.chart, diagnosis.trace(), diagnosis.runtime());
     let (room, grid) = (ROOM >> round, (0..round).fold(chart.grid, |grid, _| grid.wider()));
     let (listed, unlisted) =
