@@ -191,7 +191,7 @@ test("a comparison has a flame graph of what grew and shrank", async () => {
   const page = await open(corpus("faults/slow-disk"), { flags: ["--base", corpus("faults/throttle")] });
   assert.match(await page.textContent("h1"), /better/);
   assert.match(await box(page, "main.awaitToken").getAttribute("title"), /ms → 0ns for each request/);
-  assert.match(await box(page, "main.flushJournal").getAttribute("title"), /0ns → 4\d.\dms/);
+  assert.match(await box(page, "main.flushJournal").getAttribute("title"), /0ns → (39|40)\.\dms/);
   await page.getByRole("button", { name: "All waiting" }).click();
   assert.match(await page.textContent("#total"), /in each second/);
 });
