@@ -221,6 +221,7 @@ pub struct Symbols {
     facts: [OnceLock<Box<[OnceLock<Facts>]>>; 33],
     /// The first stack that was seen with a first user frame, taking the trace or not.
     peers: Mutex<HashMap<(FrameId, bool), StackId>>,
+    outlines: Mutex<Memo<StackId>>,
 }
 
 impl Symbols {
@@ -228,7 +229,15 @@ impl Symbols {
         let (names, reasons) = (Interner::new(), Interner::new());
         let (frames, stacks, facts) =
             (Interner::new(), Interner::new(), [const { OnceLock::new() }; _]);
-        let symbols = Self { names, reasons, frames, stacks, facts, peers: Mutex::default() };
+        let symbols = Self {
+            names,
+            reasons,
+            frames,
+            stacks,
+            facts,
+            peers: Mutex::default(),
+            outlines: Mutex::default(),
+        };
         symbols.name_id("[unknown]");
         ReasonId::DEFAULTS
             .iter()
@@ -284,6 +293,16 @@ impl Symbols {
     pub fn running_stack(&self, entry: NameId) -> StackId {
         let entry = self.frame_id(FrameKey { function: entry, ..FrameKey::default() });
         self.stack_id(&[self.named_frame("[running]"), entry])
+    }
+
+    /// A stack of the same functions with no lines, which is all that a flame graph tells apart.
+    pub fn outline(&self, id: StackId) -> StackId {
+        let outline = |&frame: &FrameId| {
+            self.frame_id(FrameKey { function: self.frame(frame).function, ..FrameKey::default() })
+        };
+        let mut outlines = self.outlines.lock().unwrap_or_else(PoisonError::into_inner);
+        outlines
+            .get(id.0, || self.stack_id(&self.stack(id).iter().map(outline).collect::<Vec<_>>()))
     }
 
     /// What a stack's function names say, worked out once in a trace.

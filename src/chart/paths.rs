@@ -112,7 +112,7 @@ pub fn sketch(part: &Part, setup: &Setup<'_>, grid: Grid, sketch: &mut Sketch) {
     }
     let line = |view, name| Line { request: Some(symbols.name(name)), ..Line::plain(view) };
     for (name, (cause, gate), bins) in sums {
-        let (hue, stack) = (hue(symbols, cause, gate), cause.whole_stack(symbols));
+        let (hue, stack) = (hue(symbols, cause, gate), symbols.outline(cause.whole_stack(symbols)));
         add(&mut sketch.lines, Line { hue, stack, ..line(View::Latency, name) }, bins);
     }
     let mut slowest = Vec::new();

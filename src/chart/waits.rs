@@ -103,8 +103,13 @@ pub fn settle(
             false => Hue::of(setup.symbols, site.kind, site.reason, site.stack),
         };
     for key in keys(setup, &site, culprit) {
-        let line =
-            |view| Line { view, hue, is_idle, request: key.request.clone(), stack: key.stack };
+        let line = |view| Line {
+            view,
+            hue,
+            is_idle,
+            request: key.request.clone(),
+            stack: setup.symbols.outline(key.stack),
+        };
         let line = match (key.profile, is_blamed, is_kept) {
             (Some(ProfileType::Sync), true, true) => line(View::Blame),
             (Some(ProfileType::Wall), false, true) => line(View::Wall),

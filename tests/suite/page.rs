@@ -54,6 +54,23 @@ fn charts_change_no_finding_and_no_thread_count_changes_the_page() {
 }
 
 #[test]
+fn waits_at_three_lines_of_one_function_take_the_room_of_one() {
+    let (_, data) = page(&read("planted/convoy.trace"));
+    let at = |table: &str, index: &Value| &data[table][index.as_u64().unwrap() as usize];
+    let is_lookup = |frame: &Value| at("names", &at("frames", frame)[0]) == "main.lookup";
+    let rows = data["rows"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|row| row["view"] == "wall" && row["hue"] == 0);
+    assert_eq!(
+        rows.filter(|row| at("stacks", &row["key"]).as_array().unwrap().iter().any(is_lookup))
+            .count(),
+        1
+    );
+}
+
+#[test]
 fn only_a_diagnosis_is_a_page() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("x.html");
