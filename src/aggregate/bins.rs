@@ -86,7 +86,7 @@ impl Bins {
     }
 
     /// Moves to a grid with the same origin, if that is wider.
-    pub fn widen(&mut self, grid: Grid) {
+    fn widen(&mut self, grid: Grid) {
         if grid.shift > self.grid.shift {
             let narrow = std::mem::replace(self, Self::new(grid));
             self.merge(&narrow);

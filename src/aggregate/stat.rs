@@ -100,7 +100,7 @@ impl Stat {
             .for_each(|spread| spread.trace = spread.trace.saturating_add(traces as u32));
     }
 
-    /// The wait that `percent` of them are no longer than, by nearest rank.
+    /// The wait that `percent` of them do not exceed, by nearest rank.
     pub fn percentile(&self, percent: f64) -> Option<u64> {
         let (longest, _) = self.longest()?;
         let rank = ((self.count as f64 * percent / 100.0).ceil() as u64).max(1);

@@ -16,7 +16,7 @@ use crate::evidence::{Evidence, Witness};
 use crate::symbols::{StackId, Symbols};
 use crate::text::FOLDED;
 
-/// Past this many lines, the smaller half lose their stacks.
+/// Past this many lines, each view keeps the stacks of only its largest.
 const MOST_LINES: usize = 1 << 15;
 /// So many of each name's slowest requests are kept, and so many in all.
 const SLOWEST: (usize, usize) = (3, 150);

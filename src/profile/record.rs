@@ -86,7 +86,7 @@ impl ProfileRecord {
         self.labels().find(|(other, _)| *other == key).map(|(_, value)| value)
     }
 
-    /// The wait that `percent` of them are no longer than, within 2%.
+    /// The wait that `percent` of them do not exceed, within 2%.
     /// `None` without [`Options::statistics`](crate::Options::statistics).
     pub fn percentile(&self, percent: f64) -> Option<Duration> {
         self.stat.percentile(percent).map(Duration::from_nanos)

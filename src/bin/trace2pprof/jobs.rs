@@ -1,6 +1,6 @@
 //! The jobs that read all their inputs whole: converting, diagnosing and comparing.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use rayon::prelude::*;
@@ -168,11 +168,15 @@ pub fn compare(plan: &Plan, messages: &mut Messages) -> Outcome<bool> {
     }
     let (comparison, mut bytes) = (Comparison::new(before, after), Vec::new());
     plan.output.write_comparison(&comparison, &mut bytes)?;
-    match file {
-        Some(file) => trace2pprof::save_file(file, &bytes[..])?,
-        None => _ = to_stdout(|out| out.write_all(&bytes))?,
-    }
+    save_or_print(file, &bytes[..])?;
     let is_worse =
         matches!(plan.fail_on, Some(FailArg::Worse)) && comparison.verdict() == Verdict::Worse;
     Ok(is_worse || plan.fails_on(comparison.after()))
+}
+
+pub fn save_or_print(file: Option<&PathBuf>, mut contents: impl io::Read) -> Outcome {
+    match file {
+        Some(file) => Ok(trace2pprof::save_file(file, contents)?),
+        None => to_stdout(|out| io::copy(&mut contents, out).map(drop)).map(drop),
+    }
 }

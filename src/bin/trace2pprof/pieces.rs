@@ -1,17 +1,17 @@
 //! The jobs that take one input apart as it is read: cutting it, and a profile for each interval.
 
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Seek, Write};
 use std::ops::{ControlFlow, Range};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use trace2pprof::{Batch, Input, Options, TraceInfo};
 
-use crate::jobs::{check_early, checked_files};
+use crate::jobs::{check_early, checked_files, save_or_print};
 use crate::messages::Messages;
 use crate::plan::{Plan, Source};
 use crate::signals::{self, Defer};
-use crate::{Outcome, live, make_folder, to_stdout};
+use crate::{Outcome, live, make_folder};
 
 type Flow = trace2pprof::Result<ControlFlow<Outcome, Vec<TraceInfo>>>;
 
@@ -71,7 +71,7 @@ pub fn cut(plan: &Plan, messages: &mut Messages) -> Outcome {
         let capture = live::capture(&[target], plan.seconds, messages).remove(0);
         messages
             .warn(plan.options.convert(capture.input().named(&target.name))?.warnings().collect());
-        return write(file, capture.bytes());
+        return save_or_print(file, capture.bytes());
     }
     let failed = |error| {
         format!(
@@ -98,19 +98,12 @@ pub fn cut(plan: &Plan, messages: &mut Messages) -> Outcome {
         "no whole generation lies between --from and --to; choose a window inside the trace",
     )?;
     spool.rewind()?;
-    write(file, spool)?;
+    save_or_print(file, spool)?;
     let [from, to] = [kept.start, kept.end].map(|time| time.as_secs_f64());
     messages.note(format_args!(
         "the cut has {from:.6}s to {to:.6}s, and its own times count from its start"
     ));
     Ok(())
-}
-
-fn write(file: Option<&PathBuf>, mut trace: impl Read) -> Outcome {
-    match file {
-        Some(file) => Ok(trace2pprof::save_file(file, trace)?),
-        None => to_stdout(|out| io::copy(&mut trace, out).map(drop)).map(drop),
-    }
 }
 
 /// Writes `NAME.NUMBER.TYPE.pb.gz` for each interval.

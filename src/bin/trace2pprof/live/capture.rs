@@ -23,9 +23,11 @@ impl Capture {
     }
 
     pub fn input(&self) -> Input<'static> {
-        self.0
-            .iter()
-            .fold(Input::reader(self.bytes()), |input, recording| input.started(recording.started))
+        let input = Input::reader(self.bytes());
+        match &self.0 {
+            Ok(recording) => input.started(recording.started),
+            Err(_) => input,
+        }
     }
 }
 
