@@ -19,6 +19,8 @@ pub struct Bins {
     grid: Grid,
     pub first: usize,
     pub sums: Vec<u64>,
+    /// The sum that was last added to, and where its bin begins. It saves a division.
+    recent: (usize, u64),
 }
 
 impl Grid {
@@ -77,8 +79,21 @@ impl Bins {
         *sum = sum.saturating_add(amount);
     }
 
+    #[inline(never)]
+    fn spread(&mut self, start: u64, nanos: u64) {
+        let (grid, mut last) = (self.grid, 0);
+        for (index, (start, end)) in
+            (grid.index(start) as usize..).zip(grid.pieces(start, start + nanos))
+        {
+            self.add_to(index, end - start);
+            last = index;
+        }
+        self.recent = (last - self.first, grid.origin + last as u64 * grid.width());
+    }
+
     #[cold]
     fn reach(&mut self, index: usize) {
+        self.recent = (usize::MAX, 0);
         let before = if self.sums.is_empty() { 0 } else { self.first.saturating_sub(index) };
         self.first = if self.sums.is_empty() { index } else { self.first - before };
         self.sums.splice(..0, std::iter::repeat_n(0, before));
@@ -97,13 +112,13 @@ impl Bins {
 impl Tally for Bins {
     #[inline(always)]
     fn add_share(&mut self, start: u64, nanos: u64, _: usize) {
-        let index = self.grid.index(start);
-        if start + nanos <= self.grid.origin + (index + 1) * self.grid.width() {
-            return self.add_to(index as usize, nanos);
-        }
-        for (index, (start, end)) in (index as usize..).zip(self.grid.pieces(start, start + nanos))
-        {
-            self.add_to(index, end - start);
+        match self.sums.get_mut(self.recent.0) {
+            Some(sum)
+                if start >= self.recent.1 && start + nanos < self.recent.1 + self.grid.width() =>
+            {
+                *sum = sum.saturating_add(nanos)
+            }
+            _ => self.spread(start, nanos),
         }
     }
 

@@ -10,8 +10,9 @@ use super::latency::{Latency, latencies};
 use super::stat::Stat;
 use super::table::{Brief, Entry, Table};
 use crate::options::{Filter, ProfileType};
+use crate::scope::Stay;
 use crate::symbols::{FrameId, NameId, StackId};
-use crate::waits::{Interval, Kind, Site};
+use crate::waits::{Context, Interval, Kind, Site};
 
 /// Sums are kept in this many maps, so that many merge in parallel.
 const SHARDS: usize = 16;
@@ -58,54 +59,56 @@ impl<'a> ByStack<'a> {
         Self { setup }
     }
 
-    pub(super) fn sum(&self, part: &mut Part) -> Sums {
-        let summed = std::mem::take(&mut part.sums);
+    /// Sums the timeline's waits by all that can make a difference to the result.
+    #[inline(never)]
+    fn tabulate<'p>(&self, part: &'p Part, stays: &'p [Stay]) -> (Table<'p, Stat>, Vec<Context>) {
         let Setup { options, symbols, .. } = *self.setup;
-        // Stacks that make no difference to the result must not split the sums.
         let by_frames = options.has_filter([Filter::Focus, Filter::Ignore]);
-        let (by_peer, by_own) = (
-            options.blame && !by_frames && !options.has_type(ProfileType::Gc),
-            options.has_type(ProfileType::Wall) || by_frames || options.blame,
-        );
+        let by_peer = options.blame && !by_frames && !options.has_type(ProfileType::Gc);
+        let by_own = options.has_type(ProfileType::Wall) || by_frames || options.blame;
         let by_waker = options.has_type(ProfileType::Sched) && !options.blame;
+        // By kind, all ones where its own stack counts and where its waker's does.
+        let masks = Kind::ALL.map(|kind| {
+            let is_sched = kind == Kind::Sched;
+            [kind != Kind::Running && (by_own || !is_sched), by_waker && is_sched]
+                .map(|counts| if counts { u32::MAX } else { 0 })
+        });
         let mut table = Table::new(Stat::new(options.statistics));
-        let stays = part.stays(self.setup);
         let contexts = part.each_wait(
             self.setup,
-            &stays,
+            stays,
             #[inline(always)]
             |wait, clipped| {
-                let Interval { kind, span, reason, stack, waker_stack, .. } = *wait.interval;
-                let stack = match kind {
-                    Kind::Running => StackId::NONE,
-                    Kind::Activity | Kind::Sample => stack,
-                    _ if by_peer => symbols.facts(stack).peer,
-                    Kind::Sched if !by_own => StackId::NONE,
-                    _ => stack,
-                };
-                let waker_stack =
-                    if by_waker && kind == Kind::Sched { waker_stack } else { StackId::NONE };
-                let brief = Brief::new(wait.context, kind, span, reason, stack, waker_stack);
-                let entry = Entry { brief, culprit: StackId::NONE, wait, share: None };
+                let interval @ &Interval { kind, stack, waker_stack, .. } = wait.interval;
+                let [own, waker] = masks[kind as usize];
                 let Some((start, _, shares @ [_, ..])) = clipped else {
                     // The filters get to see even a wait that is clipped away, so as not to seem
                     // to match nothing.
                     let nanos =
                         |start, end| if kind == Kind::Sample { SAMPLE_NANOS } else { end - start };
+                    let stacks = [stack.0 & own, waker_stack.0 & waker].map(StackId);
                     return table.add(Entry {
+                        brief: Brief::new(&wait, stacks),
+                        interval,
+                        culprit: StackId::NONE,
                         share: clipped.map(|(start, end, _)| (start, nanos(start, end), 0)),
-                        ..entry
                     });
                 };
+                let stack = if by_peer { symbols.facts(stack).peer } else { stack };
                 for (rank, share) in shares.iter().enumerate() {
-                    table.add(Entry {
-                        culprit: StackId(share.cause),
-                        share: Some((start, share.nanos, rank)),
-                        ..entry
-                    });
+                    let (culprit, share) = (StackId(share.cause), Some((start, share.nanos, rank)));
+                    let brief = Brief::new(&wait, [stack, culprit]);
+                    table.add(Entry { brief, interval, culprit, share });
                 }
             },
         );
+        (table, contexts)
+    }
+
+    pub(super) fn sum(&self, part: &mut Part) -> Sums {
+        let (summed, options) = (std::mem::take(&mut part.sums), self.setup.options);
+        let stays = part.stays(self.setup);
+        let (table, contexts) = self.tabulate(part, &stays);
         let kept = table.into_sums(&contexts);
         let summed = summed.into_iter().map(|(site, stat)| (site, StackId::NONE, stat));
         let mut sums = Sums::default();

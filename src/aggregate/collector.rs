@@ -8,7 +8,7 @@ use super::bins::Grid;
 use super::stat::Stat;
 use crate::blame::{Blamer, Past, Share};
 use crate::options::{Clip, Options};
-use crate::requests::{Found, Loops};
+use crate::requests::{Found, IdleTest, Loops};
 use crate::scope::{Annotations, Labeller, Stay, Wait};
 use crate::symbols::Symbols;
 use crate::waits::{Context, Filters, Kinds, Site, Spares, Timeline};
@@ -68,6 +68,12 @@ impl Part {
         Grid::new(setup.options.clip.from, self.last_time().min(setup.options.clip.to))
     }
 
+    /// When each cycle of the collector began, of those in the window.
+    pub fn cycles(&self, window: Clip) -> impl Iterator<Item = u64> {
+        let starts = self.timeline.cycles.iter().filter(|&&(_, begins)| begins);
+        starts.map(|&(time, _)| time).filter(move |time| (window.from..window.to).contains(time))
+    }
+
     /// Calls `each` with every wait of a wanted kind, and what the window leaves of it: a start,
     /// an end, and under blame the shares. Returns the contexts that the waits refer to.
     #[inline(always)]
@@ -80,19 +86,29 @@ impl Part {
         if Kinds::wanted(options).is_empty() {
             return Vec::new();
         }
-        let mut is_idle = options.hide_idle.then(|| self.loops.test(symbols, &self.timeline));
+        let mut idle =
+            options.hide_idle.then(|| IdleTest::new(&self.loops, symbols, &self.timeline));
         let mut labeller = Labeller::new(&self.timeline, &self.annotations, stays, options);
         let mut blamer = options.blame.then(|| Blamer::new(&self.timeline, &self.past, symbols));
         let clip = self.interval.as_ref().map_or(options.clip, |&(clip, _)| clip).active();
-        for wait in &mut labeller {
-            let is_idle =
-                is_idle.as_mut().is_some_and(|is_idle| is_idle(wait.interval, wait.is_in_request));
-            let clipped = Clip::apply(&clip, wait.start, wait.end).filter(|_| !is_idle);
-            let shares = match (&mut blamer, clipped) {
-                (Some(blamer), Some((start, end))) => blamer.divide(wait.interval, start, end),
-                _ => &[],
-            };
-            each(wait, clipped.map(|(start, end)| (start, end, shares)));
+        while let Some(waits) = labeller.next_waits() {
+            if idle.is_none() && blamer.is_none() && clip.is_none() {
+                for &wait in waits {
+                    each(wait, Some((wait.start, wait.end, &[])));
+                }
+                continue;
+            }
+            for &wait in waits {
+                let is_idle = idle
+                    .as_mut()
+                    .is_some_and(|test| test.is_idle(wait.interval, wait.is_in_request));
+                let clipped = Clip::apply(&clip, wait.start, wait.end).filter(|_| !is_idle);
+                let shares = match (&mut blamer, clipped) {
+                    (Some(blamer), Some((start, end))) => blamer.divide(wait.interval, start, end),
+                    _ => &[],
+                };
+                each(wait, clipped.map(|(start, end)| (start, end, shares)));
+            }
         }
         labeller.contexts
     }

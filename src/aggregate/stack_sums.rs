@@ -14,11 +14,9 @@ const BACKLOG_WAITS: usize = 256;
 /// The [`Shortcut`] of a plain conversion.
 pub struct StackSums {
     /// By state.
-    wanted: [bool; 4],
+    ways: [Way; 4],
     clip: Option<Clip>,
     statistics: bool,
-    /// It has no clip, statistics or backlog.
-    is_plain: bool,
     /// By [index](Entry::index), the sum of the first tag seen there.
     listed: Vec<Sum>,
     /// With statistics, how each of those is spread.
@@ -29,6 +27,15 @@ pub struct StackSums {
     others: HashMap<(u32, Tag), Stat>,
     /// Over many stacks each sum is a cache miss. Taken together, the misses overlap.
     backlog: Option<Vec<Entry>>,
+}
+
+/// What is done with a wait.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Way {
+    Skipped,
+    /// It has no clip, statistics or backlog.
+    Plain,
+    Full,
 }
 
 /// Small, so that many fit the cache.
@@ -50,14 +57,17 @@ struct Entry {
 
 impl Shortcut for StackSums {
     #[inline(always)]
-    fn count(&mut self, track: &Track, end: u64) {
-        if self.wanted[track.state as usize] {
-            let index = match track.state {
+    fn count(&mut self, track: &Track, state: State, end: u64) {
+        let way = self.ways[state as usize];
+        if way != Way::Skipped {
+            let index = match state {
                 State::Runnable => self.runnable + track.waker_stack as usize,
                 _ => track.stack as usize,
             };
-            if !(self.is_plain && self.add_to_listed(index, track.tag(), end - track.since)) {
-                self.count_in_full(index, track.tag(), track.since, end);
+            if !(way == Way::Plain
+                && self.add_to_listed(index, track.tag(state), end - track.since))
+            {
+                self.count_in_full(index, track.tag(state), track.since, end);
             }
         }
     }
@@ -67,11 +77,12 @@ impl StackSums {
     pub fn new(options: &Options, stacks: usize) -> Self {
         let wanted = Kinds::counted(options).states();
         let runnable = if wanted[State::Runnable as usize] { stacks } else { 0 };
+        let is_plain = options.clip == Clip::NONE && !options.statistics && stacks <= FEW_STACKS;
+        let way = if is_plain { Way::Plain } else { Way::Full };
         Self {
-            wanted,
+            ways: wanted.map(|is_wanted| if is_wanted { way } else { Way::Skipped }),
             clip: options.clip.active(),
             statistics: options.statistics,
-            is_plain: options.clip == Clip::NONE && !options.statistics && stacks <= FEW_STACKS,
             listed: vec![Sum::default(); runnable + stacks],
             spreads: vec![None; if options.statistics { runnable + stacks } else { 0 }],
             runnable,

@@ -1,80 +1,78 @@
 //! One timeline's sums, found again in a few instructions.
 
-use foldhash::HashMap;
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
 
 use super::key::Sum;
 use super::stat::Tally;
 use crate::scope::Wait;
-use crate::symbols::{ReasonId, StackId};
-use crate::waits::{Context, Kind, Span};
+use crate::symbols::StackId;
+use crate::waits::{Context, Interval, Site};
 
-/// A site by the index of its context, packed so that it stays in registers.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Brief(u64, u64);
-
-const FEWEST_RECENT: usize = 1 << 10;
+const FEWEST_SLOTS: usize = 1 << 11;
 /// This many sums stay in the cache.
 const FEW_SUMS: usize = 1 << 12;
 const BACKLOG: usize = 64;
-const VACANT: (Brief, StackId, u32) = (Brief(u64::MAX, 0), StackId::NONE, 0);
 
-/// Sums by site and culprit.
+/// What tells two sums apart, packed so that it stays in registers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Brief(u128);
+
+/// Sums by site and culprit. A general hash map takes three times as long to find one.
 pub struct Table<'t, T> {
-    /// Each with its first wait.
-    sums: Vec<(T, StackId, Wait<'t>)>,
-    indexes: HashMap<(Brief, StackId), u32>,
-    /// The last lookup with each hash. The map's own probing takes three times as long.
-    recent: Vec<(Brief, StackId, u32)>,
-    shift: u32,
+    /// In the order in which they came to be.
+    rows: Vec<Row<'t, T>>,
+    /// A power of two of them, at most a quarter in use. Each has a row's index, or `u32::MAX`.
+    slots: Vec<u32>,
+    hasher: RandomState,
     empty: T,
     /// Over many sums each is two cache misses. Taken together, the misses overlap.
     backlog: Vec<Entry<'t>>,
+}
+
+struct Row<'t, T> {
+    brief: Brief,
+    sum: T,
+    /// Its first wait, which stands for all.
+    interval: &'t Interval,
+    culprit: StackId,
 }
 
 /// A wait, or a share of one, to be added.
 #[derive(Clone, Copy)]
 pub struct Entry<'t> {
     pub brief: Brief,
+    pub interval: &'t Interval,
     pub culprit: StackId,
-    pub wait: Wait<'t>,
     /// Its start, its length and which of its wait's shares it is. With none, the sum only comes to be.
     pub share: Option<(u64, u64, usize)>,
 }
 
 impl Brief {
+    /// `stacks` are all that matters of the wait's own, its waker's and its culprit's.
     #[inline(always)]
-    pub fn new(
-        context: u32,
-        kind: Kind,
-        span: Span,
-        reason: ReasonId,
-        stack: StackId,
-        waker_stack: StackId,
-    ) -> Self {
-        let pair = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
-        Self(
-            pair(context, (span as u32) << 24 | (kind as u32) << 16 | u32::from(reason.0)),
-            pair(waker_stack.0, stack.0),
-        )
+    pub fn new(wait: &Wait<'_>, stacks: [StackId; 2]) -> Self {
+        let Interval { kind, span, reason, .. } = *wait.interval;
+        let class = (span as u32) << 24 | (kind as u32) << 16 | u32::from(reason.0);
+        let words = [wait.context, class, stacks[0].0, stacks[1].0];
+        Self(words.iter().fold(0, |all, &word| all << 32 | u128::from(word)))
+    }
+
+    fn context(self) -> usize {
+        (self.0 >> 96) as usize
     }
 }
 
 impl<'t, T: Tally> Table<'t, T> {
     pub fn new(empty: T) -> Self {
-        let (sums, indexes, recent) = (Vec::new(), HashMap::default(), vec![VACANT; FEWEST_RECENT]);
-        Self {
-            sums,
-            indexes,
-            recent,
-            shift: 64 - FEWEST_RECENT.ilog2(),
-            empty,
-            backlog: Vec::new(),
-        }
+        let (rows, hasher, backlog) = Default::default();
+        Self { rows, slots: vec![u32::MAX; FEWEST_SLOTS], hasher, empty, backlog }
     }
 
     #[inline(always)]
     pub fn add(&mut self, entry: Entry<'t>) {
-        if self.sums.len() <= FEW_SUMS {
+        if self.rows.len() <= FEW_SUMS {
             return self.add_now(entry);
         }
         self.backlog.push(entry);
@@ -84,50 +82,72 @@ impl<'t, T: Tally> Table<'t, T> {
     }
 
     #[inline(always)]
-    fn slot(&self, brief: Brief, culprit: StackId) -> usize {
-        let mixed = brief.0.rotate_left(13) ^ brief.1 ^ u64::from(culprit.0) << 20;
-        (mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> self.shift) as usize
+    fn slot(&self, brief: Brief) -> usize {
+        self.hasher.hash_one(brief.0) as usize & (self.slots.len() - 1)
     }
 
     #[inline(always)]
-    fn add_now(&mut self, Entry { brief, culprit, wait, share }: Entry<'t>) {
-        let (known, known_culprit, mut index) = self.recent[self.slot(brief, culprit)];
-        if known != brief || known_culprit != culprit {
-            index = self.find(brief, culprit, Wait { start: 0, end: 0, ..wait });
-            let slot = self.slot(brief, culprit);
-            self.recent[slot] = (brief, culprit, index);
-        }
+    fn add_now(&mut self, Entry { brief, interval, culprit, share }: Entry<'t>) {
+        let index = self.slots[self.slot(brief)];
+        let row = match self.rows.get_mut(index as usize) {
+            Some(row) if row.brief == brief => row,
+            _ => self.find(brief, interval, culprit),
+        };
         if let Some((start, nanos, rank)) = share {
-            self.sums[index as usize].0.add_share(start, nanos, rank);
+            row.sum.add_share(start, nanos, rank);
         }
     }
 
     #[inline(never)]
     fn catch_up(&mut self) {
         let mut backlog = std::mem::take(&mut self.backlog);
-        let touch = |entry: &Entry<'_>| {
-            self.sums[self.recent[self.slot(entry.brief, entry.culprit)].2 as usize].0.touch()
-        };
-        std::hint::black_box(backlog.iter().fold(0, |all, entry| all ^ touch(entry)));
+        let mut indexes = [u32::MAX; BACKLOG];
+        for (index, entry) in indexes.iter_mut().zip(&backlog) {
+            *index = self.slots[self.slot(entry.brief)];
+        }
+        let rows = indexes.map(|index| &self.rows[(index as usize).min(self.rows.len() - 1)]);
+        std::hint::black_box(
+            rows.iter().fold(0, |all, row| all ^ row.brief.0 as u64 ^ row.sum.touch()),
+        );
         backlog.drain(..).for_each(|entry| self.add_now(entry));
         self.backlog = backlog;
     }
 
+    #[cold]
     #[inline(never)]
-    fn find(&mut self, brief: Brief, culprit: StackId, wait: Wait<'t>) -> u32 {
-        if let Some(&index) = self.indexes.get(&(brief, culprit)) {
-            return index;
+    fn find(&mut self, brief: Brief, interval: &'t Interval, culprit: StackId) -> &mut Row<'t, T> {
+        let slot = self.probe(brief);
+        if self.slots[slot] != u32::MAX {
+            return &mut self.rows[self.slots[slot] as usize];
         }
-        if self.sums.len() > self.recent.len() / 4 {
-            (self.recent, self.shift) = (vec![VACANT; 4 * self.recent.len()], self.shift - 2);
+        self.slots[slot] = self.rows.len() as u32;
+        self.rows.push(Row { brief, sum: self.empty.clone(), interval, culprit });
+        if self.rows.len() > self.slots.len() / 4 {
+            self.slots = vec![u32::MAX; 4 * self.slots.len()];
+            for index in 0..self.rows.len() {
+                let slot = self.probe(self.rows[index].brief);
+                self.slots[slot] = index as u32;
+            }
         }
-        self.indexes.insert((brief, culprit), self.sums.len() as u32);
-        self.sums.push((self.empty.clone(), culprit, wait));
-        self.sums.len() as u32 - 1
+        let last = self.rows.len() - 1;
+        &mut self.rows[last]
+    }
+
+    /// The slot that has this sum, or the free one that is to.
+    fn probe(&self, brief: Brief) -> usize {
+        let mut slot = self.slot(brief);
+        while self.rows.get(self.slots[slot] as usize).is_some_and(|row| row.brief != brief) {
+            slot = (slot + 1) & (self.slots.len() - 1);
+        }
+        slot
     }
 
     pub fn into_sums(mut self, contexts: &[Context]) -> impl Iterator<Item = Sum<T>> {
-        self.catch_up();
-        self.sums.into_iter().map(|(stat, culprit, wait)| (wait.site(contexts), culprit, stat))
+        if !self.backlog.is_empty() {
+            self.catch_up();
+        }
+        self.rows.into_iter().map(|Row { brief, sum, interval, culprit }| {
+            (Site::of(interval, contexts[brief.context()].clone()), culprit, sum)
+        })
     }
 }

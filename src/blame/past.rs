@@ -27,6 +27,8 @@ pub struct Past {
     /// In the order of time: the oldest block, the thinned ones and the whole ones.
     blocks: Vec<Arc<Block>>,
     thinned: usize,
+    /// What is to take the place of each whole block.
+    successors: Vec<Arc<Block>>,
     /// How many intervals the trace has had before the newest timeline.
     pub age: u64,
     seen: u64,
@@ -101,12 +103,7 @@ impl Past {
                 || blocks.iter().map(|block| block.bytes).sum::<usize>() > most
         };
         while overflows(&self.blocks[self.thinned..], WHOLE_BYTES) {
-            let block = &mut self.blocks[self.thinned];
-            let intervals = block.bytes / size_of::<Interval>();
-            if intervals > FEWEST_INTERVALS {
-                *block =
-                    Block::thinned(vec![block.clone()], FEWEST_INTERVALS.max(intervals / THINNING));
-            }
+            self.blocks[self.thinned] = self.successors.remove(0);
             self.thinned += 1;
         }
         if self.thinned > 1 && overflows(&self.blocks[1..self.thinned], THINNED_BYTES) {
@@ -115,19 +112,31 @@ impl Past {
             self.blocks.insert(0, Block::thinned(older, OLDEST_INTERVALS));
         }
         let block = Block::new((timeline.number, end, self.cpus), timeline.bytes());
-        self.blocks.push(Arc::new(Block { timeline: timeline.into(), ..block }));
+        let intervals = block.bytes / size_of::<Interval>();
+        let block = Arc::new(Block { timeline: timeline.into(), ..block });
+        self.successors.push(match intervals {
+            ..=FEWEST_INTERVALS => block.clone(),
+            _ => Block::thinned(vec![block.clone()], FEWEST_INTERVALS.max(intervals / THINNING)),
+        });
+        self.blocks.push(block);
     }
 
     /// No wait spans a gap in the trace.
     pub fn break_off(&mut self) {
-        (self.blocks, self.thinned) = Default::default();
+        (self.blocks, self.successors, self.thinned) = Default::default();
     }
 
     /// Does the thinning that no other worker has begun, which frees what it replaces.
     pub fn settle(&self) {
         let is_due =
             |block: &&Arc<Block>| block.sources.lock().is_ok_and(|sources| !sources.0.is_empty());
-        self.blocks[..self.thinned].iter().filter(is_due).for_each(|block| _ = block.timeline());
+        // Where thinning has begun, the newest will need it too, and is now at hand in the cache.
+        let newest = self.successors.last().filter(|_| self.thinned > 0);
+        self.blocks[..self.thinned]
+            .iter()
+            .chain(newest)
+            .filter(is_due)
+            .for_each(|block| _ = block.timeline());
     }
 
     /// The parts of all CPUs' time between two times that went to the collector, and to pauses.
@@ -152,6 +161,7 @@ impl Past {
         };
         let count = self.blocks.iter().take_while(is_due).count();
         self.blocks.drain(..count);
+        self.successors.drain(..count.saturating_sub(self.thinned));
         self.thinned = self.thinned.saturating_sub(count);
     }
 

@@ -29,7 +29,9 @@ pub struct Sampler {
     /// Below this balance, waits at new places are classed by their length alone.
     overdraft: i64,
     earning: i64,
-    classes: HashMap<(Places, u32), Class>,
+    /// By places and the logarithm of the length, an index into `classes`.
+    indexes: HashMap<(Places, u32), u32>,
+    classes: Vec<Class>,
     random: u64,
 }
 
@@ -47,7 +49,14 @@ impl Sampler {
         let balance = (early * (EARLY_STEPS.0 * intervals as f64 + EARLY_STEPS.1)) as i64;
         let earning = (part * STEPS_PER_WAIT + early * 2.0 * EARLY_STEPS.0) as i64;
         let overdraft = -balance - intervals as i64;
-        Self { balance, overdraft, earning, classes: HashMap::default(), random: age }
+        Self {
+            balance,
+            overdraft,
+            earning,
+            indexes: HashMap::default(),
+            classes: Vec::new(),
+            random: age,
+        }
     }
 
     /// Fills `shares` for a wait of `nanos`, with `walk` or without. That returns its steps.
@@ -77,11 +86,9 @@ impl Sampler {
         let mut class = None;
         if self.balance < PLENTY {
             self.random = self.random.wrapping_add(0x9e37_79b9_7f4a_7c15);
-            let mut key = (places(), (nanos | 1).ilog2());
-            if self.balance < self.overdraft && !self.classes.contains_key(&key) {
-                key.0 = (0, if key.0.0 == 0 { key.0.1 } else { 0 });
-            }
-            let class = class.insert(self.classes.entry(key).or_default());
+            let key = (places(), (nanos | 1).ilog2());
+            let index = self.indexes.get(&key).copied().unwrap_or_else(|| self.add_class(key));
+            let class = class.insert(&mut self.classes[index as usize]);
             class.debt -= earning;
             if self.balance < 0 && class.debt > 0 {
                 return class.lend(nanos, self.random, shares);
@@ -99,10 +106,29 @@ impl Sampler {
             }));
         }
     }
+
+    #[inline(never)]
+    fn add_class(&mut self, mut key: (Places, u32)) -> u32 {
+        if self.balance < self.overdraft {
+            key.0 = (0, if key.0.0 == 0 { key.0.1 } else { 0 });
+        }
+        *self.indexes.entry(key).or_insert_with(|| {
+            self.classes.push(Class::default());
+            self.classes.len() as u32 - 1
+        })
+    }
 }
 
 impl Class {
+    #[inline(always)]
     fn lend(&self, nanos: u64, random: u64, shares: &mut Shares) {
+        match self.shares[..] {
+            [only] => shares.add(only.cause, nanos),
+            _ => self.lend_several(nanos, random, shares),
+        }
+    }
+
+    fn lend_several(&self, nanos: u64, random: u64, shares: &mut Shares) {
         let total = self.shares.last().map_or(0, |last| last.nanos);
         let mut given = 0;
         let mut give = |share: &Share, up_to: u64| {

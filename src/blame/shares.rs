@@ -39,6 +39,9 @@ impl Shares {
     /// A wait is counted once, under its first share. Nothing can be added after this.
     #[inline(always)]
     pub fn put_largest_first(&mut self) {
+        if self.list.len() < 2 {
+            return;
+        }
         let largest = (0..self.list.len()).max_by_key(|&index| self.list[index].nanos);
         largest.into_iter().for_each(|largest| self.list.swap(0, largest));
     }

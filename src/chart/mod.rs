@@ -12,7 +12,7 @@ pub use line::{Hue, Line, View};
 pub use paths::{Slow, Stretch};
 
 use crate::aggregate::{Bins, Collector, Grid, Held, News, Part, Setup, add};
-use crate::evidence::{Evidence, Witness};
+use crate::evidence::{Evidence, Witness, band};
 use crate::symbols::{StackId, Symbols};
 use crate::text::FOLDED;
 
@@ -31,6 +31,21 @@ pub struct Sketch {
     news: Vec<(bool, News<Bins>)>,
 }
 
+/// By the [`band`] of their length, how many things began in each bin.
+#[derive(Default)]
+struct Heat(Vec<Bins>);
+
+impl Heat {
+    #[inline(always)]
+    fn add(&mut self, grid: Grid, start: u64, end: u64) {
+        let band = usize::from(band(end - start));
+        if self.0.len() <= band {
+            self.0.resize(band + 1, Bins::new(grid));
+        }
+        self.0[band].add_at(start, 1);
+    }
+}
+
 /// The collector of evidence and of a sketch.
 pub struct Charter<'a>(pub Witness<'a>);
 
@@ -47,18 +62,12 @@ impl Collector for Charter<'_> {
     fn collect(&self, part: Part) -> Self::Summary {
         let (setup, mut sketch) = (self.0.0, Sketch::default());
         if setup.options.charts {
-            let window = setup.options.clip;
             let grid = part.grid(setup);
             waits::sketch(&part, setup, grid, &mut sketch);
             paths::sketch(&part, setup, grid, &mut sketch);
-            let cycles = part
-                .timeline
-                .cycles
-                .iter()
-                .filter(|&&(time, begins)| begins && (window.from..window.to).contains(&time));
-            cycles.for_each(|&(time, _)| {
-                sketch.bins(Line::plain(View::Cycles), grid).add_at(time, 1)
-            });
+            for time in part.cycles(setup.options.clip) {
+                sketch.bins(Line::plain(View::Cycles), grid).add_at(time, 1);
+            }
         }
         (self.0.gather(&part), sketch)
     }
@@ -72,6 +81,11 @@ impl Collector for Charter<'_> {
 impl Sketch {
     fn bins(&mut self, line: Line, grid: Grid) -> &mut Bins {
         self.lines.entry(line).or_insert_with(|| Bins::new(grid))
+    }
+
+    fn add_heat(&mut self, heat: Heat, line: impl Fn(u8) -> Line) {
+        let bands = (0..=u8::MAX).zip(heat.0).filter(|(_, bins)| !bins.sums.is_empty());
+        self.lines.extend(bands.map(|(band, bins)| (line(band), bins)));
     }
 
     fn merge(&mut self, later: Self) {

@@ -4,10 +4,9 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
-use super::{Hue, Line, SLOWEST, Sketch, View, keep_slowest};
+use super::{Heat, Hue, Line, SLOWEST, Sketch, View, keep_slowest};
 use crate::aggregate::{Bins, Grid, Judge, Part, Setup, add, sampler_of_requests};
 use crate::blame::{Cause, Pathfinder, Piece, Shares};
-use crate::evidence::band;
 use crate::go_names::Gate;
 use crate::requests::Request;
 use crate::symbols::{NameId, StackId, Symbols};
@@ -38,7 +37,7 @@ pub struct Stretch<S = StackId> {
 /// The requests of one name in a timeline.
 struct Named<'p> {
     causes: HashMap<(Cause, Gate), u32>,
-    heat: Vec<Bins>,
+    heat: Heat,
     /// The slowest first.
     slowest: Vec<(&'p Request, (u64, u64))>,
 }
@@ -74,18 +73,14 @@ pub fn sketch(part: &Part, setup: &Setup<'_>, grid: Grid, sketch: &mut Sketch) {
         let new = || {
             (!judge.judge(request).1).then(|| Named {
                 causes: HashMap::default(),
-                heat: Vec::new(),
+                heat: Heat::default(),
                 slowest: Vec::new(),
             })
         };
         let Some(Named { causes, heat, slowest }) = names.entry(name).or_insert_with(new) else {
             continue;
         };
-        let band = usize::from(band(end - start));
-        if heat.len() <= band {
-            heat.resize(band + 1, Bins::new(grid));
-        }
-        heat[band].add_at(start, 1);
+        heat.add(grid, start, end);
         let place = slowest.partition_point(|(_, (from, to))| to - from >= end - start);
         if place < SLOWEST.0 && start < end {
             slowest.truncate(SLOWEST.0 - 1);
@@ -95,11 +90,11 @@ pub fn sketch(part: &Part, setup: &Setup<'_>, grid: Grid, sketch: &mut Sketch) {
             let walk = |shares: &mut Shares| {
                 pathfinder.walk(timeline, request.last, (start, end), |piece| {
                     let cause = (piece.cause, piece.hold.gate);
-                    let index = causes.entry(cause).or_insert_with(|| {
+                    let index = causes.get(&cause).copied().unwrap_or_else(|| {
                         sums.push((name, cause, Bins::new(grid)));
-                        sums.len() as u32 - 1
+                        *causes.entry(cause).or_insert(sums.len() as u32 - 1)
                     });
-                    shares.add(*index, piece.end - piece.start);
+                    shares.add(index, piece.end - piece.start);
                 })
             };
             shares.list.clear();
@@ -117,10 +112,7 @@ pub fn sketch(part: &Part, setup: &Setup<'_>, grid: Grid, sketch: &mut Sketch) {
     }
     let mut slowest = Vec::new();
     for (name, named) in names.into_iter().filter_map(|(name, named)| Some((name, named?))) {
-        for (band, bins) in (0..=u8::MAX).zip(named.heat).filter(|(_, bins)| !bins.sums.is_empty())
-        {
-            sketch.lines.insert(line(View::Requests(band), name), bins);
-        }
+        sketch.add_heat(named.heat, |band| line(View::Requests(band), name));
         slowest.extend(named.slowest.into_iter().map(|(request, span)| (name, request, span)));
     }
     keep_slowest(&mut slowest, |&(name, request, span)| rank(name, request.goroutine, span));

@@ -1,73 +1,53 @@
 //! Sketches the goroutines' own time: wall time, blame, the collector and CPU samples.
 
-use super::{Hue, Line, Sketch, View};
+use std::hint::select_unpredictable;
+
+use super::{Heat, Hue, Line, Sketch, View};
 use crate::aggregate::{
     Bins, Brief, Entry, Grid, News, Part, SAMPLE_NANOS, Setup, Sum, Table, add, keys,
 };
-use crate::blame::Blamer;
-use crate::evidence::band;
+use crate::blame::{Blamer, Share};
 use crate::options::{Clip, ProfileType};
-use crate::scope::Labeller;
-use crate::symbols::{StackId, Symbols};
+use crate::requests::IdleTest;
+use crate::scope::{Labeller, Wait};
+use crate::symbols::{Memo, StackId, Symbols};
 use crate::waits::{Interval, Kind, Span};
 use crate::wire::event::State;
 
 /// No shorter wait is in a heat map.
 const SHORTEST_HOT: u64 = 1 << 14;
 
+/// The sums of one timeline.
+struct Tallies<'t> {
+    symbols: &'t Symbols,
+    grid: Grid,
+    /// Of the waits that are not idle, and of those that are.
+    tables: [Table<'t, Bins>; 2],
+    /// By stack. Stacks with one outline are one to a page, so they share their sums.
+    outlines: Memo<StackId>,
+    heat: Heat,
+    samples: Vec<Wait<'t>>,
+}
+
 pub fn sketch(part: &Part, setup: &Setup<'_>, grid: Grid, sketch: &mut Sketch) {
     let (timeline, Setup { options, symbols, .. }) = (&*part.timeline, setup);
     let (stays, clip) = (part.stays(setup), options.clip.active());
     let mut labeller = Labeller::new(timeline, &part.annotations, &stays, options);
-    let mut is_idle = part.loops.test(symbols, timeline);
+    let mut idle = IdleTest::new(&part.loops, symbols, timeline);
     let mut blamer = Blamer::new(timeline, &part.past, symbols);
-    let mut tables = [(); 2].map(|()| Table::new(Bins::new(grid)));
-    let (mut samples, mut heat) = (Vec::new(), vec![Bins::new(grid); 128]);
-    for wait in &mut labeller {
-        let Some((start, end)) = Clip::apply(&clip, wait.start, wait.end) else { continue };
-        let Interval { kind, span, reason, stack, .. } = *wait.interval;
-        if kind == Kind::Sample {
-            samples.push(wait);
-            continue;
-        }
-        let is_idle = is_idle(wait.interval, wait.is_in_request);
-        let table = &mut tables[usize::from(is_idle)];
-        let mut add = |stack, culprit, start, nanos| {
-            let brief = Brief::new(wait.context, kind, span, reason, stack, StackId::NONE);
-            table.add(Entry { brief, culprit, wait, share: Some((start, nanos, 0)) })
-        };
-        add(
-            if kind == Kind::Running { StackId::NONE } else { stack },
-            StackId::NONE,
-            start,
-            end - start,
-        );
-        if end - start >= SHORTEST_HOT
-            && !(is_idle || wait.is_in_request || is_dormant(symbols, span, stack))
-            && kind.state() != State::Running
-        {
-            heat[usize::from(band(end - start))].add_at(start, 1);
-        }
-        if kind != Kind::Sync {
-            continue;
-        }
-        // Shares have no times, so a wait with several is divided anew in each bin.
-        let (peer, pieces) = (symbols.facts(stack).peer, grid.pieces(start, end));
-        match blamer.divide(wait.interval, start, end) {
-            [_, _, ..] if pieces.len() > 1 => {
-                for (start, end) in pieces {
-                    let shares = blamer.divide(wait.interval, start, end);
-                    shares
-                        .iter()
-                        .for_each(|share| add(peer, StackId(share.cause), start, share.nanos));
-                }
-            }
-            shares => {
-                shares.iter().for_each(|share| add(peer, StackId(share.cause), start, share.nanos))
-            }
+    let (tables, (outlines, heat, samples)) =
+        ([(); 2].map(|()| Table::new(Bins::new(grid))), Default::default());
+    let mut tallies = Tallies { symbols, grid, tables, outlines, heat, samples };
+    // Sorted so, a batch takes the same branches many times in a row.
+    let mut by_state: [Vec<Wait<'_>>; 4] = Default::default();
+    while let Some(waits) = labeller.next_waits() {
+        waits.iter().for_each(|&wait| by_state[wait.interval.kind.state() as usize].push(wait));
+        for waits in &mut by_state {
+            tallies.add_all(waits, clip, &mut idle, &mut blamer);
+            waits.clear();
         }
     }
-    let contexts = &labeller.contexts;
+    let (Tallies { tables, heat, samples, .. }, contexts) = (tallies, &labeller.contexts);
     let mut samples = samples.into_iter().map(|sample| {
         let mut bins = Bins::new(grid);
         bins.add_at(sample.start, SAMPLE_NANOS);
@@ -78,8 +58,83 @@ pub fn sketch(part: &Part, setup: &Setup<'_>, grid: Grid, sketch: &mut Sketch) {
         let news = News::of(part, setup, sums, |sum| settle(setup, sum, is_idle, sketch));
         sketch.news.extend(news.map(|news| (is_idle, news)));
     }
-    for (band, bins) in (0..=u8::MAX).zip(heat).filter(|(_, bins)| !bins.sums.is_empty()) {
-        sketch.lines.insert(Line::plain(View::Waits(band)), bins);
+    sketch.add_heat(heat, |band| Line::plain(View::Waits(band)));
+}
+
+impl<'t> Tallies<'t> {
+    #[inline(never)]
+    fn add_all(
+        &mut self,
+        waits: &[Wait<'t>],
+        clip: Option<Clip>,
+        idle: &mut IdleTest<'_>,
+        blamer: &mut Blamer<'_>,
+    ) {
+        for wait in waits {
+            let Some((start, end)) = Clip::apply(&clip, wait.start, wait.end) else { continue };
+            let Interval { kind, span, stack, .. } = *wait.interval;
+            if kind == Kind::Sample {
+                self.samples.push(*wait);
+                continue;
+            }
+            let is_idle = idle.is_idle(wait.interval, wait.is_in_request);
+            let own =
+                self.outline(select_unpredictable(kind == Kind::Running, StackId::NONE, stack));
+            self.add(wait, is_idle, [own, StackId::NONE], (start, end - start));
+            if kind.state() != State::Running
+                && (end - start >= SHORTEST_HOT) & !is_idle & !wait.is_in_request
+                && !is_dormant(self.symbols, span, stack)
+            {
+                self.heat.add(self.grid, start, end);
+            }
+            if kind == Kind::Sync {
+                self.blame(wait, is_idle, (start, end), blamer);
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn blame(
+        &mut self,
+        wait: &Wait<'t>,
+        is_idle: bool,
+        (start, end): (u64, u64),
+        blamer: &mut Blamer<'_>,
+    ) {
+        let (peer, pieces) =
+            (self.symbols.facts(wait.interval.stack).peer, self.grid.pieces(start, end));
+        let mut add = |start, shares: &[Share]| {
+            for share in shares {
+                let culprit = self.outline(StackId(share.cause));
+                self.add(wait, is_idle, [peer, culprit], (start, share.nanos));
+            }
+        };
+        // Shares have no times, so a wait with several is divided anew in each bin.
+        match blamer.divide(wait.interval, start, end) {
+            [_, _, ..] if pieces.len() > 1 => {
+                pieces.for_each(|(start, end)| add(start, blamer.divide(wait.interval, start, end)))
+            }
+            shares => add(start, shares),
+        }
+    }
+
+    #[inline(always)]
+    fn outline(&mut self, stack: StackId) -> StackId {
+        let symbols = self.symbols;
+        self.outlines.get(stack.0, move || symbols.outline(stack))
+    }
+
+    #[inline(always)]
+    fn add(
+        &mut self,
+        wait: &Wait<'t>,
+        is_idle: bool,
+        stacks: [StackId; 2],
+        (start, nanos): (u64, u64),
+    ) {
+        let (brief, share) = (Brief::new(wait, stacks), Some((start, nanos, 0)));
+        let entry = Entry { brief, interval: wait.interval, culprit: stacks[1], share };
+        self.tables[usize::from(is_idle)].add(entry);
     }
 }
 

@@ -7,16 +7,16 @@ use crate::aggregate::{Setup, StackSums, Stat};
 use crate::damage::Damage;
 use crate::generation::{Flaw, Generation, Linker, Sample, read_samples};
 use crate::options::ProfileType;
-use crate::replay::{Edges, Order, Replay, Slices};
+use crate::replay::{Edges, Order, Replay, Sizing, Slices};
 use crate::requests::Signs;
 use crate::scope::Annotations;
 use crate::symbols::{NameId, StackId};
 use crate::waits::{Context, Follower, Kind, Shortcut, Site, Timeline};
 
-/// A slice's size and its least ratios to the cost of a cut: when waits are summed on the spot,
-/// and when each is kept. A timeline takes about five times its slice.
-const SUMMED_SLICES: (u64, [u64; 2]) = (8 << 20, [16, 16]);
-const KEPT_SLICES: (u64, [u64; 2]) = (2 << 20, [1, 4]);
+/// For waits that are summed on the spot, and for those that are kept. A timeline takes about six
+/// times its slice.
+const SUMMED_SLICES: Sizing = Sizing { least: 8 << 20, most: u64::MAX, payoffs: [16, 16] };
+const KEPT_SLICES: Sizing = Sizing { least: 2 << 20, most: 7 << 20, payoffs: [1, 4] };
 /// A slice whose timeline would be larger is read in parts.
 const MOST_SLICE_BYTES: usize = 256 << 20;
 
@@ -25,7 +25,8 @@ pub struct Prepared<'a> {
     pub generation: Generation<'a>,
     linker: Linker<'a>,
     pub slices: Slices,
-    /// These two are empty unless the options call for them.
+    /// These three are empty unless the options call for them.
+    linked: Vec<StackId>,
     samples: Vec<Sample>,
     stacks: Arc<[StackId]>,
 }
@@ -100,13 +101,11 @@ impl<'a> Prepared<'a> {
         let (samples, linker) = read
             .inspect_err(|_| generation.chunk.release())
             .map_err(|flaw| generation.lost_to(flaw))?;
-        let (bytes, payoffs) = if setup.options.keeps_intervals() {
-            linker.link_stacks(|_| true);
-            KEPT_SLICES
-        } else {
-            SUMMED_SLICES
+        let (sizing, linked) = match setup.options.keeps_intervals() {
+            true => (KEPT_SLICES, linker.all_stacks()),
+            false => (SUMMED_SLICES, Vec::new()),
         };
-        let slices = Slices::plan(&generation, &linker.tables, bytes, payoffs);
+        let slices = Slices::plan(&generation, &linker.tables, sizing);
         generation.chunk.release();
         let stacks = linker
             .tables
@@ -114,7 +113,7 @@ impl<'a> Prepared<'a> {
             .filter(|_| setup.options.needs_requests())
             .map(|stack| linker.stack(stack));
         let stacks = stacks.chain(samples.iter().map(|sample| sample.stack)).collect();
-        Ok(Self { generation, linker, slices, samples, stacks })
+        Ok(Self { generation, linker, slices, linked, samples, stacks })
     }
 
     /// Checks a generation, and returns the time of its last event.
@@ -215,7 +214,8 @@ impl<'a> Prepared<'a> {
     }
 
     fn follower<S: Sink>(&self, setup: &Setup<'_>, most_bytes: usize) -> Follower<'_, S> {
-        Follower::new(&self.linker, S::new(setup, &self.linker), setup.options, most_bytes)
+        let shortcut = S::new(setup, &self.linker);
+        Follower::new((&self.linker, &self.linked), shortcut, setup.options, most_bytes)
     }
 
     fn cut<'f, S: Sink>(

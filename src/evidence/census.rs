@@ -8,7 +8,7 @@ use crate::aggregate::Part;
 use crate::go_names::Role;
 use crate::options::Clip;
 use crate::symbols::{Memo, NameId, ReasonId, StackId, Symbols};
-use crate::waits::{Interval, Kind, Life, Link, Span, Target, Timeline};
+use crate::waits::{Interval, Kind, Life, Link, Span, Timeline};
 
 /// How many of a goroutine's last intervals in a timeline are searched for its last waker.
 const RECENT: usize = 32;
@@ -85,15 +85,6 @@ fn lives(timeline: &Timeline) -> impl Iterator<Item = &Life> {
         .map(|(_, life)| life)
 }
 
-/// A life's intervals, the last first.
-fn backwards(timeline: &Timeline, last: Link) -> impl Iterator<Item = &Interval> {
-    let at = |link: Link| match link.target() {
-        Target::Interval(index) => Some(&timeline.intervals[index]),
-        _ => None,
-    };
-    std::iter::successors(at(last), move |interval| at(interval.previous))
-}
-
 /// Counts the goroutines that end in a timeline, and those alive at the window's ends.
 pub fn count(part: &Part, cursors: &[Cursor], window: Clip, evidence: &mut Evidence) {
     let (mut numbers, mut exits) = (Memo::default(), Vec::new());
@@ -148,8 +139,7 @@ impl News {
                     news.exits.push((life.id, life.entry, timeline.time_of(life.last)))
                 }
                 Some(_)
-                    if life.earlier.is_none()
-                        || backwards(timeline, life.last).next().is_some() =>
+                    if life.earlier.is_none() || timeline.backwards(life.last).next().is_some() =>
                 {
                     news.histories.push((
                         life.id,
@@ -165,19 +155,21 @@ impl News {
 
 impl History {
     fn of(timeline: &Timeline, symbols: &Symbols, life: &Life, is_born: bool) -> Self {
-        let mut blocks = backwards(timeline, life.last)
+        let mut blocks = timeline
+            .backwards(life.last)
             .take(RECENT)
             .filter(|interval| interval.kind.is_block())
             .peekable();
         let last_block = blocks.peek().map_or(StackId::NONE, |block| block.stack);
         let woken = blocks.find(|block| block.waker != Link::NOBODY || block.kind == Kind::Net);
-        let first = backwards(timeline, if is_born { life.last } else { Link::NOBODY }).last();
+        let first = timeline.backwards(if is_born { life.last } else { Link::NOBODY }).last();
         // Where the standard library started it, the program's code may have started that one.
         let birth_of_creator = |birth: &&Interval| {
             let creator = timeline
                 .life_of(birth.waker)
                 .filter(|life| life.creator != 0 && life.earlier.is_none())?;
-            backwards(timeline, birth.waker)
+            timeline
+                .backwards(birth.waker)
                 .take(RECENT)
                 .find(|first| timeline.time_of(first.previous) == creator.since)
         };

@@ -80,6 +80,7 @@ impl Witness<'_> {
         let scan = scan::Scan::of(part, self.0, &mut evidence);
         let unfinished = walks::walk(part, self.0, &scan.waits, &mut evidence);
         let window = self.0.options.clip;
+        evidence.cycles = part.cycles(window).count() as u64;
         runtime::share_run_queue(&scan, &mut evidence);
         runtime::note_chores(&part.timeline, self.0.symbols, window, &mut evidence);
         census::count(part, &scan.cursors, window, &mut evidence);

@@ -39,9 +39,6 @@ fn part_of(amount: u64, part: u64, whole: u64) -> u64 {
 
 /// Notes the collector's work and the pauses, and who was due to wake in one.
 pub fn note_chores(timeline: &Timeline, symbols: &Symbols, window: Clip, evidence: &mut Evidence) {
-    let is_inside =
-        |&&(time, begins): &&(u64, bool)| begins && (window.from..window.to).contains(&time);
-    evidence.cycles = timeline.cycles.iter().filter(is_inside).count() as u64;
     let mut pauses = Vec::new();
     for (run, start) in runtime_work(timeline, symbols) {
         let Some((start, end)) = Clip::apply(&Some(window), start, run.end) else { continue };

@@ -16,7 +16,7 @@ use crate::waits::{Interval, Kind, Timeline};
 pub const NOTABLE: u64 = 1_000_000;
 /// A shorter syscall is taken to be work in the kernel, for which its goroutine keeps the CPU.
 const BRIEF_SYSCALL: u64 = 200_000;
-const KINDS: usize = Kind::Sample as usize + 1;
+const KINDS: usize = Kind::ALL.len();
 
 /// The blocks that ended at one stack.
 #[derive(Clone, Copy, Default)]
@@ -53,14 +53,45 @@ struct Spot {
     stack: StackId,
     /// By kind, how many low bits of a length are too few to look at the interval.
     bits: [u8; KINDS],
-    /// The index of the last block here.
-    last: u32,
-    blocks: u32,
-    longest: u64,
+    /// Of other intervals, which only saves a branch, and of blocks.
+    ended: [Ended; 2],
     /// The time of the short runs that ended here.
     ran: u64,
     /// Stacks with one first user frame share a thinner.
     peer: u32,
+}
+
+/// The intervals that ended at a stack.
+#[derive(Clone, Copy, Default)]
+struct Ended {
+    count: u32,
+    /// The index of the last.
+    last: u32,
+    longest: u64,
+}
+
+/// What the pass makes of one kind of interval.
+#[derive(Clone, Copy)]
+struct Rule {
+    /// One that is shorter than this counts in the column.
+    counted_below: u64,
+    column: Column,
+    is_block: bool,
+    /// All ones for plain running.
+    run_mask: u64,
+}
+
+impl Rule {
+    fn of(kind: Kind) -> Self {
+        let (counted_below, column) = match kind {
+            Kind::Running | Kind::Activity => (u64::MAX, Column::Running),
+            Kind::Syscall => (BRIEF_SYSCALL, Column::Running),
+            Kind::Sched => (u64::MAX, Column::Runnable),
+            _ => (0, Column::Running),
+        };
+        let run_mask = if kind == Kind::Running { u64::MAX } else { 0 };
+        Self { counted_below, column, is_block: kind.is_block(), run_mask }
+    }
 }
 
 struct Pass<'p> {
@@ -102,16 +133,12 @@ impl Scan {
         evidence.places.reserve(pass.spots.len());
         for spot in &pass.spots {
             ran[spot.peer as usize] += spot.ran;
-            if spot.blocks > 0 && !part.breaks_off {
-                let last = &timeline.intervals[spot.last as usize];
+            let [_, Ended { count, last, longest }] = spot.ended;
+            if count > 0 && !part.breaks_off {
+                let last = &timeline.intervals[last as usize];
                 let last_waker =
                     (timeline.life_of(last.waker).map_or(0, |life| life.id), last.waker_stack);
-                let place = Place {
-                    count: spot.blocks.into(),
-                    longest: spot.longest,
-                    last_end: last.end,
-                    last_waker,
-                };
+                let place = Place { count: count.into(), longest, last_end: last.end, last_waker };
                 evidence.places.insert(spot.stack, place);
             }
         }
@@ -131,8 +158,7 @@ impl Pass<'_> {
         let clip = |time: u64| if CLIPS { time.min(to).max(from) } else { time };
         let mut cursors: Vec<_> =
             timeline.lives.iter().map(|life| Cursor { time: life.since, run: 0 }).collect();
-        // The sums of running and of waiting to run in one bin stay in registers.
-        let (mut bin, mut sums) = ((from, from), [0u64; 2]);
+        let (mut bin, mut sums, rules) = ((from, from), [0u64; 4], Kind::ALL.map(Rule::of));
         let mut peers = foldhash::HashMap::default();
         for (index, interval) in (0..).zip(&timeline.intervals) {
             let number = match self.numbers[interval.stack.0 as usize] {
@@ -144,29 +170,22 @@ impl Pass<'_> {
             let Cursor { time: since, run } = *cursor;
             let since = since.min(interval.end);
             let (start, end) = (clip(since), clip(interval.end));
-            let is_running = (interval.kind == Kind::Running)
-                | (interval.kind == Kind::Activity)
-                | ((interval.kind == Kind::Syscall) & (interval.end - since < BRIEF_SYSCALL));
-            let counts = [is_running, interval.kind == Kind::Sched];
-            if (counts[0] | counts[1]) & ((start < bin.0) | (end > bin.1)) {
-                series.add(if is_running { Column::Running } else { Column::Runnable }, start, end);
+            let (Rule { counted_below, column, is_block, run_mask }, whole) =
+                (rules[interval.kind as usize], interval.end - since);
+            let counted = select_unpredictable(whole < counted_below, end - start, 0);
+            if end - counted < bin.0 || end > bin.1 {
+                std::hint::cold_path();
+                series.add(column, end - counted, end);
                 series.add_in_bin(bin.0, std::mem::take(&mut sums));
                 bin = series.bin_at(end);
             } else {
-                sums = [0, 1].map(|column| {
-                    sums[column].wrapping_add(select_unpredictable(counts[column], end - start, 0))
-                });
+                sums[column as usize] = sums[column as usize].wrapping_add(counted);
             }
-            *cursor = Cursor {
-                time: interval.end,
-                run: select_unpredictable(interval.kind == Kind::Running, end - start, 0),
-            };
+            *cursor = Cursor { time: interval.end, run: (end - start) & run_mask };
 
-            let is_block = interval.kind.is_block();
-            spot.blocks += u32::from(is_block);
-            spot.longest =
-                spot.longest.max(select_unpredictable(is_block, interval.end - since, 0));
-            spot.last = select_unpredictable(is_block, index, spot.last);
+            let ended = &mut spot.ended[usize::from(is_block)];
+            *ended =
+                Ended { count: ended.count + 1, last: index, longest: ended.longest.max(whole) };
             let (peer, is_notable) =
                 (spot.peer, (end - start) >> spot.bits[interval.kind as usize] != 0);
             if run < NOTABLE {
@@ -207,7 +226,7 @@ impl Pass<'_> {
         }
         (bits[Kind::Running as usize], bits[Kind::Activity as usize]) = (never, never);
         let peer = *peers.entry(facts.peer).or_insert(self.spots.len() as u32);
-        self.spots.push(Spot { stack, bits, last: 0, blocks: 0, longest: 0, ran: 0, peer });
+        self.spots.push(Spot { stack, bits, ended: Default::default(), ran: 0, peer });
         self.thinners.push([Thinner::new(self.age); 2]);
         self.numbers[stack.0 as usize] = self.spots.len() as u32;
         self.spots.len() as u32

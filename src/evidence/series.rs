@@ -55,8 +55,8 @@ impl Series {
         (start, start.saturating_add(self.width()))
     }
 
-    /// Adds running, and waiting to run, to the bin that a time is in.
-    pub fn add_in_bin(&mut self, time: u64, more: [u64; 2]) {
+    /// Adds to each column of the bin that a time is in.
+    pub fn add_in_bin(&mut self, time: u64, more: Bin) {
         let index = self.index(time);
         self.bins[index]
             .iter_mut()

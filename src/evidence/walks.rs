@@ -116,9 +116,9 @@ impl Walks<'_> {
                     let Hold { gate, wait, release, holder } = hold;
                     let is_main = goroutine == 1 && !is_request;
                     let delay = Delay { request, band, is_main, cause, gate, wait, release };
-                    let index = *indexes.entry(delay).or_insert_with(|| {
+                    let index = indexes.get(&delay).copied().unwrap_or_else(|| {
                         harms.push(Harm::default());
-                        harms.len() as u32 - 1
+                        *indexes.entry(delay).or_insert(harms.len() as u32 - 1)
                     });
                     shares.add(index, end - start);
                     if end - start >= nanos / 4 {

@@ -44,15 +44,19 @@ impl<T: Clone + Default> DenseIds<T> {
 
     #[inline(always)]
     pub fn index(&self, id: u64) -> Option<u32> {
-        if id < self.gapless { Some(self.base + id as u32) } else { self.look_up(id) }
+        if id < self.gapless {
+            return Some(self.base + id as u32);
+        }
+        Some(self.look_up(id)).filter(|&index| index != u32::MAX)
     }
 
+    /// `u32::MAX` for none: an `Option` from here would be tested on the fast path too.
     #[cold]
     #[inline(never)]
-    fn look_up(&self, id: u64) -> Option<u32> {
+    fn look_up(&self, id: u64) -> u32 {
         match usize::try_from(id).ok().and_then(|id| self.present.get(id)) {
-            Some(true) => Some(self.base + id as u32),
-            _ => self.sparse.get(&id).copied(),
+            Some(true) => self.base + id as u32,
+            _ => self.sparse.get(&id).copied().unwrap_or(u32::MAX),
         }
     }
 

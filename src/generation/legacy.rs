@@ -1,37 +1,21 @@
 //! Frames a trace of Go 1.11 to 1.21 as one generation.
-//!
-//! Its batches have no size, so this has to step over every record. It keeps only offsets.
 
 use std::collections::VecDeque;
-use std::ops::Range;
-
-use rayon::prelude::*;
 
 use super::clock::Calendar;
+use super::legacy_index::Index;
 use super::resync::Landing;
-use super::{CUT_BEFORE_TABLES, EventBatch, Framed, Generation, resync};
+use super::{CUT_BEFORE_TABLES, Framed, Generation, resync};
 use crate::damage::{Damage, DamageKind};
 use crate::error::Failure;
 use crate::limits;
 use crate::source::Feed;
 use crate::wire::header::{HEADER_BYTES, header};
-use crate::wire::legacy::{BATCH, Record, record};
 use crate::wire::{Malformed, Version};
 
 /// More than the longest record.
 const WINDOW_BYTES: usize = 8 << 20;
 const CUT_RECORD: &str = "it ends inside a record";
-const PART_BYTES: usize = 512 << 10;
-
-#[derive(Default)]
-struct Index {
-    /// Each ends with its last event. Those with none, as of CPU samples, stay empty.
-    batches: Vec<EventBatch>,
-    tables: Vec<Range<u64>>,
-    samples: Vec<Range<u64>>,
-    /// Where the clock's rate stands, and what it is.
-    frequency: Option<(u64, u64)>,
-}
 
 /// Adds the generation and damage of the trace whose records begin at `start`, and returns where it ends.
 pub fn frame<'a>(
@@ -101,99 +85,6 @@ pub fn frame<'a>(
     let lost = fault.as_ref().map_or(end, Damage::offset)..end;
     found.extend(fault.map(|fault| Framed::Damage(fault.losing(lost))));
     Ok(end)
-}
-
-/// Whether a batch seems to begin here.
-fn opens_batch(input: &[u8]) -> bool {
-    let Ok((rest, Record::Batch { ticks: 0x20_0000.., .. })) = record(input) else { return false };
-    (0..16).try_fold(rest, |rest, _| record(rest).map(|(rest, _)| rest)).is_ok()
-}
-
-impl Index {
-    /// Drops events between the closing tables and a fault: they are junk that happens to
-    /// parse, as text appended to the file can.
-    fn trim(&mut self) -> Option<Damage> {
-        let (frequency_at, _) = self.frequency?;
-        let tail = self.tables.last().filter(|run| run.start >= frequency_at)?.end;
-        let closes = self.batches.iter().any(|batch| batch.body.end < frequency_at);
-        if !closes || self.batches.iter().all(|batch| batch.body.end <= tail) {
-            return None;
-        }
-        self.batches.retain(|batch| batch.body.start < tail);
-        self.batches.iter_mut().for_each(|batch| batch.body.end = batch.body.end.min(tail));
-        Some(Damage::corrupt(Malformed::Unexpected.to_string(), tail))
-    }
-
-    /// As [`Self::scan`], on rayon. Each part begins where a batch seems to. The guess holds if
-    /// the part before ends exactly there.
-    fn scan_in_parts<'w>(&mut self, window: &'w [u8], offset: u64) -> (&'w [u8], Malformed) {
-        let guess = |from: usize| {
-            (from..window.len().min(from + PART_BYTES))
-                .find(|&at| window[at] == BATCH && opens_batch(&window[at..]))
-        };
-        let guesses =
-            (PART_BYTES..window.len()).into_par_iter().step_by(PART_BYTES).filter_map(guess);
-        let starts: Vec<_> = guesses.chain([window.len()]).collect();
-        let scan = |index: &mut Self, part: Range<usize>| {
-            part.end - index.scan(&window[part.clone()], offset + part.start as u64).0.len()
-        };
-        let (mut reached, parts) = rayon::join(
-            || scan(self, 0..starts[0]),
-            || {
-                let parts = starts.par_windows(2).with_max_len(1).map(|bounds| {
-                    let mut index = Self::default();
-                    (bounds[0], scan(&mut index, bounds[0]..bounds[1]), index)
-                });
-                parts.collect::<Vec<_>>()
-            },
-        );
-        for (start, end, index) in parts {
-            if start != reached {
-                break;
-            }
-            self.batches.extend(index.batches);
-            self.tables.extend(index.tables);
-            self.samples.extend(index.samples);
-            self.frequency = self.frequency.or(index.frequency);
-            reached = end;
-        }
-        self.scan(&window[reached..], offset + reached as u64)
-    }
-
-    /// Reads records up to the first that does not parse. `window` lies at `offset`.
-    fn scan<'w>(&mut self, window: &'w [u8], offset: u64) -> (&'w [u8], Malformed) {
-        let position = |rest: &[u8]| offset + (window.len() - rest.len()) as u64;
-        let mut input = window;
-        loop {
-            let (rest, record) = match record(input) {
-                Ok(parsed) => parsed,
-                Err(error) => return (input, error.into()),
-            };
-            let end = position(rest);
-            match record {
-                Record::Event => match self.batches.last_mut() {
-                    Some(batch) => batch.body.end = end,
-                    None => return (input, Malformed::NotABatch),
-                },
-                Record::Batch { processor, ticks } => {
-                    self.batches.push(EventBatch { thread: processor, ticks, body: end..end });
-                }
-                Record::Frequency(0) => {}
-                Record::Frequency(rate) => self.frequency = self.frequency.or(Some((end, rate))),
-                Record::Table => lengthen(&mut self.tables, position(input)..end),
-                Record::Sample => lengthen(&mut self.samples, position(input)..end),
-                Record::Ignored => {}
-            }
-            input = rest;
-        }
-    }
-}
-
-fn lengthen(runs: &mut Vec<Range<u64>>, record: Range<u64>) {
-    match runs.last_mut() {
-        Some(run) if run.end == record.start => run.end = record.end,
-        _ => runs.push(record),
-    }
 }
 
 pub fn too_many_batches(start: u64) -> Failure {

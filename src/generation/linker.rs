@@ -63,6 +63,13 @@ impl<'a> Linker<'a> {
         StackId(self.stacks.get(index, || self.intern_stack(index).0))
     }
 
+    /// Links every stack, and returns their IDs by index.
+    pub fn all_stacks(&self) -> Vec<StackId> {
+        self.link_stacks(|_| true);
+        let id = |link: &AtomicU32| Some(link.load(Relaxed)).filter(|&id| id != UNLINKED);
+        self.stacks.0.iter().map(|link| id(link).map_or(StackId::NONE, StackId)).collect()
+    }
+
     /// Links many stacks at once, which is faster than each at its first use.
     pub fn link_stacks(&self, is_used: impl Fn(u32) -> bool) {
         let is_due = |&index: &u32| {

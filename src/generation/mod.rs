@@ -6,6 +6,7 @@
 mod clock;
 mod dense_ids;
 mod legacy;
+mod legacy_index;
 mod linker;
 mod resync;
 mod samples;

@@ -2,7 +2,7 @@
 
 use super::step::Standing;
 use super::thread::{Lane, Run, Thread};
-use crate::wire::event::{State, Visit, Visitor, event};
+use crate::wire::event::{State, Unread, Visit, Visitor, events};
 use crate::wire::{Version, legacy};
 
 /// A place in a thread's batches, and the goroutine on the thread there.
@@ -20,64 +20,70 @@ pub struct Cut {
 pub fn cut(
     thread: Thread<'_>,
     (earlier_ticks, ticks): (u64, u64),
-    version: Version,
-    earlier: impl FnOnce() -> Option<Option<Cut>>,
+    earlier: impl Fn() -> Option<Option<Cut>>,
 ) -> Option<Cut> {
     let (floor, batch) = (thread.batch_at(earlier_ticks), thread.batch_at(ticks));
+    // Only damage puts a thread's batches out of order.
+    let version = (floor <= batch).then_some(thread.generation.version)?;
     let skim_from = |first: usize| {
-        let bound = (first == 0).then_some(None);
-        let mut skim = Skim { thread: thread.id(), ticks: 0, until: u64::MAX, bound, state: None };
-        thread.runs(first..batch).try_for_each(|run| skim.read(run, version).map(drop))?;
-        skim.until = ticks;
-        Some((skim.read(thread.runs(batch..).next()?, version)?, skim))
+        let (mut runs, mut skim) = (thread.runs(first..=batch), Skim::new(thread));
+        let mut run = runs.next()?;
+        if first == floor {
+            let earlier = earlier()?;
+            run = earlier.map_or(run, |earlier| earlier.rest_of(run));
+            skim.bound = Some(earlier.and_then(|earlier| earlier.bound));
+        }
+        for next in runs {
+            skim.read(std::mem::replace(&mut run, next), u64::MAX)?;
+        }
+        Some((skim.read(run, ticks)?, skim.bound))
     };
     // Which goroutine is on the thread nearly always shows in the batch that is cut.
-    let (mut run, mut skim) = skim_from(batch)?;
-    for first in [batch.saturating_sub(1).max(floor), floor] {
-        if skim.bound.is_none() && first < batch {
-            (run, skim) = skim_from(first)?;
-        }
-    }
-    let (Run { ticks, bytes }, bound) = match skim.bound {
-        Some(bound) => (run, bound),
-        None => {
-            let bound = earlier()?.and_then(|earlier| earlier.bound);
-            (run, bound.map(|bound| Standing { state: skim.state.unwrap_or(bound.state), ..bound }))
-        }
-    };
+    let mut skims = [batch, batch.saturating_sub(1).max(floor), floor].into_iter().map(skim_from);
+    let (Run { ticks, bytes }, bound) = skims.find(|skim| !matches!(skim, Some((_, None))))??;
     let next = bytes.first().or_else(|| thread.runs(batch + 1..).next()?.bytes.first());
-    let cut = Cut { batch, ticks, bytes_left: bytes.len(), bound };
+    let cut = Cut { batch, ticks, bytes_left: bytes.len(), bound: bound? };
     (!version.is_legacy() || next != Some(&legacy::HANDOFF)).then_some(cut)
+}
+
+impl Cut {
+    /// What comes after it, given its batch.
+    fn rest_of(self, run: Run<'_>) -> Run<'_> {
+        Run { ticks: self.ticks, bytes: &run.bytes[run.bytes.len() - self.bytes_left..] }
+    }
 }
 
 /// Reads up to a time, and tracks only which goroutine is on the thread.
 struct Skim {
     thread: u64,
+    version: Version,
     ticks: u64,
     until: u64,
+    /// The time before the event in hand, and how many bytes there are from its start on.
+    resume: (u64, usize),
+    is_handoff: bool,
     /// The outer `None` means that it is not known yet.
     bound: Option<Option<Standing>>,
-    /// The state that a syscall last left it in, whoever it is.
-    state: Option<State>,
 }
 
 impl Skim {
-    /// Returns what is left of the run.
-    fn read<'a>(&mut self, mut run: Run<'a>, version: Version) -> Option<Run<'a>> {
-        let until = self.until;
-        while let Some(&first) = run.bytes.first() {
-            self.ticks = run.ticks;
-            let parsed = if version.is_legacy() {
-                // A handoff stays with its syscall.
-                self.until = if first == legacy::HANDOFF { u64::MAX } else { until };
-                legacy::event(run.bytes, self)
-            } else {
-                event(run.bytes, version, self)
-            };
-            let (bytes, Ok(())) = parsed.ok()? else { break };
-            run = Run { ticks: self.ticks, bytes };
-        }
-        Some(run)
+    fn new(thread: Thread<'_>) -> Self {
+        let (ticks, until, resume, is_handoff, bound) = Default::default();
+        let (thread, version) = (thread.id(), thread.generation.version);
+        Self { thread, version, ticks, until, resume, is_handoff, bound }
+    }
+
+    /// Returns what is left of the run after `until`.
+    #[inline(never)]
+    fn read<'a>(&mut self, run: Run<'a>, until: u64) -> Option<Run<'a>> {
+        (self.ticks, self.until) = (run.ticks, until);
+        let Err(stop) = match self.version.is_legacy() {
+            true => legacy::events(run.bytes, self),
+            false => events(run.bytes, self.version, self),
+        };
+        let (ticks, left) = self.resume;
+        let rest = Run { ticks, bytes: &run.bytes[run.bytes.len() - left..] };
+        (left == 0 || matches!(stop, Unread::Halted(()))).then_some(rest)
     }
 
     fn bind(&mut self, goroutine: Option<Standing>) -> Visit<Self> {
@@ -86,7 +92,6 @@ impl Skim {
     }
 
     fn change(&mut self, state: State) -> Visit<Self> {
-        self.state = Some(state);
         self.bound.iter_mut().flatten().for_each(|goroutine| goroutine.state = state);
         Ok(())
     }
@@ -95,9 +100,16 @@ impl Skim {
 impl Visitor for Skim {
     type Halt = ();
 
+    fn at(&mut self, input: &[u8]) -> Visit<Self> {
+        self.resume = (self.ticks, input.len());
+        self.is_handoff = self.version.is_legacy() && input.first() == Some(&legacy::HANDOFF);
+        Ok(())
+    }
+
     fn tick(&mut self, delta: u64) -> Visit<Self> {
         self.ticks = self.ticks.saturating_add(delta);
-        if self.ticks > self.until { Err(()) } else { Ok(()) }
+        // A handoff stays with its syscall.
+        if self.ticks > self.until && !self.is_handoff { Err(()) } else { Ok(()) }
     }
 
     fn status(&mut self, id: u64, thread: u64, state: State, _: u64) -> Visit<Self> {
@@ -141,9 +153,9 @@ pub fn between(thread: Thread<'_>, from: Option<Cut>, to: Option<Cut>) -> Option
         Some(to) => thread.runs(first..to.batch + 1).collect(),
         None => thread.runs(first..).collect(),
     };
-    if let Some(Cut { ticks, bytes_left, .. }) = from {
+    if let Some(from) = from {
         let start = runs.first_mut()?;
-        *start = Run { ticks, bytes: &start.bytes[start.bytes.len() - bytes_left..] };
+        *start = from.rest_of(*start);
     }
     let end = runs.last_mut()?;
     end.bytes = &end.bytes[..end.bytes.len().checked_sub(to.map_or(0, |to| to.bytes_left))?];

@@ -10,7 +10,8 @@ use super::prologue;
 use super::step::{Change, NOBODY, Observer, Slot, Standing, Step};
 use super::thread::Lane;
 use crate::generation::{Flaw, Generation, RESIDENT_BYTES, Tables};
-use crate::wire::{Malformed, event, legacy};
+use crate::wire::event::{self, Unread};
+use crate::wire::legacy;
 
 /// How closely steps of different goroutines follow the clock.
 #[derive(Clone, Copy)]
@@ -69,11 +70,20 @@ impl<'a, O: Observer> Replay<'a, O> {
         let clock = generation.clock;
         let goroutines = Goroutines::new(lanes.len());
         let by_time = !generation.version.is_legacy() && tables.has_callbacks();
-        let (ready, need) = Default::default();
+        let (ready, need, resume) = Default::default();
         let in_hand: usize = lanes.iter().map(|lane| lane.run.bytes.len()).sum();
         Self {
             generation,
-            machine: Machine { tables, clock, goroutines, ready, horizon: 0, by_time, need },
+            machine: Machine {
+                tables,
+                clock,
+                goroutines,
+                ready,
+                horizon: 0,
+                by_time,
+                need,
+                resume,
+            },
             parked: vec![None; lanes.len()],
             later: lanes.iter().zip(0..).map(|(lane, id)| Reverse((lane.run.ticks, id))).collect(),
             lanes,
@@ -195,7 +205,7 @@ impl<'a, O: Observer> Replay<'a, O> {
         self.parked[id as usize] = None;
         let lane = &mut self.lanes[id as usize];
         let version = self.generation.version;
-        let mut input = lane.run.bytes;
+        let input = lane.run.bytes;
         let mut turn = Turn::<O, LEGACY, WHOLE> {
             machine: &mut self.machine,
             observer,
@@ -204,46 +214,45 @@ impl<'a, O: Observer> Replay<'a, O> {
             current: lane.current,
             next_batch: lane.ahead.as_slice().first(),
         };
-        let mut ticks = turn.ticks;
-        let stop = loop {
-            let parsed = if LEGACY {
-                legacy::event(input, &mut turn)
-            } else {
-                event::event(input, version, &mut turn)
-            };
-            match parsed {
-                Ok((rest, Ok(()))) => (input, ticks) = (rest, turn.ticks),
-                Ok((_, Err(halt))) => break Ok(halt),
-                Err(error) => break Err(Malformed::from(error)),
-            }
+        let Err(stop) = match LEGACY {
+            true => legacy::events(input, &mut turn),
+            false => event::events(input, version, &mut turn),
         };
         let (current, need) = (turn.current, Need { ticks: turn.ticks, ..self.machine.need });
+        let (ticks, left) = self.machine.resume;
+        let input = &input[input.len() - left..];
         if input.len() < lane.run.bytes.len() {
             self.last_ticks = self.last_ticks.max(ticks);
         }
         self.read_bytes += (lane.run.bytes.len() - input.len()) as u64;
         (lane.run.bytes, lane.run.ticks, lane.current) = (input, ticks, current);
 
-        match stop {
-            Err(_) if input.is_empty() => self.next_batch(id),
-            Err(cause) => return Err(self.flaw(id, cause)),
-            Ok(Halt::Later) => self.later.push(Reverse((need.ticks, id))),
-            Ok(Halt::NotDue) => {
+        let halt = match stop {
+            Unread::Halted(halt) => halt,
+            Unread::Malformed(_) if input.is_empty() => {
+                self.next_batch(id);
+                return Ok(());
+            }
+            Unread::Malformed(cause) => return Err(self.flaw(id, cause)),
+        };
+        match halt {
+            Halt::Later => self.later.push(Reverse((need.ticks, id))),
+            Halt::NotDue => {
                 self.machine.goroutines.park(id, need.slot, need.seq.unwrap_or(0));
                 self.parked[id as usize] = Some(need);
             }
             // With no number, it follows on from this lane's own last event for the goroutine.
-            Ok(Halt::Unseen) if self.part == Part::LaterSlice => {
+            Halt::Unseen if self.part == Part::LaterSlice => {
                 let goroutine = self.machine.goroutines[need.slot].id;
                 let standing = Standing { id: goroutine, seq: None, state: need.state };
                 self.take_on_trust(need.slot, standing, need.ticks, observer);
                 self.machine.ready.push(id);
             }
-            Ok(Halt::NeedsTimeOrder) if self.part != Part::LaterSlice => {
+            Halt::NeedsTimeOrder if self.part != Part::LaterSlice => {
                 (self.machine.by_time, self.machine.horizon) = (true, 0);
                 self.later.push(Reverse((need.ticks, id)));
             }
-            Ok(halt) => return Err(self.halt_flaw(id, halt)),
+            halt => return Err(self.halt_flaw(id, halt)),
         }
         Ok(())
     }
@@ -296,8 +305,10 @@ impl<O: Observer> Replay<'_, O> {
         goroutines.unpark(slot, ready);
         self.edges.assumed_twice |= self.edges.assumed.insert(id, standing).is_some();
         let time = clock.nanos(ticks.min(clock.last_ticks()));
-        goroutines[slot]
-            .show(observer, Step { time, slot, change: Change::Found { state, stack: 0 } });
+        goroutines[slot].show(
+            observer,
+            Step { time, slot, from: None, change: Change::Found { state, stack: 0 } },
+        );
     }
 
     /// Within a generation, a goroutine's status may lie behind. When no lane can run, the

@@ -19,6 +19,9 @@ pub struct Machine<'a, T> {
     pub by_time: bool,
     /// What the event that last halted a lane needs.
     pub need: Need,
+    /// The time before the event in hand, and how many bytes there are from its start on. The
+    /// hot loop has no registers to spare for these.
+    pub resume: (u64, usize),
 }
 
 #[derive(Clone, Copy, Default)]
@@ -86,6 +89,12 @@ impl<O: Observer, const LEGACY: bool, const WHOLE: bool> Visitor
     for Turn<'_, '_, O, LEGACY, WHOLE>
 {
     type Halt = Halt;
+
+    #[inline(always)]
+    fn at(&mut self, input: &[u8]) -> Visit {
+        self.machine.resume = (self.ticks, input.len());
+        Ok(())
+    }
 
     #[inline(always)]
     fn tick(&mut self, delta: u64) -> Visit {
@@ -174,7 +183,8 @@ impl<O: Observer, const LEGACY: bool, const WHOLE: bool> Visitor
             self.leave(State::Running, State::Blocked, Some(block))?;
         }
         self.current = next;
-        self.stay(State::Running, State::Running, Change::Run)
+        self.run_on(self.now(), State::Runnable);
+        Ok(())
     }
 
     #[inline(always)]
@@ -223,8 +233,7 @@ impl<O: Observer, const LEGACY: bool, const WHOLE: bool> Visitor
         self.stay(State::Running, State::Running, change)?;
         if rest.first().or_else(|| self.next_batch?.bytes.first()) != Some(&legacy::HANDOFF) {
             // The trace does not say how long it took. Go's tool counts 1 ns.
-            let step = Step { time: self.now() + 1, slot: self.current, change: Change::Run };
-            self.machine.goroutines[step.slot].show(self.observer, step);
+            self.run_on(self.now() + 1, State::Syscall);
         }
         Ok(())
     }
@@ -259,6 +268,13 @@ impl<O: Observer, const LEGACY: bool, const WHOLE: bool> Turn<'_, '_, O, LEGACY,
         if WHOLE { clock.whole_nanos(self.ticks) } else { clock.nanos(self.ticks) }
     }
 
+    /// Ends a state that the current goroutine only passed through, with no event of its own.
+    #[inline(always)]
+    fn run_on(&mut self, time: u64, from: State) {
+        let step = Step { time, slot: self.current, from: Some(from), change: Change::Run };
+        self.machine.goroutines[step.slot].show(self.observer, step);
+    }
+
     #[inline(always)]
     fn appear(&mut self, slot: Slot, state: State, change: Change) -> Visit {
         let time = self.now();
@@ -267,7 +283,7 @@ impl<O: Observer, const LEGACY: bool, const WHOLE: bool> Turn<'_, '_, O, LEGACY,
             return Err(Halt::Exists);
         }
         (goroutine.seq, goroutine.state) = (0, Some(state));
-        goroutine.show(self.observer, Step { time, slot, change });
+        goroutine.show(self.observer, Step { time, slot, from: None, change });
         if goroutine.is_awaited() {
             self.machine.goroutines.unpark(slot, &mut self.machine.ready);
         }
@@ -291,7 +307,9 @@ impl<O: Observer, const LEGACY: bool, const WHOLE: bool> Turn<'_, '_, O, LEGACY,
             return Err(self.machine.defer(slot, seq, from));
         }
         (goroutine.seq, goroutine.state) = (due, Some(to));
-        goroutine.show(self.observer, Step { time, slot, change });
+        // The old format's handoff is no step, and need not follow a syscall.
+        let from = (from != State::Syscall).then_some(from);
+        goroutine.show(self.observer, Step { time, slot, from, change });
         if to != State::Running && goroutine.is_awaited() {
             self.machine.goroutines.unpark(slot, &mut self.machine.ready);
         }
@@ -324,7 +342,7 @@ impl<O: Observer, const LEGACY: bool, const WHOLE: bool> Turn<'_, '_, O, LEGACY,
         }
         goroutine.state = Some(to);
         if let Some(change) = change {
-            goroutine.show(self.observer, Step { time, slot, change });
+            goroutine.show(self.observer, Step { time, slot, from: Some(from), change });
         }
         Ok(goroutine.is_awaited())
     }

@@ -23,5 +23,5 @@ mod thread;
 
 pub use assumed::{Edges, Standings};
 pub use lanes::{Order, Replay};
-pub use slices::Slices;
+pub use slices::{Sizing, Slices};
 pub use step::{Change, NOBODY, Observer, Slot, Step};

@@ -6,7 +6,7 @@
 use super::machine::{Halt, Machine};
 use super::step::{Change, NOBODY, Observer, Slot, Step};
 use super::thread::{Lane, Run};
-use crate::wire::event::{State, Visit, Visitor};
+use crate::wire::event::{State, Unread, Visit, Visitor};
 use crate::wire::legacy;
 
 struct Prologue<'p, 'a, T> {
@@ -21,32 +21,30 @@ struct Prologue<'p, 'a, T> {
 /// opens by creating the oldest goroutine.
 pub fn find(lanes: &[Lane<'_>]) -> Option<usize> {
     let oldest = |(index, lane): (usize, &Lane<'_>)| {
-        let (mut first, mut bytes) = (FirstCreated(None), lane.run.bytes);
-        while let Ok((rest, Ok(()))) = legacy::event(bytes, &mut first) {
-            bytes = rest;
-        }
-        Some((first.0?, index))
+        let Err(Unread::Halted(first)) = legacy::events(lane.run.bytes, &mut FirstCreated) else {
+            return None;
+        };
+        Some((first?, index))
     };
     lanes.iter().enumerate().filter_map(oldest).min().map(|(_, index)| index)
 }
 
-/// Stops at the first event about a goroutine, and keeps the ID if that is a creation.
-struct FirstCreated(Option<u64>);
+/// Stops at the first event about a goroutine, with the ID if that is a creation.
+struct FirstCreated;
 
 impl Visitor for FirstCreated {
-    type Halt = ();
+    type Halt = Option<u64>;
 
     fn tick(&mut self, _: u64) -> Visit<Self> {
         Ok(())
     }
 
     fn unhandled(&mut self) -> Visit<Self> {
-        Err(())
+        Err(None)
     }
 
     fn create(&mut self, g: u64, _: State, _: u64, _: u64) -> Visit<Self> {
-        self.0 = Some(g);
-        Err(())
+        Err(Some(g))
     }
 }
 
@@ -57,28 +55,35 @@ pub fn replay<O: Observer>(
     observer: &mut O,
 ) -> Result<bool, Halt> {
     let mut prologue = Prologue { machine, ticks: 0, found: Vec::new(), starter: NOBODY };
-    while prologue.starter == NOBODY {
-        if lane.run.bytes.is_empty()
-            && let Some(run) = lane.ahead.next()
-        {
-            lane.run = run;
-        }
+    loop {
         prologue.ticks = lane.run.ticks;
-        match legacy::event(lane.run.bytes, &mut prologue) {
-            Ok((bytes, Ok(()))) => lane.run = Run { ticks: prologue.ticks, bytes },
+        let Err(stop) = legacy::events(lane.run.bytes, &mut prologue);
+        let (ticks, left) = prologue.machine.resume;
+        lane.run = Run { ticks, bytes: &lane.run.bytes[lane.run.bytes.len() - left..] };
+        match stop {
+            Unread::Malformed(_)
+                if left == 0
+                    && let Some(run) = lane.ahead.next() =>
+            {
+                lane.run = run
+            }
             // Whatever does not belong in a prologue is left for the replay proper.
-            Ok((_, Err(Halt::Later))) | Err(_) => break,
-            Ok((_, Err(halt))) => return Err(halt),
+            Unread::Halted(Halt::Later) | Unread::Malformed(_) => break,
+            Unread::Halted(halt) => return Err(halt),
         }
     }
     lane.current = prologue.starter;
     let Machine { goroutines, clock, .. } = prologue.machine;
     for (slot, (state, start, ticks)) in (1..).zip(prologue.found) {
         let time = clock.nanos(ticks);
-        goroutines[slot]
-            .show(observer, Step { time, slot, change: Change::Found { state, stack: 0 } });
-        goroutines[slot]
-            .show(observer, Step { time, slot, change: Change::Entry { stack: start } });
+        goroutines[slot].show(
+            observer,
+            Step { time, slot, from: None, change: Change::Found { state, stack: 0 } },
+        );
+        goroutines[slot].show(
+            observer,
+            Step { time, slot, from: None, change: Change::Entry { stack: start } },
+        );
     }
     Ok(prologue.starter != NOBODY)
 }
@@ -98,6 +103,11 @@ impl<T: Copy + Default> Prologue<'_, '_, T> {
 
 impl<T: Copy + Default> Visitor for Prologue<'_, '_, T> {
     type Halt = Halt;
+
+    fn at(&mut self, input: &[u8]) -> Visit<Self> {
+        self.machine.resume = (self.ticks, input.len());
+        if self.starter == NOBODY { Ok(()) } else { Err(Halt::Later) }
+    }
 
     fn tick(&mut self, delta: u64) -> Visit<Self> {
         self.ticks = self.ticks.saturating_add(delta);

@@ -21,6 +21,15 @@ const POINT_BYTES: u64 = 8 << 10;
 /// Each assumption looks at every lane.
 const MOST_LANES: usize = 2048;
 
+/// How many bytes a slice is to have.
+#[derive(Clone, Copy)]
+pub struct Sizing {
+    pub least: u64,
+    pub most: u64,
+    /// Between those, it is so many times the work of a cut: that for its lanes, and for its stacks.
+    pub payoffs: [u64; 2],
+}
+
 /// Where a generation is cut. That depends on the trace alone, not on the thread count.
 pub struct Slices {
     /// Each thread's range of the generation's batches.
@@ -31,14 +40,8 @@ pub struct Slices {
 }
 
 impl Slices {
-    /// Slices of about `bytes` each. Where cuts are costly, they are larger, so that a slice is
-    /// `payoffs` times the work of a cut: that for its lanes, and that for its stacks.
-    pub fn plan(
-        generation: &Generation<'_>,
-        tables: &Tables<'_>,
-        bytes: u64,
-        payoffs: [u64; 2],
-    ) -> Self {
+    pub fn plan(generation: &Generation<'_>, tables: &Tables<'_>, sizing: Sizing) -> Self {
+        let Sizing { least, most, payoffs } = sizing;
         let Self { threads, .. } = Self::at(generation, []);
         let size = |batch: &EventBatch| batch.body.end - batch.body.start;
         let sizes = threads.iter().map(|range| generation.batches[range.clone()].iter().map(size));
@@ -46,7 +49,7 @@ impl Slices {
         let cost = payoffs[0] * sizes.iter().map(|&size| size.min(CUT_BYTES_PER_LANE)).sum::<u64>()
             + payoffs[1] * tables.stack_count() as u64 * CUT_BYTES_PER_STACK;
         let total: u64 = sizes.iter().sum();
-        let count = total.div_ceil(bytes.max(cost));
+        let count = total.div_ceil(cost.clamp(least, most));
         if count <= 1 || threads.len() > MOST_LANES || tables.has_callbacks() {
             return Self::at(generation, []);
         }
@@ -128,9 +131,7 @@ impl Slices {
         let earlier = index.wrapping_sub(1);
         let times = (self.cuts.get(earlier).map_or(0, |&(ticks, _)| ticks), *ticks);
         let find = |(i, thread)| {
-            cut(thread, times, generation.version, || {
-                Some(self.cut(earlier, generation)?.map(|cuts| cuts[i]))
-            })
+            cut(thread, times, || Some(self.cut(earlier, generation)?.map(|cuts| cuts[i])))
         };
         cuts.get_or_init(|| self.threads(generation).enumerate().map(find).collect())
             .as_deref()

@@ -23,6 +23,9 @@ pub struct Step {
     /// Nanoseconds since the trace began.
     pub time: u64,
     pub slot: Slot,
+    /// The state that the goroutine's last step left, where this one's event settles it. It is a
+    /// constant in each arm of the parser, so an observer's tests of it cost nothing.
+    pub from: Option<State>,
     pub change: Change,
 }
 

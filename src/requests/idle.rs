@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use crate::go_names::{self, Role};
 use crate::servers::Serving;
 use crate::symbols::{Facts, Memo, NameId, StackId, Symbols};
-use crate::waits::{Interval, Kind, Span, Timeline};
+use crate::waits::{Interval, Kind, Life, Span, Timeline};
 
 /// A loop waits for work under no more than this many of the program's frames.
 const DEEPEST_LOOP: u8 = 4;
@@ -61,55 +61,73 @@ impl Loops {
         let known = self.stacks.get(&facts.entry).into_iter().flatten();
         known.filter(|&&other| symbols.facts(other).depth < facts.depth).any(is_of_its_kind)
     }
+}
 
-    /// A test of whether one of this timeline's waits is idle, given whether it is in a request.
-    pub fn test<'t>(
-        &'t self,
-        symbols: &'t Symbols,
-        timeline: &'t Timeline,
-    ) -> impl FnMut(&Interval, bool) -> bool + 't {
-        let mut awaited = vec![0u8; timeline.lives.len()];
-        for interval in timeline.intervals.iter().filter(|interval| interval.kind.is_block()) {
-            let count = &mut awaited[interval.life as usize];
-            *count = count.saturating_add(u8::from(symbols.facts(interval.stack).awaits));
+/// Says which of one timeline's waits are idle.
+pub struct IdleTest<'t> {
+    loops: &'t Loops,
+    symbols: &'t Symbols,
+    timeline: &'t Timeline,
+    /// By stack, and by life.
+    is_loop: Memo<bool>,
+    awaits_once: Memo<bool>,
+}
+
+impl<'t> IdleTest<'t> {
+    pub fn new(loops: &'t Loops, symbols: &'t Symbols, timeline: &'t Timeline) -> Self {
+        Self { loops, symbols, timeline, is_loop: Memo::default(), awaits_once: Memo::default() }
+    }
+
+    #[inline(always)]
+    pub fn is_idle(&mut self, interval: &Interval, is_in_request: bool) -> bool {
+        if interval.kind != Kind::Syscall && !interval.kind.is_block() {
+            return false;
         }
-        let mut loops = Memo::default();
-        move |interval, is_in_request| {
-            let (facts, life) =
-                (symbols.facts(interval.stack), &timeline.lives[interval.life as usize]);
-            // One that waits once and then ends has no loop.
-            let is_single = life.open_since.is_none()
-                && interval.span == Span::Inside
-                && awaited[interval.life as usize] == 1;
-            let mut is_loop =
-                || loops.get(interval.stack.0, || self.is_loop(symbols, interval.stack));
-            match interval.kind {
-                Kind::Syscall => facts.role_on(life.role) == Role::System,
-                kind if !kind.is_block() => false,
-                _ if facts.role_on(life.role) == Role::System
-                    || facts.is_tracing
-                    || facts.serving == Serving::Idle =>
-                {
-                    true
-                }
-                _ if interval.stack == StackId::NONE => !is_in_request,
-                _ if !facts.awaits => false,
-                _ if facts.tends_connections
-                    || (life.id == 1 && self.has_requests && !is_in_request) =>
-                {
-                    true
-                }
-                // It was started only to watch for that.
-                _ if facts.depth == 1
-                    && facts.serving == Serving::No
-                    && symbols.facts(interval.waker_stack).cancels =>
-                {
-                    true
-                }
-                _ if is_in_request => !facts.has_program && matches!(facts.serving, Serving::No),
-                Kind::Net if self.has_requests || facts.accepts => true,
-                _ => !facts.has_program || (is_loop() && !is_single),
+        let life = &self.timeline.lives[interval.life as usize];
+        if life.role == Role::System
+            && self.symbols.facts(interval.stack).role_on(life.role) == Role::System
+        {
+            return true;
+        }
+        interval.kind != Kind::Syscall && self.is_idle_block(interval, life, is_in_request)
+    }
+
+    #[inline(always)]
+    fn is_idle_block(&mut self, block: &Interval, life: &Life, is_in_request: bool) -> bool {
+        let Self { loops, symbols, .. } = *self;
+        let (facts, has_requests) = (symbols.facts(block.stack), loops.has_requests);
+        match block.kind {
+            _ if facts.is_tracing || facts.serving == Serving::Idle => true,
+            _ if block.stack == StackId::NONE => !is_in_request,
+            _ if !facts.awaits => false,
+            _ if facts.tends_connections || (life.id == 1 && has_requests && !is_in_request) => {
+                true
+            }
+            // It was started only to watch for that.
+            _ if facts.depth == 1
+                && facts.serving == Serving::No
+                && symbols.facts(block.waker_stack).cancels =>
+            {
+                true
+            }
+            _ if is_in_request => !facts.has_program && facts.serving == Serving::No,
+            Kind::Net if has_requests || facts.accepts => true,
+            _ if !facts.has_program => true,
+            _ => {
+                self.is_loop.get(block.stack.0, || loops.is_loop(symbols, block.stack))
+                    && !self.is_single(block, life)
             }
         }
+    }
+
+    /// One that waits once and then ends has no loop.
+    fn is_single(&mut self, block: &Interval, life: &Life) -> bool {
+        let awaits = |interval: &&Interval| {
+            interval.kind.is_block() && self.symbols.facts(interval.stack).awaits
+        };
+        let once = || self.timeline.backwards(life.last).filter(awaits).nth(1).is_none();
+        life.open_since.is_none()
+            && block.span == Span::Inside
+            && self.awaits_once.get(block.life, once)
     }
 }

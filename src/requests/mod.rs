@@ -12,5 +12,5 @@ mod signs;
 
 pub use finder::Finder;
 pub use found::{Found, Request, RequestId};
-pub use idle::Loops;
+pub use idle::{IdleTest, Loops};
 pub use signs::Signs;

@@ -67,6 +67,7 @@ impl Annotations {
                 names.len() as u32 - 1
             })
         };
+        this.changes.reserve(marks.len());
         // One lane may have run ahead of another, so a task's end can come before its beginning.
         for mark in marks {
             if let Marked::Annotation(Annotation::TaskBegin { task, name: string, .. }) = mark.what
@@ -102,6 +103,12 @@ impl Annotations {
         this
     }
 
+    /// Whether no goroutine here is in a task or a region.
+    pub(super) fn is_empty(&self) -> bool {
+        self.brought.is_empty() && self.tasks.is_empty() && self.names.is_empty()
+    }
+
+    #[inline(always)]
     fn index(&mut self, id: u64) -> u32 {
         let indexes = self.indexes.get_or_insert_default();
         indexes.get(id).copied().unwrap_or_else(|| {
@@ -115,26 +122,25 @@ impl Annotations {
     /// and the regions that have closed with no such goroutine started in them.
     fn find_lasting(&self, timeline: &Timeline) -> Vec<Change> {
         // By life: the earliest time at which its scope tells, and its ends of regions so far.
-        let mut needs: Vec<_> =
-            timeline.lives.iter().map(|life| (life.open_since, Vec::new())).collect();
+        let mut needs: Vec<_> = timeline.lives.iter().map(|life| life.open_since).collect();
+        let mut leaves = HashMap::<u32, Vec<usize>>::default();
         let mut kept = Vec::new();
         for change in self.changes.iter().rev() {
-            let (Some(since), leaves) = &mut needs[change.life as usize] else { continue };
+            let Some(since) = needs[change.life as usize] else { continue };
             match change.act {
-                Act::Begin { task } if self.tasks[task as usize].end <= *since => continue,
-                Act::Begin { .. } => leaves.clear(),
-                Act::Leave => leaves.push(kept.len()),
+                Act::Begin { task } if self.tasks[task as usize].end <= since => continue,
+                Act::Begin { .. } => leaves.get_mut(&change.life).into_iter().for_each(Vec::clear),
+                Act::Leave => leaves.entry(change.life).or_default().push(kept.len()),
                 Act::Enter { .. } => {
-                    if let Some(leave) = leaves.pop() {
+                    if let Some(leave) = leaves.get_mut(&change.life).and_then(Vec::pop) {
                         kept[leave] = None;
                         continue;
                     }
                 }
                 Act::Inherit { creator } => {
-                    let since = *since;
-                    let (need, leaves) = &mut needs[creator as usize];
+                    let need = &mut needs[creator as usize];
                     *need = Some(need.map_or(since, |need| need.min(since)));
-                    leaves.clear();
+                    leaves.get_mut(&creator).into_iter().for_each(Vec::clear);
                 }
             }
             kept.push(Some(*change));

@@ -97,6 +97,9 @@ impl Scopes {
 
     /// Hands goroutines their scopes, with the ends that the tasks now have.
     fn bring(&mut self, timeline: &Timeline, annotations: &mut Annotations) {
+        if self.goroutines.is_empty() {
+            return;
+        }
         let resumed = (0..).zip(&timeline.lives).filter(|(_, life)| life.earlier.is_some());
         for (index, life) in resumed.clone() {
             let Some(mut scope) = self.goroutines.get(&life.id).cloned() else { continue };

@@ -1,5 +1,7 @@
 //! Goes through a joined timeline, and gives each wait its start and its context.
 
+use std::hash::{Hash, Hasher};
+use std::hint::select_unpredictable;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -8,8 +10,8 @@ use super::annotations::{Act, Annotations, Change};
 use super::membership::{Name, Scope};
 use crate::go_names::Role;
 use crate::options::{Filter, Options, ProfileType};
-use crate::symbols::{NameId, StackId};
-use crate::waits::{Context, Interval, Kind, Kinds, Life, Owner, Site, Timeline};
+use crate::symbols::NameId;
+use crate::waits::{Context, Interval, Kinds, Life, Owner, Site, Timeline};
 
 /// An interval of a kind that is wanted.
 #[derive(Clone, Copy)]
@@ -37,16 +39,7 @@ pub struct Stay {
 
 impl Wait<'_> {
     pub fn site(&self, contexts: &[Context]) -> Site {
-        let Interval { kind, span, reason, stack, waker_stack, .. } = *self.interval;
-        let waker_stack = if kind == Kind::Running { StackId::NONE } else { waker_stack };
-        Site {
-            context: contexts[self.context as usize].clone(),
-            kind,
-            span,
-            reason,
-            stack,
-            waker_stack,
-        }
+        Site::of(self.interval, contexts[self.context as usize].clone())
     }
 }
 
@@ -64,10 +57,23 @@ struct Cursor {
     is_in_request: bool,
 }
 
-/// A context, with its names by address.
-type Key = (NameId, Role, Owner, [usize; 3], bool, u64);
+/// How many waits are labelled at once.
+const BATCH: usize = 256;
 
-/// An iterator over a timeline's waits, each with the labels that held when it began.
+/// A context, with its names by address.
+#[derive(PartialEq, Eq)]
+struct Key(NameId, Role, Owner, [usize; 3], bool, u64);
+
+impl Hash for Key {
+    #[inline(always)]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let Self(entry, _, owner, [task, region, request], _, pending) = *self;
+        state.write_u64((u64::from(entry.0) << 32 | u64::from(owner)) ^ pending);
+        state.write_usize(task ^ region.rotate_left(21) ^ request.rotate_left(42));
+    }
+}
+
+/// Goes through a timeline's waits, each with the labels that held when it began.
 pub struct Labeller<'t> {
     timeline: &'t Timeline,
     annotations: &'t Annotations,
@@ -85,6 +91,9 @@ pub struct Labeller<'t> {
     scopes: Vec<Scope>,
     pub contexts: Vec<Context>,
     known: HashMap<Key, u32>,
+    /// By entry function, the role and context of a goroutine that is in nothing.
+    bare: Vec<Option<(Role, u32)>>,
+    batch: Vec<Wait<'t>>,
 }
 
 impl<'t> Labeller<'t> {
@@ -113,11 +122,14 @@ impl<'t> Labeller<'t> {
             stays,
             samples: if options.has_type(ProfileType::Cpu) { &timeline.samples } else { &[] },
             next: 0,
-            changes: &annotations.changes,
+            // With no task or region, they are creations that hand nothing on.
+            changes: if annotations.is_empty() { &[] } else { &annotations.changes },
             cursors: timeline.lives.iter().map(cursor).collect(),
             scopes: vec![Scope::default()],
             contexts: Vec::new(),
             known: HashMap::default(),
+            bare: Vec::new(),
+            batch: Vec::new(),
         };
         for (&life, scope) in &annotations.brought {
             *labeller.scope(life) = scope.clone();
@@ -152,6 +164,24 @@ impl<'t> Labeller<'t> {
 
     #[inline(never)]
     fn relabel(&mut self, life: usize, time: u64) {
+        let (Life { entry, role, owner, .. }, cursor) =
+            (self.timeline.lives[life], &mut self.cursors[life]);
+        let is_bare = cursor.scope == 0 && cursor.stay == u32::MAX && owner == 0;
+        match self.bare.get(entry.0 as usize) {
+            Some(&Some((known, context))) if is_bare && known == role => {
+                (cursor.context, cursor.until) = (context, u64::MAX)
+            }
+            _ => {
+                self.find_context(life, time);
+                if is_bare {
+                    self.bare.resize(self.bare.len().max(entry.0 as usize + 1), None);
+                    self.bare[entry.0 as usize] = Some((role, self.cursors[life].context));
+                }
+            }
+        }
+    }
+
+    fn find_context(&mut self, life: usize, time: u64) {
         let Life { entry, role, owner, .. } = self.timeline.lives[life];
         let cursor = &mut self.cursors[life];
         let scope = &mut self.scopes[cursor.scope as usize];
@@ -182,7 +212,7 @@ impl<'t> Labeller<'t> {
         let [task, region] = [scope.task(), scope.region()]
             .map(|name| name.and_then(|name: &Name| name.text.as_ref()));
         let names = [task, region, stay.and_then(|stay| stay.name.as_ref())];
-        let key = (
+        let key = Key(
             entry,
             role,
             owner,
@@ -190,59 +220,81 @@ impl<'t> Labeller<'t> {
             excluded,
             pending,
         );
-        cursor.context = *self.known.entry(key).or_insert_with(|| {
+        cursor.context = self.known.get(&key).copied().unwrap_or_else(|| {
             let [task, region, request] = names.map(|name| name.cloned());
-            self.contexts.push(Context {
-                entry,
-                role,
-                owner,
-                task,
-                region,
-                request,
-                excluded,
-                pending,
-            });
+            let context = Context { entry, role, owner, task, region, request, excluded, pending };
+            self.known.insert(key, self.contexts.len() as u32);
+            self.contexts.push(context);
             self.contexts.len() as u32 - 1
         });
     }
 
-    #[inline(always)]
-    fn wait(&mut self, interval: &'t Interval, start: u64, end: u64) -> Wait<'t> {
-        if start >= self.cursors[interval.life as usize].until {
-            self.relabel(interval.life as usize, start);
-        }
-        let Cursor { context, is_in_request, .. } = self.cursors[interval.life as usize];
-        Wait { interval, start, end, context, is_in_request }
-    }
-}
-
-impl<'t> Iterator for Labeller<'t> {
-    type Item = Wait<'t>;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<Wait<'t>> {
-        loop {
-            while let [change, later @ ..] = self.changes
-                && change.after as usize <= self.next
-            {
+    /// The next few waits, in order. Taken in batches, they leave each caller a short loop of its
+    /// own, with its state in registers.
+    #[inline(never)]
+    pub fn next_waits(&mut self) -> Option<&[Wait<'t>]> {
+        let intervals = &self.timeline.intervals[..];
+        let filler = intervals.first().or(self.samples.first().map(|(_, sample)| sample))?;
+        let mut batch = std::mem::take(&mut self.batch);
+        batch.resize(
+            BATCH,
+            Wait { interval: filler, start: 0, end: 0, context: 0, is_in_request: false },
+        );
+        let mut count = 0;
+        while count < BATCH / 2 && (self.next < intervals.len() || !self.samples.is_empty()) {
+            let mut stop = intervals.len().min(self.next + BATCH / 2);
+            while let [change, later @ ..] = self.changes {
+                if change.after as usize > self.next {
+                    stop = stop.min(change.after as usize);
+                    break;
+                }
                 self.changes = later;
                 self.change(change);
             }
-            let interval = self.timeline.intervals.get(self.next);
-            if let [(index, sample), later @ ..] = self.samples
-                && (*index as usize <= self.next || interval.is_none())
-            {
-                self.samples = later;
-                return Some(self.wait(sample, sample.end, sample.end));
+            if let [(index, sample), later @ ..] = self.samples {
+                if *index as usize <= self.next || self.next == intervals.len() {
+                    self.samples = later;
+                    batch[count] = self.sample(sample);
+                    count += 1;
+                    continue;
+                }
+                stop = stop.min(*index as usize);
             }
-            let interval = interval?;
-            self.next += 1;
-            let cursor = &mut self.cursors[interval.life as usize];
-            let (start, end) = (cursor.since, interval.end.max(cursor.since));
-            cursor.since = end;
-            if self.wanted.has(interval.kind) {
-                return Some(self.wait(interval, start, end));
-            }
+            count += self.label(&intervals[self.next..stop], &mut batch[count..]);
+            self.next = stop;
         }
+        self.batch = batch;
+        (count > 0).then(|| &self.batch[..count])
+    }
+
+    /// Puts those that are wanted in `waits`, and returns their number. Kinds come in no order
+    /// that can be predicted, so each is written, and the next may write over it.
+    #[inline(always)]
+    fn label(&mut self, intervals: &'t [Interval], waits: &mut [Wait<'t>]) -> usize {
+        let (mut count, mut cursors) = (0, &mut self.cursors[..]);
+        for interval in intervals {
+            let (life, is_wanted) = (interval.life as usize, self.wanted.has(interval.kind));
+            let Cursor { since: start, until, .. } = cursors[life];
+            if select_unpredictable(is_wanted, until, u64::MAX) <= start {
+                std::hint::cold_path();
+                self.relabel(life, start);
+                cursors = &mut self.cursors[..];
+            }
+            let Cursor { since, context, is_in_request, .. } = &mut cursors[life];
+            *since = interval.end.max(start);
+            let (end, context, is_in_request) = (*since, *context, *is_in_request);
+            waits[count] = Wait { interval, start, end, context, is_in_request };
+            count += usize::from(is_wanted);
+        }
+        count
+    }
+
+    fn sample(&mut self, interval: &'t Interval) -> Wait<'t> {
+        let (life, time) = (interval.life as usize, interval.end);
+        if time >= self.cursors[life].until {
+            self.relabel(life, time);
+        }
+        let Cursor { context, is_in_request, .. } = self.cursors[life];
+        Wait { interval, start: time, end: time, context, is_in_request }
     }
 }

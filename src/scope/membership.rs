@@ -67,9 +67,16 @@ impl Scope {
     }
 
     /// Leaves the tasks that have ended by `time`, and returns when the next one does.
+    #[inline(always)]
     pub fn advance(&mut self, time: u64) -> u64 {
+        let next_end =
+            |tasks: &[(Task, u64)]| tasks.iter().fold(u64::MAX, |end, (task, _)| end.min(task.end));
+        let end = next_end(&self.tasks);
+        if time < end {
+            return end;
+        }
         self.tasks.retain(|(task, _)| time < task.end);
-        self.tasks.iter().map(|(task, _)| task.end).min().unwrap_or(u64::MAX)
+        next_end(&self.tasks)
     }
 
     pub fn task(&self) -> Option<&Name> {

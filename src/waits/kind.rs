@@ -25,7 +25,7 @@ pub enum Kind {
 
 impl Kind {
     /// In the order declared.
-    const ALL: [Self; 9] = [
+    pub const ALL: [Self; 9] = [
         Self::Running,
         Self::Sched,
         Self::Syscall,

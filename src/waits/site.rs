@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::kind::{Kind, Span};
+use super::timeline::Interval;
 use crate::go_names::Role;
 use crate::symbols::{NameId, ReasonId, StackId, Symbols};
 
@@ -53,6 +54,12 @@ pub struct Site {
 }
 
 impl Site {
+    pub fn of(interval: &Interval, context: Context) -> Self {
+        let Interval { kind, span, reason, stack, waker_stack, .. } = *interval;
+        let waker_stack = if kind == Kind::Running { StackId::NONE } else { waker_stack };
+        Self { context, kind, span, reason, stack, waker_stack }
+    }
+
     /// Takes a verdict on its owner, and says whether the wait still counts.
     pub fn hear(&mut self, verdict: Verdict) -> bool {
         let context = &mut self.context;

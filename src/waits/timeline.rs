@@ -37,7 +37,7 @@ pub struct Timeline {
 /// glibc maps a list of over 32 MiB by itself. Smaller ones come from its heap, which they
 /// fragment more with every gigabyte. Room that is not written takes no memory.
 const MAPPED_INTERVALS: usize = (33 << 20) / size_of::<Interval>();
-const MOST_SPARES: usize = 4;
+const MOST_SPARE_BYTES: usize = 96 << 20;
 
 /// The lists of intervals of timelines that are gone. A new one would take a page fault for
 /// every 128 intervals.
@@ -46,9 +46,13 @@ pub type Spares = Arc<Mutex<Vec<Vec<Interval>>>>;
 impl Drop for Timeline {
     fn drop(&mut self) {
         if let Some(Ok(mut spares)) = self.spares.as_ref().map(|spares| spares.lock())
-            && spares.len() < MOST_SPARES
+            && spares
+                .iter()
+                .chain([&self.intervals])
+                .map(|list| size_of_val(&list[..]))
+                .sum::<usize>()
+                <= MOST_SPARE_BYTES
         {
-            self.intervals.clear();
             spares.push(std::mem::take(&mut self.intervals));
         }
     }
@@ -198,6 +202,7 @@ impl Timeline {
     /// Makes room for so many intervals, while it has none.
     pub fn reserve(&mut self, spares: &Spares, intervals: usize) {
         self.intervals = spares.lock().ok().and_then(|mut spares| spares.pop()).unwrap_or_default();
+        self.intervals.clear();
         // A small timeline in a large list would hold more memory than it is thought to.
         let room = if intervals < MAPPED_INTERVALS / 8 {
             intervals
@@ -222,8 +227,15 @@ impl Timeline {
         if interval.kind == Kind::Activity {
             self.runtime.push(self.intervals.len() as u32);
         }
+        self.push(interval)
+    }
+
+    /// As [`Self::add`], for an interval that is known to be no activity.
+    #[inline(always)]
+    pub(super) fn push(&mut self, interval: Interval) -> Link {
+        let link = Link(self.intervals.len() as u32);
         self.intervals.push(interval);
-        Link(self.intervals.len() as u32 - 1)
+        link
     }
 
     #[inline(always)]
@@ -248,6 +260,15 @@ impl Timeline {
     #[inline(always)]
     pub fn life_of(&self, link: Link) -> Option<&Life> {
         self.lives.get(self.index_of(link)? as usize)
+    }
+
+    /// The intervals of one life that lead up to a link, the last first.
+    pub fn backwards(&self, last: Link) -> impl Iterator<Item = &Interval> {
+        let at = |link: Link| match link.target() {
+            Target::Interval(index) => Some(&self.intervals[index]),
+            _ => None,
+        };
+        std::iter::successors(at(last), move |interval| at(interval.previous))
     }
 
     /// About how much memory it fills.

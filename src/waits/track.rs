@@ -1,6 +1,7 @@
 //! What the follower keeps of a goroutine beside the replay's own state, in one cache line.
 
-use super::kind::Span;
+use super::kind::{Kind, Span};
+use crate::symbols::ReasonId;
 use crate::wire::event::State;
 
 /// Where the waits go that need nothing of another slice. Summing them on the spot, with no
@@ -9,14 +10,14 @@ pub trait Shortcut {
     /// There is no shortcut: the timeline gets every interval.
     const KEEPS_ALL: bool = false;
 
-    /// `track` is as it stood during a wait that ends at `end`.
-    fn count(&mut self, track: &Track, end: u64);
+    /// `track` is as it stood during a wait in `state` that ends at `end`.
+    fn count(&mut self, track: &Track, state: State, end: u64);
 }
 
 impl Shortcut for () {
     const KEEPS_ALL: bool = true;
 
-    fn count(&mut self, _: &Track, _: u64) {}
+    fn count(&mut self, _: &Track, _: State, _: u64) {}
 }
 
 /// A goroutine's open interval. Stacks and the reason are indexes into the generation's tables.
@@ -29,7 +30,9 @@ pub struct Track {
     pub(super) reason: u32,
     /// The stack that it was created to begin with.
     pub(super) start: u32,
-    pub state: State,
+    /// What the state and the reason come to. It is set only where every interval is kept.
+    pub(super) class: (Kind, ReasonId),
+    pub(super) state: State,
     pub(super) flags: u8,
 }
 
@@ -59,9 +62,9 @@ impl Tag {
 
 impl Track {
     #[inline(always)]
-    pub fn tag(&self) -> Tag {
+    pub fn tag(&self, state: State) -> Tag {
         let flags = u32::from(self.flags & (SYSTEM | NOT_RUN));
-        Tag(self.reason << 4 | (self.state as u32) << 2 | flags)
+        Tag(self.reason << 4 | (state as u32) << 2 | flags)
     }
 
     #[inline(always)]

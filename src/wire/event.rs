@@ -1,7 +1,9 @@
 //! What events say about goroutines, and the parser for those of Go 1.22 and later.
 
-use super::varint::{kind, varints};
-use super::{Malformed, Parsed, Version, reject};
+use std::convert::Infallible;
+
+use super::varint::{short_varints, varints};
+use super::{Malformed, Version};
 
 /// What a goroutine is doing. Tables by state go by these numbers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -26,7 +28,12 @@ pub trait Visitor {
     /// Why an event is not taken.
     type Halt;
 
-    /// Comes first for every event, with the ticks since the batch's last.
+    /// Comes first for every event, with the input from there on. The last is where it stopped.
+    fn at(&mut self, input: &[u8]) -> Visit<Self> {
+        Ok(())
+    }
+
+    /// Comes next, with the ticks since the batch's last event.
     fn tick(&mut self, delta: u64) -> Visit<Self>;
 
     /// What each method does unless it is given a body.
@@ -103,6 +110,21 @@ pub trait Visitor {
 
 pub type Visit<V> = Result<(), <V as Visitor>::Halt>;
 
+/// Why a parser stopped. The end of its input is [`Malformed::Overrun`].
+pub enum Unread<Halt> {
+    Halted(Halt),
+    Malformed(Malformed),
+}
+
+pub type Stopped<V> = Result<Infallible, Unread<<V as Visitor>::Halt>>;
+
+impl<Halt> From<nom::Err<Malformed>> for Unread<Halt> {
+    #[inline(always)]
+    fn from(error: nom::Err<Malformed>) -> Self {
+        Self::Malformed(error.into())
+    }
+}
+
 /// Work for the runtime that a goroutine does while it runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Activity {
@@ -149,76 +171,100 @@ impl<Name> Annotation<Name> {
     }
 }
 
-/// Parses a time delta and the named arguments, and makes the visit.
+/// Parses a time delta and the named arguments from `$numbers`, and makes the visit. It leaves
+/// `$input` after them.
 macro_rules! args {
-    ($input:ident, $visitor:ident, [$($argument:pat),*] => $visit:expr) => {{
-        let (rest, [delta, $($argument),*]) = varints($input)?;
-        let ticked = $visitor.tick(delta);
-        Ok((rest, if ticked.is_ok() { $visit } else { ticked }))
+    ($input:ident, $numbers:ident, $visitor:ident, [$($argument:pat),*] => $visit:expr) => {{
+        let (rest, [delta, $($argument),*]) = varints($numbers)?;
+        $input = rest;
+        $visitor.tick(delta).map_err(Unread::Halted)?;
+        $visit.map_err(Unread::Halted)?
     }};
 }
 pub(super) use args;
 
-/// Match arms that are tried in turn, and return. These branches predict better than the one
-/// indirect jump of a `match`, by a fifth of a replay's time.
+/// The arms of the commonest events, which go on to the next event when they are done. They are
+/// tried in turn: that predicts better than the one indirect jump of a `match`, by a fifth of a
+/// replay's time.
 macro_rules! commonest {
-    ($kind:ident: $($pattern:pat => $arm:expr,)*) => {$(
-        if let $pattern = $kind {
-            return $arm;
-        }
-        // Or the compiler would make a jump table of them again.
-        std::hint::black_box(());
-    )*};
+    ($input:ident, $numbers:ident, $kind:ident, $visitor:ident:
+     $($pattern:pat, [$($argument:pat),*] => $visit:expr;)*) => {
+        // With this much at hand, no read needs a bounds check.
+        if let Some(window @ &[$kind, ..]) = super::varint::window($input) {$(
+            if let $pattern = $kind
+                && let Some((end, [delta, $($argument),*])) = short_varints(window, 1)
+            {
+                $input = &$input[end..];
+                $visitor.tick(delta).map_err(Unread::Halted)?;
+                $visit.map_err(Unread::Halted)?;
+                continue;
+            }
+            // Or the compiler would make a jump table of them again.
+            std::hint::black_box(());
+        )*}
+        let ($numbers, $kind) = super::varint::kind($input)?;
+        $(if let $pattern = $kind {
+            std::hint::cold_path();
+            args!($input, $numbers, $visitor, [$($argument),*] => $visit);
+            continue;
+        })*
+    };
 }
 pub(super) use commonest;
 
+/// Visits events until one is refused or does not parse.
 #[inline(always)]
-pub fn event<'a, V: Visitor>(input: &'a [u8], version: Version, v: &mut V) -> Parsed<'a, Visit<V>> {
+pub fn events<V: Visitor>(mut input: &[u8], version: Version, v: &mut V) -> Stopped<V> {
     use Annotation::*;
     use State::*;
-    let (i, kind) = kind(input)?;
     let from_123 = version >= Version::Go123;
-    commonest! { kind:
-        16 => args!(i, v, [g, seq] => v.start(g, Some(seq))),
-        21 => args!(i, v, [g, seq, stack] => v.unblock(g, Some(seq), stack)),
-        20 => args!(i, v, [reason, stack] => v.stop(Blocked, reason, stack)),
-        22 => args!(i, v, [_, stack] => v.syscall_begin(stack)),
-        23 => args!(i, v, [] => v.syscall_end(Running)),
+    loop {
+        v.at(input).map_err(Unread::Halted)?;
+        commonest! { input, numbers, kind, v:
+            16, [g, seq] => v.start(g, Some(seq));
+            21, [g, seq, stack] => v.unblock(g, Some(seq), stack);
+            20, [reason, stack] => v.stop(Blocked, reason, stack);
+            22, [_, stack] => v.syscall_begin(stack);
+            23, [] => v.syscall_end(Running);
+        }
+        macro_rules! with {
+        ($($arguments_and_visit:tt)*) => { args!(input, numbers, v, $($arguments_and_visit)*) };
     }
-    match kind {
-        14 => args!(i, v, [g, start, stack] => v.create(g, Runnable, start, stack)),
-        15 => args!(i, v, [g] => v.create_in_syscall(g)),
-        17 => args!(i, v, [] => v.exit(Running)),
-        18 => args!(i, v, [] => v.exit(Syscall)),
-        19 => args!(i, v, [reason, stack] => v.stop(Runnable, reason, stack)),
-        24 => args!(i, v, [] => v.syscall_end(Runnable)),
-        25 => args!(i, v, [g, thread, code] => v.status(g, thread, state(code)?, 0)),
-        40 => args!(i, v, [task, parent, name, _] => {
-            v.annotate(TaskBegin { task, parent, name })
-        }),
-        41 => args!(i, v, [task, _] => v.annotate(TaskEnd { task })),
-        42 => args!(i, v, [task, name, _] => v.annotate(RegionBegin { task, name })),
-        43 => args!(i, v, [_, _, _] => v.annotate(RegionEnd)),
-        45 | 46 if from_123 => args!(i, v, [g, seq] => v.switch(g, seq, kind == 46)),
-        47 if from_123 => args!(i, v, [g, start, stack] => v.create(g, Blocked, start, stack)),
-        48 if from_123 => args!(i, v, [g, m, code, stack] => v.status(g, m, state(code)?, stack)),
-        9 => args!(i, v, [count, _] => v.processors(count)),
-        26 => args!(i, v, [name, stack] => v.activity(Activity::Pause, true, name, stack)),
-        27 => args!(i, v, [] => v.activity(Activity::Pause, false, 0, 0)),
-        29 => args!(i, v, [_, _] => v.collector(true)),
-        30 => args!(i, v, [_] => v.collector(false)),
-        32 => args!(i, v, [stack] => v.activity(Activity::Sweep, true, 0, stack)),
-        33 => args!(i, v, [_, _] => v.activity(Activity::Sweep, false, 0, 0)),
-        35 => args!(i, v, [stack] => v.activity(Activity::Assist, true, 0, stack)),
-        36 => args!(i, v, [] => v.activity(Activity::Assist, false, 0, 0)),
-        // Processors, the collector, the heap and logs, and from 128 the events of
-        // GODEBUG=traceallocfree=1, by their number of arguments.
-        11 => args!(i, v, [] => Ok(())),
-        28 | 31 | 34 | 37..=39 | 130 | 133 | 136 => args!(i, v, [_] => Ok(())),
-        10 | 13 | 131 | 132 | 134 | 135 => args!(i, v, [_, _] => Ok(())),
-        12 | 128 | 129 => args!(i, v, [_, _, _] => Ok(())),
-        44 => args!(i, v, [_, _, _, _] => Ok(())),
-        _ => reject(Malformed::UnknownEvent(kind)),
+        match kind {
+            14 => with!([g, start, stack] => v.create(g, Runnable, start, stack)),
+            15 => with!([g] => v.create_in_syscall(g)),
+            17 => with!([] => v.exit(Running)),
+            18 => with!([] => v.exit(Syscall)),
+            19 => with!([reason, stack] => v.stop(Runnable, reason, stack)),
+            24 => with!([] => v.syscall_end(Runnable)),
+            25 => with!([g, thread, code] => v.status(g, thread, state(code)?, 0)),
+            40 => with!([task, parent, name, _] => {
+                v.annotate(TaskBegin { task, parent, name })
+            }),
+            41 => with!([task, _] => v.annotate(TaskEnd { task })),
+            42 => with!([task, name, _] => v.annotate(RegionBegin { task, name })),
+            43 => with!([_, _, _] => v.annotate(RegionEnd)),
+            45 | 46 if from_123 => with!([g, seq] => v.switch(g, seq, kind == 46)),
+            47 if from_123 => with!([g, start, stack] => v.create(g, Blocked, start, stack)),
+            48 if from_123 => with!([g, m, code, stack] => v.status(g, m, state(code)?, stack)),
+            9 => with!([count, _] => v.processors(count)),
+            26 => with!([name, stack] => v.activity(Activity::Pause, true, name, stack)),
+            27 => with!([] => v.activity(Activity::Pause, false, 0, 0)),
+            29 => with!([_, _] => v.collector(true)),
+            30 => with!([_] => v.collector(false)),
+            32 => with!([stack] => v.activity(Activity::Sweep, true, 0, stack)),
+            33 => with!([_, _] => v.activity(Activity::Sweep, false, 0, 0)),
+            35 => with!([stack] => v.activity(Activity::Assist, true, 0, stack)),
+            36 => with!([] => v.activity(Activity::Assist, false, 0, 0)),
+            // Processors, the collector, the heap and logs, and from 128 the events of
+            // GODEBUG=traceallocfree=1, by their number of arguments.
+            11 => with!([] => Ok(())),
+            28 | 31 | 34 | 37..=39 | 130 | 133 | 136 => with!([_] => Ok(())),
+            10 | 13 | 131 | 132 | 134 | 135 => with!([_, _] => Ok(())),
+            12 | 128 | 129 => with!([_, _, _] => Ok(())),
+            44 => with!([_, _, _, _] => Ok(())),
+            _ => return Err(Unread::Malformed(Malformed::UnknownEvent(kind))),
+        }
     }
 }
 

@@ -3,13 +3,15 @@
 //! A record's first byte holds its type in six bits and, in the top two, how many numbers follow
 //! the first. Three means "many", and then their size in bytes comes first.
 
+use std::hint::select_unpredictable;
+
 use nom::Parser;
 use nom::bytes::streaming::take;
 use nom::sequence::preceded;
 
-use super::event::{Activity, Annotation, State, Visit, Visitor, args, commonest};
+use super::event::{Activity, Annotation, State, Stopped, Unread, Visitor, args, commonest};
 use super::table::{self, Entry};
-use super::varint::{kind, skip_varints, varint, varints};
+use super::varint::{kind, short_varints, varint, varints};
 use super::{Malformed, Parsed, reject};
 use crate::limits;
 
@@ -69,13 +71,15 @@ const NUMBERS: [u8; 50] = [
     3, 4, 2, 2, 1, 5, 3, 5, 0, 0,
 ];
 
-/// Whether a first byte opens a timed event that holds nothing but numbers.
-const IS_EVENT: [bool; 256] = {
-    let mut table = [false; 256];
+/// By first byte, zero unless it opens a timed event that holds nothing but numbers. Then it is
+/// the most bytes of numbers that [`skip_events`] can measure.
+const LENGTHS: [u8; 256] = {
+    let mut table = [0; 256];
     let mut kind = 0;
     while kind < NUMBERS.len() {
         if NUMBERS[kind] > 0 {
-            table[first(kind as u8, NUMBERS[kind]) as usize] = true;
+            table[first(kind as u8, NUMBERS[kind]) as usize] =
+                if NUMBERS[kind] > 3 { 128 } else { 8 };
         }
         kind += 1;
     }
@@ -116,12 +120,39 @@ pub enum Record {
     Ignored,
 }
 
+/// Steps over plain events in each input, until one has something else next or is near its end.
+///
+/// Where a record begins depends on the one before. With several inputs, and no branch on what a
+/// record is, the CPU works on each while it waits for the others.
 #[inline(always)]
+pub fn skip_events<const N: usize>(mut inputs: [&[u8]; N]) -> [&[u8]; N] {
+    let length = |input: &[u8]| {
+        let &[byte, ref numbers @ ..] = input.first_chunk::<9>()?;
+        let (word, more) = (u64::from_le_bytes(*numbers), byte >> 6);
+        // A high bit stays for the last byte of each number from the record's last on.
+        let mut ends = !word & 0x8080_8080_8080_8080;
+        ends &= ends.wrapping_sub(u64::from(more > 0));
+        ends &= ends.wrapping_sub(u64::from(more > 1));
+        let counted = ends.trailing_zeros() as usize / 8;
+        let length = select_unpredictable(more == 3, usize::from(numbers[0]), counted);
+        let limit = LENGTHS[usize::from(byte)];
+        (length < usize::from(limit)).then_some(length + 2)
+    };
+    loop {
+        for input in &mut inputs {
+            let Some(rest) = length(input).and_then(|length| input.get(length..)) else {
+                return inputs;
+            };
+            *input = rest;
+        }
+    }
+}
+
 pub fn record(input: &[u8]) -> Parsed<'_, Record> {
     const TIMER_GOROUTINE: u8 = first(35, 1);
     let (rest, byte) = kind(input)?;
     match byte {
-        _ if IS_EVENT[usize::from(byte)] => Ok((numbers(rest, byte)?.0, Record::Event)),
+        _ if LENGTHS[usize::from(byte)] > 0 => Ok((numbers(rest, byte)?.0, Record::Event)),
         BATCH => varints.map(|[processor, ticks]| Record::Batch { processor, ticks }).parse(rest),
         FREQUENCY => varint.map(Record::Frequency).parse(rest),
         STACK => sized.map(|_| Record::Table).parse(rest),
@@ -149,15 +180,13 @@ pub fn sample(input: &[u8]) -> Parsed<'_, [u64; 3]> {
     Ok((rest, [ticks, g, stack]))
 }
 
-#[inline(always)]
 fn numbers(input: &[u8], first_byte: u8) -> Parsed<'_, ()> {
     match first_byte >> 6 {
         3 => Ok((sized(input)?.0, ())),
-        more => skip_varints(input, more + 1),
+        more => (0..=more).try_fold((input, ()), |(rest, ()), _| Ok((varint(rest)?.0, ()))),
     }
 }
 
-#[inline(always)]
 fn sized(input: &[u8]) -> Parsed<'_, &[u8]> {
     match varint(input)? {
         (rest, size @ ..=limits::STRING_BYTES) => take(size as usize)(rest),
@@ -165,74 +194,77 @@ fn sized(input: &[u8]) -> Parsed<'_, &[u8]> {
     }
 }
 
-/// As `args!`, for numbers behind their size. The first pass went by that size, so it has to hold.
-macro_rules! sized_args {
-    ($input:ident, $visitor:ident, $($arguments_and_visit:tt)*) => {{
-        let (numbers, size) = varint($input)?;
-        match args!(numbers, $visitor, $($arguments_and_visit)*) {
-            Ok((rest, _)) if (numbers.len() - rest.len()) as u64 != size => reject(Malformed::Unexpected),
-            parsed => parsed,
-        }
-    }};
-}
-
+/// Visits events until one is refused or does not parse.
 #[inline(always)]
-pub fn event<'a, V: Visitor>(input: &'a [u8], v: &mut V) -> Parsed<'a, Visit<V>> {
+pub fn events<V: Visitor>(mut input: &[u8], v: &mut V) -> Stopped<V> {
     use Annotation::*;
     use State::*;
-    let (i, byte) = kind(input)?;
-    let reason = u64::from(byte.wrapping_sub(STOP)) + 1;
-    commonest! { byte:
-        START_LOCAL => args!(i, v, [g] => v.start(g, None)),
-        BLOCK_SEND..=BLOCK_NET => args!(i, v, [stack] => v.stop(Blocked, reason, stack)),
-        SYSCALL => {
-            let (rest, [delta, stack]) = varints(i)?;
-            Ok((rest, v.tick(delta).and_then(|()| v.legacy_syscall(stack, rest))))
-        },
-        UNBLOCK_LOCAL => args!(i, v, [g, stack] => v.unblock(g, None, stack)),
-        UNBLOCK => sized_args!(i, v, [g, seq, stack] => v.unblock(g, Some(seq), stack)),
-        START => args!(i, v, [g, seq] => v.start(g, Some(seq))),
-    }
-    match byte {
-        CREATE => sized_args!(i, v, [g, start, stack] => v.create(g, Runnable, start, stack)),
-        START_LABELLED => sized_args!(i, v, [g, seq, _] => v.start(g, Some(seq))),
-        END => args!(i, v, [] => v.exit(Running)),
-        GOSCHED | PREEMPT => args!(i, v, [stack] => v.stop(Runnable, reason, stack)),
-        STOP | SLEEP | BLOCK => {
-            args!(i, v, [stack] => v.stop(Blocked, reason, stack))
+    let reason = |byte: u8| u64::from(byte.wrapping_sub(STOP)) + 1;
+    loop {
+        v.at(input).map_err(Unread::Halted)?;
+        commonest! { input, numbers, byte, v:
+            START_LOCAL, [g] => v.start(g, None);
+            BLOCK_SEND..=BLOCK_NET, [stack] => v.stop(Blocked, reason(byte), stack);
+            SYSCALL, [stack] => v.legacy_syscall(stack, input);
+            UNBLOCK_LOCAL, [g, stack] => v.unblock(g, None, stack);
+            START, [g, seq] => v.start(g, Some(seq));
         }
-        // This type came later, and takes the place in REASONS that UNBLOCK leaves free.
-        BLOCK_GC => args!(i, v, [stack] => v.stop(Blocked, 6, stack)),
-        HANDOFF => args!(i, v, [] => v.legacy_handoff()),
-        RETURN => sized_args!(i, v, [g, seq, ticks] => v.legacy_return(g, Some(seq), ticks)),
-        RETURN_LOCAL => args!(i, v, [g, ticks] => v.legacy_return(g, None, ticks)),
-        WAITING => args!(i, v, [g] => v.legacy_status(g, Blocked)),
-        IN_SYSCALL => args!(i, v, [g] => v.legacy_status(g, Syscall)),
-        TASK_BEGIN => sized_args!(i, v, [task, parent, name, _] => {
-            v.annotate(TaskBegin { task, parent, name })
-        }),
-        TASK_END => args!(i, v, [task, _] => v.annotate(TaskEnd { task })),
-        REGION => sized_args!(i, v, [task, mode, name, _] => {
-            v.annotate(if mode == 0 { RegionBegin { task, name } } else { RegionEnd })
-        }),
-        PAUSE => args!(i, v, [kind] => match kind {
-            ..=2 => v.activity(Activity::CollectorPause, true, 0, 0),
-            // These two of Go 1.21 are the tracer's own.
-            10 | 11 => Ok(()),
-            _ => v.activity(Activity::Pause, true, 0, 0),
-        }),
-        PAUSE_END => args!(i, v, [] => v.activity(Activity::Pause, false, 0, 0)),
-        CYCLE => args!(i, v, [_, _] => v.collector(true)),
-        CYCLE_END => args!(i, v, [] => v.collector(false)),
-        SWEEP => args!(i, v, [stack] => v.activity(Activity::Sweep, true, 0, stack)),
-        SWEEP_END => args!(i, v, [_, _] => v.activity(Activity::Sweep, false, 0, 0)),
-        ASSIST => args!(i, v, [stack] => v.activity(Activity::Assist, true, 0, stack)),
-        ASSIST_END => args!(i, v, [] => v.activity(Activity::Assist, false, 0, 0)),
-        PROCESSORS => args!(i, v, [count, _] => v.processors(count)),
-        HEAP_ALLOC => args!(i, v, [_] => Ok(())),
-        _ => {
-            let (rest, delta) = other(input)?;
-            Ok((rest, v.tick(delta)))
+        macro_rules! with {
+        ($($arguments_and_visit:tt)*) => { args!(input, numbers, v, $($arguments_and_visit)*) };
+    }
+        // The first pass went by the size in front of these numbers, so that has to hold.
+        macro_rules! with_sized {
+        ($arguments:tt => $visit:expr) => {{
+            let (numbers, size) = varint(numbers)?;
+            args!(input, numbers, v, $arguments => match (numbers.len() - input.len()) as u64 {
+                length if length == size => $visit,
+                _ => return Err(Unread::Malformed(Malformed::Unexpected)),
+            })
+        }};
+    }
+        match byte {
+            UNBLOCK => with_sized!([g, seq, stack] => v.unblock(g, Some(seq), stack)),
+            CREATE => with_sized!([g, start, stack] => v.create(g, Runnable, start, stack)),
+            START_LABELLED => with_sized!([g, seq, _] => v.start(g, Some(seq))),
+            END => with!([] => v.exit(Running)),
+            GOSCHED | PREEMPT => with!([stack] => v.stop(Runnable, reason(byte), stack)),
+            STOP | SLEEP | BLOCK => {
+                with!([stack] => v.stop(Blocked, reason(byte), stack))
+            }
+            // This type came later, and takes the place in REASONS that UNBLOCK leaves free.
+            BLOCK_GC => with!([stack] => v.stop(Blocked, 6, stack)),
+            HANDOFF => with!([] => v.legacy_handoff()),
+            RETURN => with_sized!([g, seq, ticks] => v.legacy_return(g, Some(seq), ticks)),
+            RETURN_LOCAL => with!([g, ticks] => v.legacy_return(g, None, ticks)),
+            WAITING => with!([g] => v.legacy_status(g, Blocked)),
+            IN_SYSCALL => with!([g] => v.legacy_status(g, Syscall)),
+            TASK_BEGIN => with_sized!([task, parent, name, _] => {
+                v.annotate(TaskBegin { task, parent, name })
+            }),
+            TASK_END => with!([task, _] => v.annotate(TaskEnd { task })),
+            REGION => with_sized!([task, mode, name, _] => {
+                v.annotate(if mode == 0 { RegionBegin { task, name } } else { RegionEnd })
+            }),
+            PAUSE => with!([kind] => match kind {
+                ..=2 => v.activity(Activity::CollectorPause, true, 0, 0),
+                // These two of Go 1.21 are the tracer's own.
+                10 | 11 => Ok(()),
+                _ => v.activity(Activity::Pause, true, 0, 0),
+            }),
+            PAUSE_END => with!([] => v.activity(Activity::Pause, false, 0, 0)),
+            CYCLE => with!([_, _] => v.collector(true)),
+            CYCLE_END => with!([] => v.collector(false)),
+            SWEEP => with!([stack] => v.activity(Activity::Sweep, true, 0, stack)),
+            SWEEP_END => with!([_, _] => v.activity(Activity::Sweep, false, 0, 0)),
+            ASSIST => with!([stack] => v.activity(Activity::Assist, true, 0, stack)),
+            ASSIST_END => with!([] => v.activity(Activity::Assist, false, 0, 0)),
+            PROCESSORS => with!([count, _] => v.processors(count)),
+            HEAP_ALLOC => with!([_] => Ok(())),
+            _ => {
+                let (rest, delta) = other(input)?;
+                v.tick(delta).map_err(Unread::Halted)?;
+                input = rest;
+            }
         }
     }
 }
@@ -248,4 +280,25 @@ fn other(input: &[u8]) -> Parsed<'_, u64> {
         _ => (rest, 0),
     };
     Ok((rest, delta))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn skipping_stops_where_records_do() {
+        // Numbers of one to ten bytes, behind every first byte.
+        for (byte, width) in (0..=u8::MAX).flat_map(|byte| (1..=10).map(move |width| (byte, width)))
+        {
+            let number = [vec![0x81; width - 1], vec![1]].concat();
+            let numbers = number.repeat(usize::from(byte >> 6) + 1);
+            let size = (byte >> 6 == 3).then_some(numbers.len() as u8);
+            let input = [&[byte], size.as_slice(), &numbers, &[BATCH; 16]].concat();
+            let is_event = matches!(record(&input), Ok((_, Record::Event))) && byte != LOG;
+            let left =
+                if is_event && (size.is_some() || numbers.len() <= 8) { 16 } else { input.len() };
+            assert_eq!(skip_events([&input])[0].len(), left, "{byte} {width}");
+        }
+    }
 }

@@ -2,11 +2,8 @@
 
 use super::{Malformed, Parsed, reject};
 
-const CONTINUES: u64 = 0x8080_8080_8080_8080;
 /// Varints of up to this many bytes take the fast path.
 const SHORT: usize = 5;
-/// What the continuation bits add to a varint of each length, if its bytes are summed whole.
-const CARRIES: [u64; SHORT] = [0, 0x80, 0x4080, 0x20_4080, 0x1020_4080];
 const INCOMPLETE: nom::Err<Malformed> = nom::Err::Incomplete(nom::Needed::Unknown);
 
 #[inline]
@@ -30,70 +27,62 @@ pub fn kind(input: &[u8]) -> Parsed<'_, u8> {
     input.split_first().map(|(&kind, rest)| (rest, kind)).ok_or(INCOMPLETE)
 }
 
+/// An event's first byte, and room for five short varints.
+type Window = [u8; 1 + 5 * SHORT];
+
+#[inline(always)]
+pub fn window(input: &[u8]) -> Option<&Window> {
+    input.first_chunk()
+}
+
 /// Up to five varints in a row.
+#[inline(always)]
+pub fn varints<const N: usize>(input: &[u8]) -> Parsed<'_, [u64; N]> {
+    match window(input).and_then(|window| short_varints(window, 0)) {
+        Some((end, values)) => Ok((&input[end..], values)),
+        None => {
+            // Returning this whole would keep the fast path's result in memory too.
+            let (rest, values) = one_by_one(input)?;
+            Ok((rest, values))
+        }
+    }
+}
+
+/// The varints from `at`, which is 0 or 1, and where they end. `None` if one is not short.
 ///
 /// Each use is inlined, so the CPU learns the usual length of each argument of each event, and
 /// runs ahead to the next event. Decoding with no branch, from one wide load or by a vector
 /// shuffle, measures slower: the next event's address then has to wait for it.
 #[inline(always)]
-pub fn varints<const N: usize>(input: &[u8]) -> Parsed<'_, [u64; N]> {
+pub fn short_varints<const N: usize>(window: &Window, mut at: usize) -> Option<(usize, [u64; N])> {
     let mut values = [0; N];
-    let used = match short_varints(input, &mut values) {
-        Some(used) => used,
-        None => {
-            // Returning this whole would keep the fast path's result in memory too.
-            let (rest, long) = one_by_one(input)?;
-            values = long;
-            return Ok((rest, values));
-        }
-    };
-    Ok((&input[used..], values))
-}
-
-#[inline(always)]
-fn short_varints<const N: usize>(input: &[u8], values: &mut [u64; N]) -> Option<usize> {
-    // With this much at hand, no read below needs a bounds check.
-    let bytes = input.first_chunk::<{ 5 * SHORT }>()?;
-    let mut used = 0;
     macro_rules! each {
         ($($index:literal)*) => {$(
             if let Some(value) = values.get_mut($index) {
-                (used, *value) = short_varint(bytes, used)?;
+                (at, *value) = short_varint(window, at)?;
             }
         )*};
     }
     // A loop is unrolled too late for the values to stay in registers.
     each!(0 1 2 3 4);
-    Some(used)
+    Some((at, values))
 }
 
 #[inline(always)]
-fn short_varint(bytes: &[u8; 5 * SHORT], at: usize) -> Option<(usize, u64)> {
+fn short_varint(window: &Window, at: usize) -> Option<(usize, u64)> {
     let mut value = 0;
     macro_rules! groups {
         ($($group:literal)*) => {$(
-            value += u64::from(bytes[at + $group]) << (7 * $group);
-            if bytes[at + $group] < 0x80 {
-                return Some((at + $group + 1, value - CARRIES[$group]));
+            let byte = u64::from(window[at + $group]);
+            if byte < 0x80 {
+                return Some((at + $group + 1, value | byte << (7 * $group)));
             }
+            value |= (byte & 0x7f) << (7 * $group);
         )*};
     }
-    groups!(0 1 2 3 4);
-    None
-}
-
-/// Steps over one to three varints, with no branch on how many.
-#[inline(always)]
-pub fn skip_varints(input: &[u8], count: u8) -> Parsed<'_, ()> {
-    if let Some(word) = input.first_chunk().copied().map(u64::from_le_bytes) {
-        let mut ends = !word & CONTINUES;
-        ends &= ends.wrapping_sub(u64::from(count > 1));
-        ends &= ends.wrapping_sub(u64::from(count > 2));
-        if ends != 0 {
-            return Ok((&input[ends.trailing_zeros() as usize / 8 + 1..], ()));
-        }
-    }
-    (0..count).try_fold((input, ()), |(rest, ()), _| Ok((varint(rest)?.0, ())))
+    groups!(0 1 2 3);
+    let last = u64::from(window[at + SHORT - 1]);
+    (last < 0x80).then_some((at + SHORT, value | last << (7 * (SHORT - 1))))
 }
 
 #[cold]
@@ -136,7 +125,6 @@ mod tests {
             }
             bytes.extend(&tail);
             prop_assert_eq!(varints::<3>(&bytes), Ok((&tail[..], values)));
-            prop_assert_eq!(skip_varints(&bytes, 3), Ok((&tail[..], ())));
         }
     }
 

@@ -25,8 +25,10 @@ pub struct Follower<'a, S> {
     pub shortcut: S,
     timeline: Timeline,
     linker: &'a Linker<'a>,
+    /// With no shortcut, the ID of each of the generation's stacks.
+    linked: &'a [StackId],
     /// By start stack.
-    roles: Memo<Role>,
+    entries: Memo<(NameId, Role)>,
     /// By reason and state.
     reasons: Memo<(Kind, ReasonId)>,
     /// By slot.
@@ -44,36 +46,41 @@ impl<S: Shortcut> Observer for Follower<'_, S> {
     type Track = Track;
 
     #[inline(always)]
-    fn observe(&mut self, track: &mut Track, id: u64, Step { time, slot, change }: Step) {
+    fn observe(&mut self, track: &mut Track, id: u64, Step { time, slot, from, change }: Step) {
+        let from = from.unwrap_or(track.state);
+        debug_assert_eq!(from, track.state);
         match change {
-            Change::Run => self.close(track, slot, time, State::Running, UNWOKEN),
+            Change::Run => self.close(track, slot, time, [from, State::Running], UNWOKEN),
             Change::Wake { by, stack } => {
                 let waker = self.waker(slot, by, stack);
-                self.close(track, slot, time, State::Runnable, (waker, stack));
+                self.close(track, slot, time, [from, State::Runnable], (waker, stack));
                 // It waits for a CPU where it was blocked.
-                self.open(track, slot, 0, (waker, stack));
+                self.open(track, slot, (State::Runnable, 0), (waker, stack));
             }
             Change::Stop { state, reason, stack } => {
                 if track.flags & (NOT_RUN | HOST | UNNAMED | EARLY | PROVISIONAL) != 0 {
                     self.rare_stop(track, (slot, id), time, state, stack);
                 } else {
-                    self.end_running(track, slot, time, state);
+                    self.end_running(track, slot, time, [from, state]);
                 }
                 track.stack = stack;
                 let itself =
                     if S::KEEPS_ALL { self.seats[slot as usize].last } else { Link::NOBODY };
-                self.open(track, slot, reason, (itself, stack));
+                self.open(track, slot, (state, reason), (itself, stack));
             }
             Change::Created { state, start, by, stack } => {
                 self.created(track, (slot, id), time, (state, start), (by, stack))
             }
             Change::Found { state, stack } => self.found(track, (slot, id), time, state, stack),
             Change::Entry { stack } => self.identify(track, slot, stack),
-            Change::Exit if track.flags & SEATED != 0 || track.state == State::Syscall => {
-                self.exit(track, (slot, id), time)
+            Change::Exit if track.flags & SEATED != 0 || from == State::Syscall => {
+                self.seat_newborn(track, (slot, id));
+                self.close(track, slot, time, [from, State::Blocked], UNWOKEN);
+                let Seat { life, last, .. } = self.seats[slot as usize];
+                self.timeline.lives[life as usize].last = last;
             }
             Change::Annotate(annotation) if S::KEEPS_ALL && self.takes(annotation) => {
-                self.close(track, slot, time, State::Running, UNWOKEN);
+                self.close(track, slot, time, [from, State::Running], UNWOKEN);
                 self.mark(slot, track.since, Marked::Annotation(annotation));
             }
             Change::Exit => self.unseated -= 1,
@@ -104,15 +111,21 @@ impl<S: Shortcut> Observer for Follower<'_, S> {
 
 impl<'a, S: Shortcut> Follower<'a, S> {
     /// It asks the replay to pause once its timeline is over `most_bytes`.
-    pub fn new(linker: &'a Linker<'a>, shortcut: S, options: &Options, most_bytes: usize) -> Self {
+    pub fn new(
+        (linker, linked): (&'a Linker<'a>, &'a [StackId]),
+        shortcut: S,
+        options: &Options,
+        most_bytes: usize,
+    ) -> Self {
         let takes_marks = options.needs_scopes() || options.needs_requests();
         let takes_activities = options.needs_activities();
-        let (timeline, roles, reasons, seats) = Default::default();
+        let (timeline, entries, reasons, seats) = Default::default();
         Self {
             shortcut,
             timeline,
             linker,
-            roles,
+            linked,
+            entries,
             reasons,
             seats,
             takes_marks,
@@ -133,12 +146,12 @@ impl<'a, S: Shortcut> Follower<'a, S> {
         for (slot, id, track) in alive {
             self.seat_newborn(track, (slot, id));
             if self.seats[slot as usize].life != ABSENT {
-                let tail = self.interval(track, slot, track.since, UNWOKEN);
+                let tail = self.interval(track, slot, (track.state, track.since), UNWOKEN);
                 self.edge(slot).tail = Some(tail);
                 let seat = &mut self.seats[slot as usize];
                 let life = &mut self.timeline.lives[seat.life as usize];
                 (life.last, life.open_since) = (seat.last, Some(track.since));
-                (seat.life, seat.state) = (ABSENT, track.state);
+                (seat.life, seat.state, seat.is_named) = (ABSENT, track.state, false);
                 track.flags = found_flags(track.state);
             }
         }
@@ -162,45 +175,61 @@ impl<'a, S: Shortcut> Follower<'a, S> {
 
     /// Ends the open interval, not before it began if threads' clocks disagree.
     #[inline(always)]
-    fn close(&mut self, track: &mut Track, slot: Slot, time: u64, next: State, by: By) {
+    fn close(&mut self, track: &mut Track, slot: Slot, time: u64, [from, to]: [State; 2], by: By) {
         let end = time.max(track.since);
         if track.flags & (EARLY | PROVISIONAL) != 0 {
-            self.keep_for_join(track, slot, end, next, by);
+            self.keep_for_join(track, slot, end, to, by);
         } else if S::KEEPS_ALL {
-            self.keep(track, slot, end, by);
+            self.keep(track, slot, (from, end), by);
         } else {
-            self.shortcut.count(track, end);
+            self.shortcut.count(track, from, end);
         }
-        (track.since, track.state) = (end, next);
-        if next == State::Running {
+        (track.since, track.state) = (end, to);
+        if to == State::Running {
             track.flags &= !NOT_RUN;
         }
     }
 
     /// As [`Self::close`], where no flag is set: a shortcut has no use for running.
     #[inline(always)]
-    fn end_running(&mut self, track: &mut Track, slot: Slot, time: u64, next: State) {
+    fn end_running(&mut self, track: &mut Track, slot: Slot, time: u64, [from, to]: [State; 2]) {
         let end = time.max(track.since);
         if S::KEEPS_ALL {
-            self.keep(track, slot, end, UNWOKEN);
+            self.keep(track, slot, (from, end), UNWOKEN);
         }
-        (track.since, track.state) = (end, next);
+        (track.since, track.state) = (end, to);
     }
 
     #[inline(always)]
-    fn open(&mut self, track: &mut Track, slot: Slot, reason: u32, (waker, stack): By) {
+    fn open(&mut self, track: &mut Track, slot: Slot, (state, reason): (State, u32), by: By) {
         track.reason = reason;
-        if track.state == State::Runnable {
-            track.waker_stack = stack;
+        if S::KEEPS_ALL {
+            track.class = self.classify(state, reason);
+        }
+        if state == State::Runnable {
+            track.waker_stack = by.1;
             if S::KEEPS_ALL {
-                self.seats[slot as usize].waker = waker;
+                self.seats[slot as usize].waker = by.0;
             }
         }
     }
 
     #[inline(always)]
-    fn keep(&mut self, track: &Track, slot: Slot, end: u64, by: By) {
-        let interval = self.interval(track, slot, end, by);
+    fn keep(&mut self, track: &Track, slot: Slot, (state, end): (State, u64), by: By) {
+        // With no call between here and the write, the interval stays in registers.
+        let intervals = &self.timeline.intervals;
+        let is_active = state == State::Running && self.seats[slot as usize].activity.is_some();
+        if !S::KEEPS_ALL || intervals.len() == intervals.capacity() || is_active {
+            return self.keep_any(track, slot, (state, end), by);
+        }
+        let interval = self.interval(track, slot, (state, end), by);
+        self.seats[slot as usize].last = self.timeline.push(interval);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn keep_any(&mut self, track: &Track, slot: Slot, (state, end): (State, u64), by: By) {
+        let interval = self.interval(track, slot, (state, end), by);
         self.seats[slot as usize].last = self.timeline.add(interval);
     }
 
@@ -208,7 +237,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
     #[inline(never)]
     fn keep_for_join(&mut self, track: &mut Track, slot: Slot, end: u64, next: State, by: By) {
         self.life(slot);
-        self.keep(track, slot, end, by);
+        self.keep(track, slot, (track.state, end), by);
         if track.flags & EARLY != 0 {
             let (last, ran) =
                 (self.seats[slot as usize].last, [track.state, next].contains(&State::Running));
@@ -219,7 +248,13 @@ impl<'a, S: Shortcut> Follower<'a, S> {
     }
 
     #[inline(always)]
-    fn interval(&mut self, track: &Track, slot: Slot, end: u64, by: By) -> Interval {
+    fn interval(
+        &mut self,
+        track: &Track,
+        slot: Slot,
+        (state, end): (State, u64),
+        by: By,
+    ) -> Interval {
         let Seat { life, last, waker, activity, .. } = self.seats[slot as usize];
         let running = Interval {
             end,
@@ -232,7 +267,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
             waker: Link::NOBODY,
             waker_stack: StackId::NONE,
         };
-        let (waker, waker_stack) = match track.state {
+        let (waker, waker_stack) = match state {
             State::Running => {
                 let Some((activity, stack)) = activity else { return running };
                 let reason =
@@ -241,15 +276,16 @@ impl<'a, S: Shortcut> Follower<'a, S> {
                 return Interval {
                     kind: Kind::Activity,
                     reason,
-                    stack: self.linker.stack(stack),
+                    stack: self.stack(stack),
                     ..running
                 };
             }
             State::Runnable => (waker, track.waker_stack),
             State::Syscall | State::Blocked => by,
         };
-        let (kind, reason) = self.classify(track.state, track.reason);
-        let (stack, waker_stack) = (self.linker.stack(track.stack), self.linker.stack(waker_stack));
+        let (kind, reason) =
+            if S::KEEPS_ALL { track.class } else { self.classify(state, track.reason) };
+        let (stack, waker_stack) = (self.stack(track.stack), self.stack(waker_stack));
         Interval {
             kind,
             span: Track::span(track.flags),
@@ -269,7 +305,12 @@ impl<'a, S: Shortcut> Follower<'a, S> {
         }
         let key = reason << 1 | u32::from(state == State::Blocked);
         self.reasons
-            .get(key, || Kind::classify(linker.symbols, state, &linker.tables.string(reason)))
+            .get(key, move || Kind::classify(linker.symbols, state, &linker.tables.string(reason)))
+    }
+
+    #[inline(always)]
+    fn stack(&self, index: u32) -> StackId {
+        if S::KEEPS_ALL { self.linked[index as usize] } else { self.linker.stack(index) }
     }
 
     #[inline(always)]
@@ -284,10 +325,12 @@ impl<'a, S: Shortcut> Follower<'a, S> {
         if !S::KEEPS_ALL || by == NOBODY || by == slot {
             return Link::NOBODY;
         }
-        let seat = &self.seats[by as usize];
-        if !seat.is_named || seat.life == ABSENT {
-            self.name(by, stack);
+        let Seat { is_named, last, .. } = self.seats[by as usize];
+        if is_named {
+            return last;
         }
+        std::hint::cold_path();
+        self.name(by, stack);
         self.seats[by as usize].last
     }
 
@@ -300,34 +343,39 @@ impl<'a, S: Shortcut> Follower<'a, S> {
         (state, start): (State, u32),
         (by, stack): (Slot, u32),
     ) {
-        let linker = self.linker;
-        let role = self
-            .roles
-            .get(start, || linker.symbols.facts(linker.stack(start)).role)
-            .for_goroutine(id);
+        let (entry, role) = self.entry(id, start);
         let flags = NOT_RUN | if role == Role::System { HOST | SYSTEM } else { 0 };
         *track = Track { since: time, stack: start, start, state, flags, ..Track::default() };
-        self.unseated += 1;
+        if S::KEEPS_ALL {
+            track.flags |= SEATED;
+            self.seat(slot, Life { entry, role, ..Life::new(id, time) });
+        } else {
+            self.unseated += 1;
+        }
         if state == State::Syscall {
             self.calls_back(track, (slot, id));
-        } else if S::KEEPS_ALL {
-            self.seat_newborn(track, (slot, id));
         }
-        let creator = self.waker(slot, by, stack);
+        let point = self.waker(slot, by, stack);
         let reason = if state == State::Blocked { COROUTINE_REASON } else { 0 };
-        self.open(track, slot, reason, (creator, stack));
-        if creator != Link::NOBODY {
-            self.life(slot).creator = self.seats[by as usize].id as u32;
-            self.mark(
-                slot,
-                time,
-                Marked::CreatedBy {
-                    creator: self.seats[by as usize].life,
-                    point: creator,
-                    stack: linker.stack(stack),
-                },
-            );
+        self.open(track, slot, (state, reason), (point, stack));
+        if point != Link::NOBODY {
+            let (Seat { id, life: creator, .. }, life) =
+                (self.seats[by as usize], self.seats[slot as usize].life);
+            self.timeline.lives[life as usize].creator = id as u32;
+            let stack = self.stack(stack);
+            self.mark(slot, time, Marked::CreatedBy { creator, point, stack });
         }
+    }
+
+    /// The entry function and role of a goroutine that is to begin at this stack.
+    #[inline(always)]
+    fn entry(&mut self, id: u64, start: u32) -> (NameId, Role) {
+        let linker = self.linker;
+        let (entry, role) = self.entries.get(start, move || {
+            let facts = linker.symbols.facts(linker.stack(start));
+            (facts.entry, facts.role)
+        });
+        (entry, role.for_goroutine(id))
     }
 
     #[cold]
@@ -350,18 +398,16 @@ impl<'a, S: Shortcut> Follower<'a, S> {
         state: State,
         stack: u32,
     ) {
-        *track = Track { state, flags: found_flags(state), ..Track::default() };
-        self.seat(slot, id, 0);
+        *track = Track {
+            state,
+            class: self.classify(state, 0),
+            flags: found_flags(state),
+            ..Track::default()
+        };
+        self.seat(slot, Life::new(id, 0));
         let origin = Origin::Found { state, stack: self.linker.stack(stack), time };
         self.edge(slot).origin = origin;
         self.identify(track, slot, stack);
-    }
-
-    #[inline(never)]
-    fn exit(&mut self, track: &mut Track, (slot, id): (Slot, u64), time: u64) {
-        self.seat_newborn(track, (slot, id));
-        self.close(track, slot, time, State::Blocked, UNWOKEN);
-        self.life(slot).last = self.seats[slot as usize].last;
     }
 
     /// Begins work for the runtime, given its name and stack, or ends it. An outer one holds.
@@ -391,7 +437,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
             (None, None) => track.flags & EARLY != 0,
         };
         if is_due {
-            self.close(track, slot, time, State::Running, UNWOKEN);
+            self.close(track, slot, time, [State::Running; 2], UNWOKEN);
             self.seats[slot as usize].activity = begins.map(|(_, stack)| (activity, stack));
         }
     }
@@ -422,7 +468,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
             self.life(slot).role = Role::Callback;
             track.flags |= PROVISIONAL;
         }
-        self.close(track, slot, time, state, UNWOKEN);
+        self.close(track, slot, time, [track.state, state], UNWOKEN);
         if track.flags & HOST != 0 {
             if S::KEEPS_ALL && self.takes_activities {
                 self.timeline.runtime.push(self.timeline.intervals.len() as u32 - 1);

@@ -2,7 +2,7 @@
 
 use super::Follower;
 use crate::replay::Slot;
-use crate::symbols::StackId;
+use crate::symbols::{NameId, StackId};
 use crate::waits::timeline::{Edge, Life, Link, Origin};
 use crate::waits::track::{SEATED, Shortcut, Track};
 use crate::wire::event::{Activity, State};
@@ -19,6 +19,7 @@ pub struct Seat {
     pub waker: Link,
     /// Its state when it became absent.
     pub state: State,
+    /// It is present, and its life has an entry function.
     pub is_named: bool,
     /// The work for the runtime that it is in, with the stack at which that began.
     pub activity: Option<(Activity, u32)>,
@@ -28,20 +29,23 @@ pub const ABSENT: u32 = u32::MAX;
 
 impl<S: Shortcut> Follower<'_, S> {
     /// Gives a life to one that was created in this slice, unless it has one.
+    #[inline(always)]
     pub(super) fn seat_newborn(&mut self, track: &mut Track, (slot, id): (Slot, u64)) {
-        if track.flags & SEATED == 0 {
+        if !S::KEEPS_ALL && track.flags & SEATED == 0 {
+            std::hint::cold_path();
             track.flags |= SEATED;
             self.unseated -= 1;
-            self.seat(slot, id, track.since);
-            self.name(slot, track.start);
+            let (entry, role) = self.entry(id, track.start);
+            self.seat(slot, Life { entry, role, ..Life::new(id, track.since) });
         }
     }
 
-    pub(super) fn seat(&mut self, slot: Slot, id: u64, since: u64) {
-        let life = self.timeline.add_life(Life::new(id, since));
+    #[inline(always)]
+    pub(super) fn seat(&mut self, slot: Slot, life: Life) {
+        let (id, is_named) = (life.id, life.entry != NameId::NONE);
+        let life = self.timeline.add_life(life);
         let (last, waker, state) = (Link::start(life), Link::NOBODY, State::Running);
-        let seat =
-            Seat { id, life, edge: ABSENT, last, waker, state, is_named: false, activity: None };
+        let seat = Seat { id, life, edge: ABSENT, last, waker, state, is_named, activity: None };
         if self.seats.len() <= slot as usize {
             self.seats.resize(slot as usize + 1, seat);
         }
@@ -52,7 +56,7 @@ impl<S: Shortcut> Follower<'_, S> {
     pub(super) fn life(&mut self, slot: Slot) -> &mut Life {
         let Seat { id, life, state, .. } = self.seats[slot as usize];
         if life == ABSENT {
-            self.seat(slot, id, 0);
+            self.seat(slot, Life::new(id, 0));
             self.edge(slot).origin = Origin::Found { state, stack: StackId::NONE, time: 0 };
         }
         &mut self.timeline.lives[self.seats[slot as usize].life as usize]
