@@ -76,7 +76,8 @@ impl<T: Copy + Default> IdMap<T> {
     /// Inserts an ID that is not there.
     #[inline(always)]
     pub fn add(&mut self, id: u64, value: T) {
-        if self.len > self.homes.len() / 4 * 3 {
+        // IDs in an unbroken run can fill every home.
+        if self.len > self.homes.len() / 4 * 3 && self.displaced.len() > self.homes.len() / 64 {
             self.widen();
         }
         let home = self.home(id);
@@ -85,6 +86,18 @@ impl<T: Copy + Default> IdMap<T> {
             self.displace(resident);
         }
         self.len += 1;
+    }
+
+    /// Inserts an ID if it is quick to see that it is new and that its home is empty.
+    #[inline(always)]
+    pub fn move_in(&mut self, id: u64, value: T) -> bool {
+        let home = self.home(id);
+        let is_free = self.home(self.homes[home].0) != home
+            && (id > self.highest_displaced || !self.displaced.contains_key(&id));
+        if is_free {
+            (self.homes[home], self.len) = ((id, value), self.len + 1);
+        }
+        is_free
     }
 
     #[inline(always)]
@@ -133,6 +146,8 @@ mod tests {
                 assert_eq!(ours.get(id), truth.get(&id));
                 if turn % 7 < 2 {
                     assert_eq!(ours.remove(id), truth.remove(&id));
+                } else if turn % 7 == 2 && ours.move_in(id, turn) {
+                    assert_eq!(truth.insert(id, turn), None);
                 } else {
                     ours.insert(id, turn);
                     truth.insert(id, turn);

@@ -45,6 +45,7 @@
 mod wire;
 
 mod source;
+mod spares;
 
 mod generation;
 

@@ -332,6 +332,11 @@ impl Options {
         self.has_type(ProfileType::Gc) || self.has_type(ProfileType::Latency)
     }
 
+    /// Whether waits are walked back through earlier timelines.
+    pub(crate) fn keeps_past(&self) -> bool {
+        self.blame || self.has_type(ProfileType::Latency)
+    }
+
     /// Whether a wait needs more than one stack and a reason, so that none can be summed on the spot.
     pub(crate) fn keeps_intervals(&self) -> bool {
         self.blame

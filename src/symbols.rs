@@ -211,14 +211,18 @@ impl<T: Hash + Eq + Clone + Default> Interner<T> {
     }
 }
 
+/// So many stacks have their facts where one index finds them.
+const FIRST_FACTS: usize = 1 << 12;
+
 /// The interned names, frames and stacks of one trace.
 pub struct Symbols {
     names: Interner<Arc<str>>,
     reasons: Interner<Arc<str>>,
     frames: Interner<FrameKey>,
     stacks: Interner<Arc<[FrameId]>>,
-    /// By stack, in arrays that double in size, so that reading takes no lock.
-    facts: [OnceLock<Box<[OnceLock<Facts>]>>; 33],
+    /// By stack, so that reading takes no lock: the first few, and then arrays that double in size.
+    first_facts: Box<[OnceLock<Facts>]>,
+    facts: [OnceLock<Box<[OnceLock<Facts>]>>; 32],
     /// The first stack that was seen with a first user frame, taking the trace or not.
     peers: Mutex<HashMap<(FrameId, bool), StackId>>,
     outlines: Mutex<Memo<StackId>>,
@@ -234,6 +238,7 @@ impl Symbols {
             reasons,
             frames,
             stacks,
+            first_facts: vec![OnceLock::new(); FIRST_FACTS].into(),
             facts,
             peers: Mutex::default(),
             outlines: Mutex::default(),
@@ -308,11 +313,21 @@ impl Symbols {
     /// What a stack's function names say, worked out once in a trace.
     #[inline(always)]
     pub fn facts(&self, id: StackId) -> &Facts {
-        let position = u64::from(id.0) + 1;
-        let size = 1 << position.ilog2();
-        let array = self.facts[position.ilog2() as usize]
-            .get_or_init(|| vec![OnceLock::new(); size].into());
-        array[position as usize - size].get_or_init(|| Facts::of(self, id))
+        match self.first_facts.get(id.0 as usize).and_then(OnceLock::get) {
+            Some(facts) => facts,
+            None => self.other_facts(id),
+        }
+    }
+
+    #[inline(never)]
+    fn other_facts(&self, id: StackId) -> &Facts {
+        let cell = self.first_facts.get(id.0 as usize).unwrap_or_else(|| {
+            let power = id.0.ilog2();
+            let array =
+                self.facts[power as usize].get_or_init(|| vec![OnceLock::new(); 1 << power].into());
+            &array[id.0 as usize - (1 << power)]
+        });
+        cell.get_or_init(|| Facts::of(self, id))
     }
 
     pub fn name(&self, id: NameId) -> Arc<str> {
@@ -365,10 +380,10 @@ impl<T: Clone> Memo<T> {
 
     #[inline(always)]
     pub fn get_ref(&mut self, id: u32, compute: impl FnOnce() -> T) -> &T {
-        if self.0.len() <= id as usize {
-            self.0.resize(id as usize + 1, None);
+        if !matches!(self.0.get(id as usize), Some(Some(_))) {
+            self.fill(id as usize, compute);
         }
-        self.0[id as usize].get_or_insert_with(compute)
+        self.0[id as usize].as_ref().expect("it was just filled")
     }
 
     #[cold]

@@ -10,8 +10,9 @@ use crate::blame::{Blamer, Past, Share};
 use crate::options::{Clip, Options};
 use crate::requests::{Found, IdleTest, Loops};
 use crate::scope::{Annotations, Labeller, Stay, Wait};
+use crate::spares::Spares;
 use crate::symbols::Symbols;
-use crate::waits::{Context, Filters, Kinds, Site, Spares, Timeline};
+use crate::waits::{Context, Filters, Kinds, Site, Timeline};
 
 /// What all the work on one trace shares.
 pub struct Setup<'a> {

@@ -103,8 +103,7 @@ impl Past {
                 || blocks.iter().map(|block| block.bytes).sum::<usize>() > most
         };
         while overflows(&self.blocks[self.thinned..], WHOLE_BYTES) {
-            self.blocks[self.thinned] = self.successors.remove(0);
-            self.thinned += 1;
+            self.thin_next();
         }
         if self.thinned > 1 && overflows(&self.blocks[1..self.thinned], THINNED_BYTES) {
             let older: Vec<_> = self.blocks.drain(..self.thinned / 2 + 1).collect();
@@ -119,6 +118,19 @@ impl Past {
             _ => Block::thinned(vec![block.clone()], FEWEST_INTERVALS.max(intervals / THINNING)),
         });
         self.blocks.push(block);
+    }
+
+    /// Thins the timelines that a later past has thinned, so as not to keep them whole alone.
+    pub fn thin_like(&mut self, later: &Self) {
+        let last = later.blocks[..later.thinned].last().map(|block| block.number);
+        while self.blocks.get(self.thinned).is_some_and(|block| Some(block.number) <= last) {
+            self.thin_next();
+        }
+    }
+
+    fn thin_next(&mut self) {
+        self.blocks[self.thinned] = self.successors.remove(0);
+        self.thinned += 1;
     }
 
     /// No wait spans a gap in the trace.

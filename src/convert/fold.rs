@@ -17,6 +17,8 @@ use crate::waits::{Context, Follower, Kind, Shortcut, Site, Timeline};
 /// times its slice.
 const SUMMED_SLICES: Sizing = Sizing { least: 8 << 20, most: u64::MAX, payoffs: [16, 16] };
 const KEPT_SLICES: Sizing = Sizing { least: 2 << 20, most: 7 << 20, payoffs: [1, 4] };
+/// A past holds several timelines at once.
+const WALKED_SLICES: Sizing = Sizing { most: 4 << 20, ..KEPT_SLICES };
 /// A slice whose timeline would be larger is read in parts.
 const MOST_SLICE_BYTES: usize = 256 << 20;
 
@@ -43,7 +45,7 @@ pub struct Folded {
 }
 
 /// A shortcut, and how to get its sums out.
-trait Sink: Shortcut + Sized {
+trait Sink: Shortcut + Sized + Send {
     fn new(setup: &Setup<'_>, linker: &Linker<'_>) -> Self;
     fn sums(
         follower: &mut Follower<'_, Self>,
@@ -102,6 +104,7 @@ impl<'a> Prepared<'a> {
             .inspect_err(|_| generation.chunk.release())
             .map_err(|flaw| generation.lost_to(flaw))?;
         let (sizing, linked) = match setup.options.keeps_intervals() {
+            true if setup.options.keeps_past() => (WALKED_SLICES, linker.all_stacks()),
             true => (KEPT_SLICES, linker.all_stacks()),
             false => (SUMMED_SLICES, Vec::new()),
         };
@@ -136,28 +139,27 @@ impl<'a> Prepared<'a> {
         folded
     }
 
-    /// Checks the whole generation, and then reads it from end to end in timelines of about
-    /// `bytes`. That is slow, but needs no cut and takes nothing back.
+    /// Reads the whole generation from end to end, in timelines of about `bytes`. That needs no
+    /// cut, and little memory. After a flaw, the parts so far are void.
     pub fn fold_in_parts<E>(
         &self,
         setup: &Setup<'_>,
         bytes: usize,
         each: &mut dyn FnMut(Folded) -> Result<(), E>,
     ) -> Result<Result<(), Flaw>, E> {
-        let checked = if setup.options.streams {
-            Ok(())
-        } else {
-            check(&self.generation, &self.linker).map(drop)
-        };
-        let outcome = match checked {
-            Ok(()) if setup.options.keeps_intervals() => {
-                self.parts_with::<(), E>(setup, bytes, each)
-            }
-            Ok(()) => self.parts_with::<StackSums, E>(setup, bytes, each),
-            Err(flaw) => Ok(Err(flaw)),
+        let outcome = match setup.options.keeps_intervals() {
+            true => self.parts_with::<(), E>(setup, bytes, each),
+            false => self.parts_with::<StackSums, E>(setup, bytes, each),
         };
         self.generation.chunk.release();
         outcome
+    }
+
+    /// Finds the flaw that a reading in parts would meet.
+    pub fn check(&self) -> Result<(), Flaw> {
+        check(&self.generation, &self.linker)
+            .map(drop)
+            .inspect_err(|_| self.generation.chunk.release())
     }
 
     fn fold_with<S: Sink>(
@@ -165,24 +167,26 @@ impl<'a> Prepared<'a> {
         slice: Option<usize>,
         setup: &Setup<'_>,
     ) -> Option<(Folded, Edges)> {
-        let mut follower = self.follower::<S>(setup, MOST_SLICE_BYTES);
-        if S::KEEPS_ALL {
-            // The commonest events take four bytes or more.
-            follower.reserve(
-                &setup.spares,
-                (self.bytes(slice) as usize / 4).min(MOST_SLICE_BYTES / 64),
-            );
-        }
-        let mut replay = match slice {
-            Some(index) => self.slices.replay(index, &self.generation, &self.linker.tables)?,
-            None => Replay::new(&self.generation, &self.linker.tables, Order::Causal),
+        let (mut replay, span) = match slice {
+            Some(index) => (
+                self.slices.replay(index, &self.generation, &self.linker.tables)?,
+                self.slices.span(index, &self.generation),
+            ),
+            None => {
+                (Replay::new(&self.generation, &self.linker.tables, Order::Causal), 0..u64::MAX)
+            }
         };
-        let is_whole = replay.finish(&mut follower).ok()?;
-        is_whole.then(|| {
-            let span = slice.map_or(0..u64::MAX, |index| self.slices.span(index, &self.generation));
-            let folded = self.cut(&mut replay, &mut follower, setup, span);
-            (folded, slice.map(|_| replay.edges()).unwrap_or_default())
-        })
+        let mut follower = self.follower::<S>(setup, MOST_SLICE_BYTES);
+        // The commonest events take four bytes or more.
+        let events = (self.bytes(slice) as usize / 4).min(MOST_SLICE_BYTES / 64);
+        follower.reserve(&setup.spares, if S::KEEPS_ALL { events } else { 0 });
+        replay.reuse(&setup.spares);
+        replay.finish(&mut follower).ok().filter(|&is_whole| is_whole)?;
+        let folded = self.cut(&mut replay, &mut follower, setup, span);
+        let edges = slice.map(|_| replay.edges()).unwrap_or_default();
+        replay.retire(&setup.spares);
+        follower.retire(&setup.spares);
+        Some((folded, edges))
     }
 
     fn parts_with<S: Sink, E>(
@@ -192,24 +196,27 @@ impl<'a> Prepared<'a> {
         each: &mut dyn FnMut(Folded) -> Result<(), E>,
     ) -> Result<Result<(), Flaw>, E> {
         let mut follower = self.follower::<S>(setup, bytes);
-        let mut replay = Replay::new(&self.generation, &self.linker.tables, Order::Windowed);
-        let mut from = 0;
+        let (mut replay, mut from) =
+            (Replay::new(&self.generation, &self.linker.tables, Order::Windowed), 0);
+        let mut next_part = || {
+            let is_last = replay.finish(&mut follower)?;
+            let to = if is_last { u64::MAX } else { replay.end().max(from) };
+            let span = std::mem::replace(&mut from, to)..to;
+            Ok((self.cut(&mut replay, &mut follower, setup, span), is_last))
+        };
+        let mut part = next_part();
         loop {
-            match replay.finish(&mut follower) {
-                Ok(is_last) => {
-                    let to = if is_last { u64::MAX } else { replay.end().max(from) };
-                    each(self.cut(
-                        &mut replay,
-                        &mut follower,
-                        setup,
-                        std::mem::replace(&mut from, to)..to,
-                    ))?;
-                    if is_last {
-                        return Ok(Ok(()));
-                    }
-                }
+            let folded = match part {
+                Ok((folded, false)) => folded,
+                Ok((folded, true)) => return each(folded).map(Ok),
                 Err(flaw) => return Ok(Err(flaw)),
-            }
+            };
+            // The pool folds the next while this thread joins the last.
+            part = Ok(Default::default());
+            rayon::in_place_scope(|scope| {
+                scope.spawn(|_| part = next_part());
+                each(folded)
+            })?;
         }
     }
 
@@ -225,7 +232,7 @@ impl<'a> Prepared<'a> {
         setup: &Setup<'_>,
         span: Range<u64>,
     ) -> Folded {
-        let mut timeline = follower.cut(replay.tracks());
+        let mut timeline = follower.cut(replay);
         let [from, to] = [span.start, span.end]
             .map(|time| self.samples.partition_point(|sample| sample.time < time));
         timeline.add_samples(&self.samples[from..to]);

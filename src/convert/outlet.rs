@@ -11,7 +11,6 @@ use crate::aggregate::{Collector, Intervals, Part, Setup};
 use crate::blame::Past;
 use crate::error::Failure;
 use crate::limits;
-use crate::options::ProfileType;
 use crate::profile::TraceInfo;
 use crate::requests::{Finder, Found, Loops};
 use crate::scope::Scopes;
@@ -33,6 +32,11 @@ pub struct Carried<'a> {
 }
 
 impl Carried<'_> {
+    /// Lets go of what a later state no longer keeps whole.
+    pub fn follow(&mut self, later: &Self) {
+        self.past.thin_like(&later.past);
+    }
+
     /// A line for each limit that was passed.
     pub fn warnings(&self) -> Vec<String> {
         self.scopes.warnings.union(&self.finder.warnings).cloned().collect()
@@ -214,7 +218,7 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
         }
         let timeline = Arc::new(timeline);
         let (breaks_off, start) = (start.is_none(), start.unwrap_or_default());
-        let is_past = !breaks_off && (options.blame || options.has_type(ProfileType::Latency));
+        let is_past = !breaks_off && options.keeps_past();
         if is_past {
             past.push(timeline.clone(), end);
         }

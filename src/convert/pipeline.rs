@@ -22,7 +22,7 @@ use super::reader::Reader;
 use crate::aggregate::{Collector, Setup};
 use crate::damage::Damage;
 use crate::error::Failure;
-use crate::generation::Framed;
+use crate::generation::{Flaw, Framed};
 use crate::replay::{Edges, Standings};
 
 /// The size of a timeline when a generation is read in parts: for a caller's stream, and otherwise.
@@ -32,6 +32,8 @@ const PART_BYTES: usize = 16 << 20;
 const MOST_COPIED: usize = 2 << 20;
 /// Each slice hands its goroutines to the join anew, which costs as much as parsing this.
 const CUT_BYTES_PER_GOROUTINE: u64 = 128;
+/// More work in flight than this keeps no thread any busier.
+const BUDGET_BYTES_PER_THREAD: u64 = 32 << 20;
 /// Until a timeline shows better, one is taken to be this many times its slice.
 const FIRST_SWELL: f64 = 4.0;
 
@@ -84,6 +86,7 @@ pub fn run<'s, 'i: 's, C: Collector>(
     coverage: &mut Coverage,
     deliver: &mut dyn FnMut(Delivery<C::Summary>),
 ) -> Result<Vec<String>, Failure> {
+    let budget = budget.min(BUDGET_BYTES_PER_THREAD * rayon::current_num_threads() as u64);
     rayon::in_place_scope_fifo(|scope| {
         let outlet = Outlet::new(scope, setup, collector, budget / 2, deliver);
         let (preparing, waiting, folding, joining) = Default::default();
@@ -214,23 +217,10 @@ impl<'s, C: Collector> Pipeline<'_, 's, C> {
         if self.coverage.is_doomed() && self.setup.options.streams {
             self.coverage.keep(generation, end, true)?;
         }
-        let is_worth_a_try = failed && waiting.is_cut && !self.setup.options.keeps_intervals();
-        if let Some((whole, _)) = is_worth_a_try.then(|| prepared.fold(None, self.setup)).flatten()
-        {
-            end = whole.end;
-            self.outlet.push(whole, generation.clock.start())?;
-        } else if failed || waiting.slices == 0 {
-            let bytes = if self.setup.options.streams { STREAMED_PART_BYTES } else { PART_BYTES };
-            let outcome = prepared.fold_in_parts(self.setup, bytes, &mut |folded| {
-                end = folded.end;
-                self.outlet.push(folded, generation.clock.start())?;
-                if self.setup.options.streams {
-                    self.outlet.commit();
-                }
-                Ok::<_, Failure>(())
-            })?;
-            if let Err(flaw) = outcome {
-                return self.lose(generation.lost_to(flaw));
+        if failed || waiting.slices == 0 {
+            match self.join_in_parts(&prepared)? {
+                Ok(last) => end = last,
+                Err(flaw) => return self.lose(generation.lost_to(flaw)),
             }
         }
         let agrees = self.outlet.carried.join.end_generation(end);
@@ -240,6 +230,32 @@ impl<'s, C: Collector> Pipeline<'_, 's, C> {
         let settled = if self.is_live { end } else { generation.clock.start() };
         self.outlet.close(settled, self.coverage.so_far());
         Ok(true)
+    }
+
+    /// Reads a generation from end to end, and returns the time of its last event.
+    fn join_in_parts(&mut self, prepared: &Prepared<'s>) -> Result<Result<u64, Flaw>, Failure> {
+        let (Self { setup, outlet, .. }, start) = (self, prepared.generation.clock.start());
+        let streams = setup.options.streams;
+        // What cannot be taken back is checked first. A stream's was, as it was prepared.
+        let can_copy = !streams && outlet.carried.join.goroutines() <= MOST_COPIED;
+        if !(can_copy || streams)
+            && let Err(flaw) = prepared.check()
+        {
+            return Ok(Err(flaw));
+        }
+        let (mut before, mut end) = (can_copy.then(|| outlet.carried.clone()), 0);
+        let bytes = if streams { STREAMED_PART_BYTES } else { PART_BYTES };
+        let outcome = prepared.fold_in_parts(setup, bytes, &mut |folded| {
+            end = folded.end;
+            outlet.push(folded, start)?;
+            before.iter_mut().for_each(|before| before.follow(&outlet.carried));
+            if streams {
+                outlet.commit();
+            }
+            Ok::<_, Failure>(())
+        })?;
+        before.filter(|_| outcome.is_err()).into_iter().for_each(|before| outlet.roll_back(before));
+        Ok(outcome.map(|()| end))
     }
 
     fn join_slice(&mut self) -> Result<bool, Failure> {
@@ -265,8 +281,8 @@ impl<'s, C: Collector> Pipeline<'_, 's, C> {
             joining.before.take().into_iter().for_each(|before| self.outlet.roll_back(before));
             return Ok(true);
         };
-        if has_cuts && joining.before.is_none() {
-            joining.before = Some(carried.clone());
+        if has_cuts {
+            joining.before.get_or_insert_with(|| carried.clone()).follow(carried);
         }
         joining.end = joining.end.max(folded.end);
         self.swell = (folded.timeline.bytes() + size_of_val(&folded.sums[..])) as f64

@@ -112,6 +112,7 @@ impl Walks<'_> {
                 timeline,
                 last,
                 span,
+                #[inline(always)]
                 |Piece { goroutine: cause_id, start, end, cause, hold }| {
                     let Hold { gate, wait, release, holder } = hold;
                     let is_main = goroutine == 1 && !is_request;

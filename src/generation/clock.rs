@@ -43,7 +43,7 @@ impl Clock {
     /// As [`Self::nanos`] for such a clock, with no wide product to tie up registers.
     #[inline(always)]
     pub fn whole_nanos(&self, ticks: u64) -> u64 {
-        self.start + ticks * self.scale.0
+        self.start.wrapping_add(ticks.wrapping_mul(self.scale.0))
     }
 
     pub fn ticks_in(&self, nanos: u64) -> u64 {

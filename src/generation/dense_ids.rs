@@ -10,7 +10,7 @@ pub struct DenseIds<T> {
     /// For each ID that has its place, whether it has an entry. Racing threads leave gaps.
     present: Vec<bool>,
     /// Every ID below this has one.
-    gapless: u64,
+    pub gapless: u64,
     sparse: HashMap<u64, u32>,
     entries: Vec<Option<T>>,
 }

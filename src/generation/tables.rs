@@ -101,6 +101,11 @@ impl<'a> Tables<'a> {
         self.stacks.index(id)
     }
 
+    /// Each stack ID below this is its own index.
+    pub fn plain_stacks(&self) -> u64 {
+        self.stacks.gapless
+    }
+
     pub fn string_count(&self) -> usize {
         self.strings.size()
     }

@@ -4,6 +4,7 @@ use super::step::Standing;
 use super::step::{Observer, Slot, Step};
 use crate::id_map::IdMap;
 use crate::limits;
+use crate::spares::Spares;
 use crate::wire::event::State;
 
 pub type LaneId = u32;
@@ -64,6 +65,19 @@ pub struct Goroutines<T> {
     parking: Vec<Parking>,
 }
 
+impl<T: Send + 'static> Goroutines<T> {
+    /// Moves into a spare list.
+    pub fn reuse(&mut self, spares: &Spares) {
+        let mut slots = spares.lend();
+        slots.append(&mut self.slots);
+        self.slots = slots;
+    }
+
+    pub fn retire(mut self, spares: &Spares) {
+        spares.keep(&mut self.slots);
+    }
+}
+
 impl<T: Copy + Default> Goroutines<T> {
     pub fn new(lanes: usize) -> Self {
         Self {
@@ -78,6 +92,17 @@ impl<T: Copy + Default> Goroutines<T> {
     #[inline(always)]
     pub fn at_home(&self, id: u64) -> Option<Slot> {
         self.by_id.at_home(id)
+    }
+
+    /// As [`Self::slot`], for one that is most likely new. A free slot is as that would leave it,
+    /// but for what its goroutine's first step sets.
+    #[inline(always)]
+    pub fn new_slot(&mut self, id: u64) -> Option<Slot> {
+        let Some(slot) = self.free.pop_if(|&mut slot| self.by_id.move_in(id, slot)) else {
+            return self.slot(id);
+        };
+        self[slot].id = id;
+        Some(slot)
     }
 
     /// The slot for `id`, which is made if need be. `None` past the limit on goroutines.
@@ -118,12 +143,6 @@ impl<T: Copy + Default> Goroutines<T> {
         self.slots
             .iter()
             .filter_map(|g| Some(Standing { id: g.id, seq: Some(g.seq), state: g.state? }))
-    }
-
-    /// The slot, ID and track of each that is alive.
-    pub fn tracks(&mut self) -> impl Iterator<Item = (Slot, u64, &mut T)> {
-        let alive = (0..).zip(&mut self.slots).filter(|(_, g)| g.state.is_some());
-        alive.map(|(slot, g)| (slot, g.id, &mut g.track))
     }
 
     /// Parks `lane` until event `seq` of this goroutine is due.

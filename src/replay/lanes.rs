@@ -10,6 +10,7 @@ use super::prologue;
 use super::step::{Change, NOBODY, Observer, Slot, Standing, Step};
 use super::thread::Lane;
 use crate::generation::{Flaw, Generation, RESIDENT_BYTES, Tables};
+use crate::spares::Spares;
 use crate::wire::event::{self, Unread};
 use crate::wire::legacy;
 
@@ -31,6 +32,7 @@ pub(super) enum Part {
     LaterSlice,
 }
 
+const TOO_LATE: &str = "a time over the limit of 417 days into the trace";
 const WINDOW_NANOS: u64 = 1_000_000;
 /// No real window has as many.
 const WINDOW_BYTES: u64 = 2 << 20;
@@ -76,6 +78,7 @@ impl<'a, O: Observer> Replay<'a, O> {
             generation,
             machine: Machine {
                 tables,
+                plain_stacks: tables.plain_stacks(),
                 clock,
                 goroutines,
                 ready,
@@ -114,14 +117,19 @@ impl<'a, O: Observer> Replay<'a, O> {
                 None => Ok(false),
             };
         }
+        let is_causal = self.window_ticks == u64::MAX;
+        let is_quick =
+            |machine: &Machine<'_, _>| is_causal && !machine.by_time && machine.clock.is_whole();
         // A window is finished if it can be, so that a pause falls at one time in every lane.
-        let grace = if self.window_ticks == u64::MAX { 0 } else { self.read_bytes + WINDOW_BYTES };
+        let grace = if is_causal { 0 } else { self.read_bytes + WINDOW_BYTES };
         while (self.read_bytes < grace || !observer.is_full())
             && let Some(lane) = self.machine.ready.pop()
         {
             if self.generation.version.is_legacy() {
                 self.run::<true, false>(lane, observer)?;
-            } else if self.machine.clock.is_whole() {
+            } else if is_quick(&self.machine)
+                && self.lanes[lane as usize].run.ticks <= self.machine.horizon
+            {
                 self.run::<false, true>(lane, observer)?;
             } else {
                 self.run::<false, false>(lane, observer)?;
@@ -140,14 +148,23 @@ impl<'a, O: Observer> Replay<'a, O> {
         Ok(true)
     }
 
+    pub fn reuse(&mut self, spares: &Spares) {
+        self.machine.goroutines.reuse(spares);
+    }
+
+    pub fn retire(self, spares: &Spares) {
+        self.machine.goroutines.retire(spares);
+    }
+
     /// The time of the last event so far.
     pub fn end(&self) -> u64 {
         self.machine.clock.nanos(self.last_ticks)
     }
 
-    /// The slot, ID and track of each goroutine that is alive.
-    pub fn tracks(&mut self) -> impl Iterator<Item = (Slot, u64, &mut O::Track)> {
-        self.machine.goroutines.tracks()
+    /// The ID and track of the goroutine in a slot, if it is alive.
+    pub fn track(&mut self, slot: Slot) -> Option<(u64, &mut O::Track)> {
+        let goroutine = &mut self.machine.goroutines[slot];
+        goroutine.state.map(|_| (goroutine.id, &mut goroutine.track))
     }
 
     fn start(&mut self, observer: &mut O) -> Result<(), Flaw> {
@@ -182,7 +199,7 @@ impl<'a, O: Observer> Replay<'a, O> {
         let Some(&Reverse((first, lane))) = self.later.peek() else { return Ok(false) };
         let limit = self.machine.clock.last_ticks();
         if first > limit {
-            return Err(self.flaw(lane, "a time over the limit of 417 days into the trace"));
+            return Err(self.flaw(lane, TOO_LATE));
         }
         let window = if self.machine.by_time { 0 } else { self.window_ticks };
         self.machine.horizon = first.saturating_add(window).min(limit);
@@ -197,7 +214,7 @@ impl<'a, O: Observer> Replay<'a, O> {
 
     /// Runs a lane until it halts or its batch ends.
     #[inline(never)]
-    fn run<const LEGACY: bool, const WHOLE: bool>(
+    fn run<const LEGACY: bool, const QUICK: bool>(
         &mut self,
         id: LaneId,
         observer: &mut O,
@@ -206,7 +223,7 @@ impl<'a, O: Observer> Replay<'a, O> {
         let lane = &mut self.lanes[id as usize];
         let version = self.generation.version;
         let input = lane.run.bytes;
-        let mut turn = Turn::<O, LEGACY, WHOLE> {
+        let mut turn = Turn::<O, LEGACY, QUICK> {
             machine: &mut self.machine,
             observer,
             thread: lane.thread,
@@ -221,6 +238,9 @@ impl<'a, O: Observer> Replay<'a, O> {
         let (current, need) = (turn.current, Need { ticks: turn.ticks, ..self.machine.need });
         let (ticks, left) = self.machine.resume;
         let input = &input[input.len() - left..];
+        if QUICK && ticks > self.machine.horizon {
+            return Err(self.flaw(id, TOO_LATE));
+        }
         if input.len() < lane.run.bytes.len() {
             self.last_ticks = self.last_ticks.max(ticks);
         }
@@ -340,9 +360,9 @@ impl<O: Observer> Replay<'_, O> {
         true
     }
 
-    pub fn edges(mut self) -> Edges {
+    pub fn edges(&mut self) -> Edges {
         self.edges.alive = self.machine.goroutines.alive().collect();
         self.edges.bound.1 = self.lanes.iter().filter(|lane| lane.current != NOBODY).count();
-        self.edges
+        std::mem::take(&mut self.edges)
     }
 }

@@ -10,6 +10,8 @@ use crate::wire::legacy;
 /// What all lanes of a replay share.
 pub struct Machine<'a, T> {
     pub tables: &'a Tables<'a>,
+    /// Each stack ID below this is its own index.
+    pub plain_stacks: u64,
     pub clock: Clock,
     pub goroutines: Goroutines<T>,
     pub ready: Vec<LaneId>,
@@ -51,13 +53,15 @@ pub enum Halt {
     NoSuchString,
 }
 
-/// A lane's turn at the machine. `LEGACY` is whether the trace has the old format, and `WHOLE`
-/// whether its ticks are known to be whole nanoseconds.
-pub struct Turn<'t, 'a, O: Observer, const LEGACY: bool, const WHOLE: bool> {
+/// A lane's turn at the machine. `LEGACY` is whether the trace has the old format.
+///
+/// `QUICK` is for ticks that are whole nanoseconds, and no horizon but the limit on a trace's
+/// span. Only long deltas are checked against that, so the caller has to check the turn's end.
+pub struct Turn<'t, 'a, O: Observer, const LEGACY: bool, const QUICK: bool> {
     pub machine: &'t mut Machine<'a, O::Track>,
     pub observer: &'t mut O,
     pub thread: u64,
-    /// The time of the event in hand.
+    /// The time of the event in hand. In a quick turn it begins within the horizon.
     pub ticks: u64,
     pub current: Slot,
     pub next_batch: Option<&'t Run<'a>>,
@@ -85,8 +89,8 @@ impl<T> Machine<'_, T> {
 }
 
 /// A halt that is not an error leaves everything as it was, so the event can be read again.
-impl<O: Observer, const LEGACY: bool, const WHOLE: bool> Visitor
-    for Turn<'_, '_, O, LEGACY, WHOLE>
+impl<O: Observer, const LEGACY: bool, const QUICK: bool> Visitor
+    for Turn<'_, '_, O, LEGACY, QUICK>
 {
     type Halt = Halt;
 
@@ -98,12 +102,13 @@ impl<O: Observer, const LEGACY: bool, const WHOLE: bool> Visitor
 
     #[inline(always)]
     fn tick(&mut self, delta: u64) -> Visit {
-        let Some(ticks) = self.ticks.checked_add(delta) else {
-            self.ticks = u64::MAX;
-            return Err(Halt::Later);
-        };
-        self.ticks = ticks;
-        if ticks > self.machine.horizon { Err(Halt::Later) } else { Ok(()) }
+        // A batch of short deltas cannot overflow.
+        if QUICK && delta < 1 << 35 {
+            self.ticks += delta;
+            return Ok(());
+        }
+        self.ticks = self.ticks.saturating_add(delta);
+        if self.ticks > self.machine.horizon { Err(Halt::Later) } else { Ok(()) }
     }
 
     #[inline(always)]
@@ -120,7 +125,8 @@ impl<O: Observer, const LEGACY: bool, const WHOLE: bool> Visitor
 
     #[inline(always)]
     fn create(&mut self, g: u64, state: State, start: u64, stack: u64) -> Visit {
-        let (start, stack, slot) = (self.stack(start)?, self.stack(stack)?, self.slot(g)?);
+        let (start, stack) = (self.stack(start)?, self.stack(stack)?);
+        let slot = self.machine.goroutines.new_slot(g).ok_or(Halt::TooManyGoroutines)?;
         self.appear(slot, state, Change::Created { state, start, by: self.current, stack })
     }
 
@@ -261,11 +267,11 @@ impl<O: Observer, const LEGACY: bool, const WHOLE: bool> Visitor
     }
 }
 
-impl<O: Observer, const LEGACY: bool, const WHOLE: bool> Turn<'_, '_, O, LEGACY, WHOLE> {
+impl<O: Observer, const LEGACY: bool, const QUICK: bool> Turn<'_, '_, O, LEGACY, QUICK> {
     #[inline(always)]
     fn now(&self) -> u64 {
         let clock = &self.machine.clock;
-        if WHOLE { clock.whole_nanos(self.ticks) } else { clock.nanos(self.ticks) }
+        if QUICK { clock.whole_nanos(self.ticks) } else { clock.nanos(self.ticks) }
     }
 
     /// Ends a state that the current goroutine only passed through, with no event of its own.
@@ -357,6 +363,10 @@ impl<O: Observer, const LEGACY: bool, const WHOLE: bool> Turn<'_, '_, O, LEGACY,
 
     #[inline(always)]
     fn stack(&self, id: u64) -> Result<u32, Halt> {
+        if id < self.machine.plain_stacks {
+            return Ok(id as u32);
+        }
+        std::hint::cold_path();
         self.machine.tables.stack_index(id).ok_or(Halt::NoSuchStack)
     }
 

@@ -74,7 +74,7 @@ pub enum Change {
 /// Takes a replay's steps. Each goroutine's come in order, and after its creation.
 pub trait Observer {
     /// What it keeps for each goroutine. The replay stores that beside its own state.
-    type Track: Copy + Default + Send;
+    type Track: Copy + Default + Send + 'static;
 
     /// `track` and `id` are those of the goroutine in `step.slot`.
     fn observe(&mut self, track: &mut Self::Track, id: u64, step: Step);

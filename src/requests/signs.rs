@@ -1,11 +1,12 @@
 //! The events of a timeline that bear on requests, picked out before the join.
 
+use std::hint::select_unpredictable;
 use std::sync::Arc;
 
 use crate::generation::Linker;
 use crate::servers::{self, Serving};
 use crate::symbols::{Memo, NameId, StackId};
-use crate::waits::{Kind, Life, Link, Marked, Timeline};
+use crate::waits::{Interval, Kind, Life, Link, Marked, Timeline};
 use crate::wire::event::Annotation;
 
 /// Something that a goroutine did, once `after` of the timeline's intervals had closed.
@@ -45,12 +46,12 @@ pub struct Signs {
 impl Signs {
     pub fn gather(timeline: &Timeline, linker: &Linker<'_>, stacks: Arc<[StackId]>) -> Self {
         let symbols = linker.symbols;
-        let mut is_serving =
-            vec![false; stacks.iter().map(|stack| stack.0 as usize + 1).max().unwrap_or(0)];
-        stacks.iter().for_each(|&stack| {
-            is_serving[stack.0 as usize] = symbols.facts(stack).serving != Serving::No
-        });
-        let is_serving = |stack: StackId| is_serving.get(stack.0 as usize) == Some(&true);
+        // One more than the highest ID stands for all beyond.
+        let count = stacks.iter().map(|stack| stack.0 as usize + 1).max().unwrap_or(0);
+        let mut is_serving = vec![false; count + 1];
+        for &stack in &*stacks {
+            is_serving[stack.0 as usize] = symbols.facts(stack).serving != Serving::No;
+        }
         let mut serves = Memo::default();
         let mut may_serve = |life: &Life| {
             let serves = serves.get(life.entry.0, || {
@@ -59,24 +60,7 @@ impl Signs {
             serves || life.entry == NameId::NONE || life.id == 1
         };
         let may_serve: Vec<_> = timeline.lives.iter().map(&mut may_serve).collect();
-        let mut intervals = Vec::with_capacity(timeline.intervals.len() / 4);
-        for (first, chunk) in (0..).step_by(64).zip(timeline.intervals.chunks(64)) {
-            // With no branch: which intervals count is hard to predict.
-            let mut bits = 0u64;
-            for (offset, interval) in (0..).zip(chunk) {
-                let (is_sched, is_first) =
-                    (interval.kind == Kind::Sched, interval.previous == Link::start(interval.life));
-                let counts = (is_serving(interval.stack)
-                    & (!is_sched | (interval.waker == interval.previous)))
-                    | (is_serving(interval.waker_stack) & !is_sched)
-                    | (is_first & may_serve[interval.life as usize]);
-                bits |= u64::from(counts) << offset;
-            }
-            while bits != 0 {
-                intervals.push(first + bits.trailing_zeros());
-                bits &= bits - 1;
-            }
-        }
+        let intervals = pick(&timeline.intervals, &is_serving, &may_serve);
 
         // Until the join, only a goroutine that was found has no time of birth.
         let has_edge = |life: &Life| life.since == 0 || life.open_since.is_some();
@@ -116,4 +100,28 @@ impl Signs {
         all.extend(signs);
         Self { signs: all, names, intervals, lasts, count: timeline.intervals.len(), stacks }
     }
+}
+
+/// The indexes of the intervals to look at, given which stacks are a server's and which lives may be.
+#[inline(never)]
+fn pick(intervals: &[Interval], is_serving: &[bool], may_serve: &[bool]) -> Vec<u32> {
+    const CHUNK: usize = 256;
+    let Some(last) = is_serving.len().checked_sub(1) else { return Vec::new() };
+    let is_serving = |stack: StackId| is_serving[last.min(stack.0 as usize)];
+    let (mut picked, mut indexes) = (Vec::with_capacity(intervals.len() / 4), [0; CHUNK]);
+    for (first, chunk) in (0..).step_by(CHUNK).zip(intervals.chunks(CHUNK)) {
+        // With no branch: which intervals count is hard to predict.
+        let mut count = 0;
+        for (index, interval) in (first..).zip(chunk) {
+            let (is_sched, own) = (interval.kind == Kind::Sched, is_serving(interval.stack));
+            let is_yield = own & (interval.waker == interval.previous);
+            let serves =
+                select_unpredictable(is_sched, is_yield, own | is_serving(interval.waker_stack));
+            let is_first = interval.previous == Link::start(interval.life);
+            indexes[count % CHUNK] = index;
+            count += usize::from(serves | (is_first & may_serve[interval.life as usize]));
+        }
+        picked.extend(&indexes[..count]);
+    }
+    picked
 }

@@ -81,8 +81,8 @@ impl<'a> Join<'a> {
     /// Completes the next timeline, whose generation began at `start`.
     pub fn push(&mut self, timeline: &mut Timeline, start: u64) {
         self.number(timeline);
-        let mut early = Vec::new();
-        for edge in std::mem::take(&mut timeline.edges) {
+        let (mut early, mut edges) = (Vec::new(), std::mem::take(&mut timeline.edges));
+        for edge in &edges {
             early.clear();
             let mut link = edge.last_early;
             while let Target::Interval(index) = link.target() {
@@ -92,6 +92,7 @@ impl<'a> Join<'a> {
             early.reverse();
             self.pair(timeline, edge, &early, start);
         }
+        timeline.spares.iter().for_each(|spares| spares.keep(&mut edges));
     }
 
     /// Returns whether the generation agreed with the one before it.
@@ -127,10 +128,10 @@ impl<'a> Join<'a> {
         (timeline.number, self.timelines) = (self.timelines, self.timelines.wrapping_add(1));
     }
 
-    fn pair(&mut self, timeline: &mut Timeline, edge: Edge, early: &[usize], start: u64) {
+    fn pair(&mut self, timeline: &mut Timeline, edge: &Edge, early: &[usize], start: u64) {
         let (life, is_found) = (edge.life as usize, matches!(edge.origin, Origin::Found { .. }));
         let Life { id, entry, role, last, .. } = timeline.lives[life];
-        let mut goroutine = self.resume(timeline, &edge, start);
+        let mut goroutine = self.resume(timeline, edge, start);
         self.name(timeline, &mut goroutine, entry, role);
         if edge.tail.is_none() {
             self.name(timeline, &mut goroutine, NameId::UNKNOWN, role);

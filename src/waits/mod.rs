@@ -18,5 +18,5 @@ pub use follow::Follower;
 pub use join::Join;
 pub use kind::{Kind, Kinds, Span};
 pub use site::{Context, Owner, Site, Verdict};
-pub use timeline::{Interval, Life, Link, Marked, Spares, Target, Timeline};
+pub use timeline::{Interval, Life, Link, Marked, Target, Timeline};
 pub use track::{Shortcut, Tag, Track};

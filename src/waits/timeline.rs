@@ -1,10 +1,9 @@
 //! What every goroutine did in one slice of a trace.
 
-use std::sync::{Arc, Mutex};
-
 use super::kind::{Kind, Span};
 use super::site::{Owner, Verdict};
 use crate::go_names::Role;
+use crate::spares::Spares;
 use crate::symbols::{NameId, ReasonId, StackId};
 use crate::wire::event::{Annotation, State};
 
@@ -31,29 +30,18 @@ pub struct Timeline {
     pub cpus: Option<u32>,
     /// When each cycle of the collector began (`true`) or ended, in no order.
     pub cycles: Vec<(u64, bool)>,
-    spares: Option<Spares>,
+    pub(super) spares: Option<Spares>,
 }
 
 /// glibc maps a list of over 32 MiB by itself. Smaller ones come from its heap, which they
 /// fragment more with every gigabyte. Room that is not written takes no memory.
 const MAPPED_INTERVALS: usize = (33 << 20) / size_of::<Interval>();
-const MOST_SPARE_BYTES: usize = 96 << 20;
-
-/// The lists of intervals of timelines that are gone. A new one would take a page fault for
-/// every 128 intervals.
-pub type Spares = Arc<Mutex<Vec<Vec<Interval>>>>;
 
 impl Drop for Timeline {
     fn drop(&mut self) {
-        if let Some(Ok(mut spares)) = self.spares.as_ref().map(|spares| spares.lock())
-            && spares
-                .iter()
-                .chain([&self.intervals])
-                .map(|list| size_of_val(&list[..]))
-                .sum::<usize>()
-                <= MOST_SPARE_BYTES
-        {
-            spares.push(std::mem::take(&mut self.intervals));
+        if let Some(spares) = &self.spares {
+            spares.keep(&mut self.intervals);
+            spares.keep(&mut self.lives);
         }
     }
 }
@@ -199,17 +187,18 @@ impl Life {
 }
 
 impl Timeline {
-    /// Makes room for so many intervals, while it has none.
+    /// Makes room for so many intervals, or with zero for an unknown number, while it has none.
     pub fn reserve(&mut self, spares: &Spares, intervals: usize) {
-        self.intervals = spares.lock().ok().and_then(|mut spares| spares.pop()).unwrap_or_default();
-        self.intervals.clear();
+        (self.intervals, self.lives, self.edges) = (spares.lend(), spares.lend(), spares.lend());
         // A small timeline in a large list would hold more memory than it is thought to.
         let room = if intervals < MAPPED_INTERVALS / 8 {
             intervals
         } else {
             intervals.max(MAPPED_INTERVALS)
         };
-        self.intervals.shrink_to(2 * room);
+        if room > 0 {
+            self.intervals.shrink_to(2 * room);
+        }
         self.intervals.reserve(room);
         self.lives.reserve(intervals / 16);
         self.spares = Some(spares.clone());

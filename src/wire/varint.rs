@@ -4,6 +4,7 @@ use super::{Malformed, Parsed, reject};
 
 /// Varints of up to this many bytes take the fast path.
 const SHORT: usize = 5;
+const ALL_ONES: [u8; 10] = [0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 1];
 const INCOMPLETE: nom::Err<Malformed> = nom::Err::Incomplete(nom::Needed::Unknown);
 
 #[inline]
@@ -90,7 +91,11 @@ fn short_varint(window: &Window, at: usize) -> Option<(usize, u64)> {
 fn one_by_one<const N: usize>(mut input: &[u8]) -> Parsed<'_, [u64; N]> {
     let mut values = [0; N];
     for value in &mut values {
-        (input, *value) = varint(input)?;
+        // Nearly every status has this for its thread.
+        (input, *value) = match input.strip_prefix(&ALL_ONES) {
+            Some(rest) => (rest, u64::MAX),
+            None => varint(input)?,
+        };
     }
     Ok((input, values))
 }
@@ -103,7 +108,8 @@ mod tests {
     use super::*;
 
     fn any_width() -> impl Strategy<Value = u64> {
-        (any::<u64>(), prop_oneof![0..64, 36..64, 50..64]).prop_map(|(value, shift)| value >> shift)
+        (prop_oneof![9 => any::<u64>(), 1 => Just(u64::MAX)], prop_oneof![0..64, 36..64, 50..64])
+            .prop_map(|(value, shift)| value >> shift)
     }
 
     proptest! {

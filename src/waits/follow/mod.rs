@@ -2,17 +2,18 @@
 
 mod seats;
 
-use seats::{ABSENT, Seat};
+use seats::{ABSENT, Seat, Touched};
 
 use super::kind::{Kind, Span};
-use super::timeline::{Edge, Interval, Life, Link, Mark, Marked, Origin, Spares, Timeline};
+use super::timeline::{Edge, Interval, Life, Link, Mark, Marked, Origin, Timeline};
 use super::track::{
     EARLY, HOST, NOT_RUN, PROVISIONAL, SEATED, SYSTEM, Shortcut, Tag, Track, UNNAMED, found_flags,
 };
 use crate::generation::{COROUTINE_REASON, Linker};
 use crate::go_names::{CALLBACK_ENTRY, Role};
 use crate::options::{Options, ProfileType};
-use crate::replay::{Change, NOBODY, Observer, Slot, Step};
+use crate::replay::{Change, NOBODY, Observer, Replay, Slot, Step};
+use crate::spares::Spares;
 use crate::symbols::{Facts, Memo, NameId, ReasonId, StackId};
 use crate::wire::event::{Activity, Annotation, State};
 
@@ -33,6 +34,7 @@ pub struct Follower<'a, S> {
     reasons: Memo<(Kind, ReasonId)>,
     /// By slot.
     seats: Vec<Seat>,
+    touched: Touched,
     takes_marks: bool,
     /// Every annotation ends an interval of running, and not only a task's edges.
     takes_regions: bool,
@@ -119,7 +121,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
     ) -> Self {
         let takes_marks = options.needs_scopes() || options.needs_requests();
         let takes_activities = options.needs_activities();
-        let (timeline, entries, reasons, seats) = Default::default();
+        let (timeline, entries, reasons, seats, touched) = Default::default();
         Self {
             shortcut,
             timeline,
@@ -128,6 +130,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
             entries,
             reasons,
             seats,
+            touched,
             takes_marks,
             takes_regions: options.needs_scopes()
                 || (options.has_type(ProfileType::Wall) && !options.charts),
@@ -139,11 +142,18 @@ impl<'a, S: Shortcut> Follower<'a, S> {
 
     pub fn reserve(&mut self, spares: &Spares, intervals: usize) {
         self.timeline.reserve(spares, intervals);
+        self.seats = spares.lend();
     }
 
-    /// Ends the timeline, given the goroutines that are alive. The replay may go on into another.
-    pub fn cut<'t>(&mut self, alive: impl Iterator<Item = (Slot, u64, &'t mut Track)>) -> Timeline {
-        for (slot, id, track) in alive {
+    pub fn retire(mut self, spares: &Spares) {
+        spares.keep(&mut self.seats);
+    }
+
+    /// Ends the timeline. The replay may go on into another.
+    pub fn cut(&mut self, replay: &mut Replay<'_, Self>) -> Timeline {
+        let touched = std::mem::take(&mut self.touched);
+        for slot in touched.slots() {
+            let Some((id, track)) = replay.track(slot) else { continue };
             self.seat_newborn(track, (slot, id));
             if self.seats[slot as usize].life != ABSENT {
                 let tail = self.interval(track, slot, (track.state, track.since), UNWOKEN);
@@ -155,6 +165,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
                 track.flags = found_flags(track.state);
             }
         }
+        self.touched = Touched::default();
         std::mem::take(&mut self.timeline)
     }
 
@@ -351,6 +362,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
             self.seat(slot, Life { entry, role, ..Life::new(id, time) });
         } else {
             self.unseated += 1;
+            self.touched.add(slot);
         }
         if state == State::Syscall {
             self.calls_back(track, (slot, id));

@@ -27,6 +27,28 @@ pub struct Seat {
 
 pub const ABSENT: u32 = u32::MAX;
 
+/// The slots that have had a goroutine in this timeline. Of a million, each part has few.
+#[derive(Default)]
+pub struct Touched(Vec<u64>);
+
+impl Touched {
+    #[inline(always)]
+    pub fn add(&mut self, slot: Slot) {
+        let word = slot as usize / 64;
+        if self.0.len() <= word {
+            self.0.resize(word + 1, 0);
+        }
+        self.0[word] |= 1 << (slot % 64);
+    }
+
+    pub fn slots(&self) -> impl Iterator<Item = Slot> {
+        let words = (0..).step_by(64).zip(&self.0).filter(|&(_, &word)| word != 0);
+        words.flat_map(|(first, word)| {
+            (0..64).filter(move |bit| word >> bit & 1 == 1).map(move |bit| first + bit)
+        })
+    }
+}
+
 impl<S: Shortcut> Follower<'_, S> {
     /// Gives a life to one that was created in this slice, unless it has one.
     #[inline(always)]
@@ -44,6 +66,7 @@ impl<S: Shortcut> Follower<'_, S> {
     pub(super) fn seat(&mut self, slot: Slot, life: Life) {
         let (id, is_named) = (life.id, life.entry != NameId::NONE);
         let life = self.timeline.add_life(life);
+        self.touched.add(slot);
         let (last, waker, state) = (Link::start(life), Link::NOBODY, State::Running);
         let seat = Seat { id, life, edge: ABSENT, last, waker, state, is_named, activity: None };
         if self.seats.len() <= slot as usize {
