@@ -3,6 +3,8 @@
 use std::fmt;
 use std::ops::Range;
 
+use crate::wire::Malformed;
+
 /// Whether data is missing or wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -23,13 +25,50 @@ impl DamageKind {
     }
 }
 
+/// What is wrong, and what is likely to have made it so.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Cause {
+    text: String,
+    suspect: Suspect,
+}
+
+/// What a corrupt trace has most likely suffered. That decides the advice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Suspect {
+    BadCopy,
+    ClockJump,
+    ClockSkew,
+    Crowd,
+    /// An entry that is larger than any which Go writes.
+    Forgery,
+}
+
+impl Suspect {
+    pub fn of(self, text: impl ToString) -> Cause {
+        Cause { text: text.to_string(), suspect: self }
+    }
+}
+
+impl From<&str> for Cause {
+    fn from(text: &str) -> Self {
+        Suspect::BadCopy.of(text)
+    }
+}
+
+impl From<Malformed> for Cause {
+    fn from(malformed: Malformed) -> Self {
+        let is_forged = matches!(malformed, Malformed::LongString | Malformed::DeepStack);
+        if is_forged { Suspect::Forgery } else { Suspect::BadCopy }.of(malformed)
+    }
+}
+
 /// A place where a trace is cut or corrupt, and what it cost.
 ///
 /// Offsets count from the start of the input, after decompression.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Damage {
     kind: DamageKind,
-    cause: String,
+    cause: Cause,
     offset: u64,
     lost: Range<u64>,
     /// The decompressor could not go on, so how much lies behind is unknown.
@@ -39,7 +78,7 @@ pub struct Damage {
 }
 
 impl Damage {
-    fn new(kind: DamageKind, cause: impl Into<String>, offset: u64) -> Self {
+    fn new(kind: DamageKind, cause: impl Into<Cause>, offset: u64) -> Self {
         Self {
             kind,
             cause: cause.into(),
@@ -52,14 +91,14 @@ impl Damage {
 
     /// A fault in compressed data, which ends the input.
     pub(crate) fn of_compression(kind: DamageKind, cause: String, offset: u64) -> Self {
-        Self { undecodable: kind == DamageKind::Corrupt, ..Self::new(kind, cause, offset) }
+        Self { undecodable: kind == DamageKind::Corrupt, ..Self::new(kind, &*cause, offset) }
     }
 
-    pub(crate) fn truncated(cause: impl Into<String>, offset: u64) -> Self {
+    pub(crate) fn truncated(cause: impl Into<Cause>, offset: u64) -> Self {
         Self::new(DamageKind::Truncated, cause, offset)
     }
 
-    pub(crate) fn corrupt(cause: impl Into<String>, offset: u64) -> Self {
+    pub(crate) fn corrupt(cause: impl Into<Cause>, offset: u64) -> Self {
         Self::new(DamageKind::Corrupt, cause, offset)
     }
 
@@ -84,6 +123,30 @@ impl Damage {
         touches
     }
 
+    /// What to do if nothing is usable.
+    pub(crate) fn remedy(&self) -> &'static str {
+        match self.cause.suspect {
+            _ if self.kind == DamageKind::Truncated => {
+                "Likely reasons: the program never called trace.Stop, the process was killed, \
+                 or the download was cut. Record or fetch the trace again"
+            }
+            Suspect::ClockJump => {
+                "The clock of the traced machine jumped, as it may when a virtual one is moved \
+                 or resumed. Record it again"
+            }
+            Suspect::ClockSkew => {
+                "If the file is as Go wrote it, the clocks of its machine's CPUs disagree. \
+                 Record it again, there or on another machine"
+            }
+            Suspect::Crowd => "Record it again while the program has fewer",
+            Suspect::Forgery => {
+                "Go's runtime writes nothing so large, so see what made or changed the file, \
+                 and record it again"
+            }
+            Suspect::BadCopy => "Copy the file again in binary mode, or record it again",
+        }
+    }
+
     /// Whether data is missing or wrong.
     pub fn kind(&self) -> DamageKind {
         self.kind
@@ -91,7 +154,7 @@ impl Damage {
 
     /// What is wrong, in words.
     pub fn cause(&self) -> &str {
-        &self.cause
+        &self.cause.text
     }
 
     /// The byte at which the fault showed.
@@ -109,7 +172,7 @@ impl Damage {
 impl fmt::Display for Damage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (kind, lost) = (self.kind.name(), self.bytes_lost());
-        write!(f, "the trace is {kind} at byte offset {} ({}); ", self.offset, self.cause)?;
+        write!(f, "the trace is {kind} at byte offset {} ({}); ", self.offset, self.cause())?;
         match (lost, self.undecodable) {
             (0, true) => write!(f, "anything after it is lost"),
             (0, false) => write!(f, "0 bytes lost"),

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::damage::{Damage, DamageKind};
+use crate::damage::Damage;
 use crate::text::Printable;
 
 /// A result whose error is this crate's [`Error`].
@@ -52,7 +52,7 @@ pub enum Error {
         offset: u64,
     },
     /// Damage leaves nothing to convert.
-    #[error("{}: nothing is usable: {damage}. {}", Printable(input), remedy(damage))]
+    #[error("{}: nothing is usable: {damage}. {}", Printable(input), damage.remedy())]
     #[non_exhaustive]
     Unusable {
         /// The input's name.
@@ -89,7 +89,8 @@ pub enum Error {
     },
     /// An output would replace one of the inputs, or another trace.
     #[error(
-        "{}: this is an input or a trace, or may hold one, and will not be overwritten; choose another output",
+        "{}: this is an input or a trace, or may hold one, and will \
+         not be overwritten; choose another output",
         Printable(&path.to_string_lossy())
     )]
     #[non_exhaustive]
@@ -108,7 +109,8 @@ pub enum Error {
     },
     /// The trace has no generations, so it cannot be taken apart.
     #[error(
-        "{}: a trace in the old format, of Go 1.21 or before, cannot be cut; record a shorter one, or use Go 1.22 or later",
+        "{}: a trace in the old format, of Go 1.21 or before, cannot be \
+         cut; record a shorter one, or use Go 1.22 or later",
         Printable(input)
     )]
     #[non_exhaustive]
@@ -123,29 +125,6 @@ fn unsupported(minor: u32) -> &'static str {
         ..11 => "too old; record the trace with Go 1.11 or later",
         27.. => "too new; this release reads the formats up to 1.26, so upgrade trace2pprof",
         _ => "one that no Go release writes; the header is damaged, so record the trace again",
-    }
-}
-
-fn remedy(damage: &Damage) -> &'static str {
-    match damage.kind() {
-        DamageKind::Truncated => {
-            "Likely reasons: the program never called trace.Stop, the process was killed, \
-             or the download was cut. Record or fetch the trace again"
-        }
-        _ if damage.cause().contains("clock jumps") || damage.cause().contains("a time over") => {
-            "The clock of the traced machine jumped, as it may when a virtual one is moved or resumed. Record it again"
-        }
-        _ if damage.cause().contains("goroutines") => "Record it again while the program has fewer",
-        _ if ["a string over", "a stack over", "a table over"]
-            .iter()
-            .any(|start| damage.cause().starts_with(start)) =>
-        {
-            "Go's runtime writes nothing so large, so see what made or changed the file, and record it again"
-        }
-        _ if damage.cause().contains("sequence") => {
-            "If the file is as Go wrote it, the clocks of its machine's CPUs disagree. Record it again, there or on another machine"
-        }
-        DamageKind::Corrupt => "Copy the file again in binary mode, or record it again",
     }
 }
 

@@ -45,7 +45,6 @@
 mod wire;
 
 mod source;
-mod spares;
 
 mod generation;
 
@@ -80,6 +79,7 @@ mod id_map;
 mod limits;
 mod options;
 mod servers;
+mod spares;
 mod symbols;
 mod text;
 

@@ -153,8 +153,9 @@ impl<'p> Pathfinder<'p> {
         if is_hop && facts.serving == Serving::Idle && interval.kind == Kind::Net {
             return false;
         }
+        let is_new = |life: usize| timeline.lives[life].earlier.is_none();
         let is_newborn = interval.kind == Kind::Sched
-            && matches!(interval.previous.target(), Target::Start(life) if timeline.lives[life].earlier.is_none());
+            && matches!(interval.previous.target(), Target::Start(life) if is_new(life));
         if interval.stack != StackId::NONE && !is_newborn {
             visit.next = interval.stack;
         }

@@ -16,7 +16,8 @@ pub enum View {
     Cpu,
     /// The wall time that a filter keeps out.
     Filtered,
-    /// How many requests, or harmful waits outside them, began whose length is in this [band](crate::evidence::band).
+    /// How many requests, or harmful waits outside them, began whose length is in this
+    /// [band](crate::evidence::band).
     Requests(u8),
     Waits(u8),
     /// How many cycles of the collector began.

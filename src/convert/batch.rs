@@ -6,6 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use foldhash::HashSet;
 
 use super::BUDGET_BYTES;
+use super::folder::{Folder, check_output};
 use super::listing::{self, Skipped, Source};
 use super::queue::{Queue, help};
 use crate::diagnosis::Diagnosis;
@@ -13,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::format::Output;
 use crate::options::Options;
 use crate::profile::{Merger, Profile};
-use crate::source::{Contents, Input};
+use crate::source::Input;
 
 /// The least of the budget that a large file takes: it has a generation or two in flight.
 const MAPPED_CLAIM: u64 = 16 << 20;
@@ -237,7 +238,7 @@ impl Batch {
         Ok(())
     }
 
-    fn input_files(&self) -> HashSet<PathBuf> {
+    pub(super) fn input_files(&self) -> HashSet<PathBuf> {
         let paths = self.sources.iter().filter_map(Source::path).filter(|path| path.is_file());
         paths.filter_map(|path| path.canonicalize().ok()).collect()
     }
@@ -307,30 +308,6 @@ impl Batch {
     }
 }
 
-/// Where a batch's outputs go.
-struct Folder<'f> {
-    path: &'f Path,
-    suffix: &'static str,
-    names: Vec<String>,
-    inputs: HashSet<PathBuf>,
-}
-
-impl<'f> Folder<'f> {
-    fn new(batch: &Batch, path: &'f Path, output: &Output) -> Result<Self> {
-        std::fs::create_dir_all(path)
-            .map_err(|source| Error::Write { path: path.to_owned(), source })?;
-        let (names, inputs) = (batch.names(), batch.input_files());
-        Ok(Self { path, suffix: output.format().suffix(), names, inputs })
-    }
-
-    /// The file for one kind of result of an input's trace, unless it is a trace itself.
-    fn path(&self, index: usize, number: usize, kind: &str) -> Result<PathBuf> {
-        let joined = if number > 1 { format!("~{number}") } else { String::new() };
-        let path = self.path.join(format!("{}{joined}.{kind}.{}", self.names[index], self.suffix));
-        check_output(&self.inputs, &path).map(|()| path)
-    }
-}
-
 /// What `each` makes of the traces that `read` gives, numbered from 1, with the errors in their places.
 fn each_usable<R, T>(
     read: impl FnOnce(&mut dyn FnMut(Result<R>) -> Result<()>) -> Result<()>,
@@ -347,17 +324,6 @@ fn each_usable<R, T>(
     });
     results.extend(outcome.err().map(Err));
     results
-}
-
-fn check_output(inputs: &HashSet<PathBuf>, path: &Path) -> Result<()> {
-    let is_input = || path.canonicalize().is_ok_and(|path| inputs.contains(&path));
-    if path.is_file()
-        && (is_input()
-            || matches!(Input::path(path).contents(), Contents::Trace | Contents::Hidden(_)))
-    {
-        return Err(Error::OutputIsTrace { path: path.to_owned() });
-    }
-    Ok(())
 }
 
 impl std::fmt::Debug for Batch {

@@ -5,6 +5,7 @@ mod coverage;
 mod diagnose;
 mod excerpt;
 mod fold;
+mod folder;
 mod interval;
 mod listing;
 mod outlet;

@@ -163,7 +163,8 @@ fn finding(
             "keeps a channel full",
             "waited",
             " to send".into(),
-            "Add receivers or permits, or make each one's work shorter. A larger buffer helps only with bursts.",
+            "Add receivers or permits, or make each one's work \
+             shorter. A larger buffer helps only with bursts.",
         ),
         _ if kind == FindingKind::Syscall => {
             ("holds others up", "waited", " for it".into(), super::outside::SYSCALL_ADVICE)

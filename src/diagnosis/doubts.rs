@@ -87,8 +87,15 @@ fn stall(case: &Case<'_>, pile: &Pile<'_>) -> Option<Finding> {
 fn unanswered(case: &Case<'_>, pile: &Pile<'_>) -> Option<Finding> {
     let is_call = pile.stack.function(pile.stack.place).to_lowercase().ends_with(".roundtrip");
     (is_call && pile.is_in_request() && pile.is_old() && pile.overdue > 0).then(|| {
-        let advice = "Unless it is meant to take so long, look at that peer, and set a deadline on the call.";
-        finding(case, pile, (FindingKind::Network, Severity::Info), "and could be stuck or in a long poll", advice)
+        let advice = "Unless it is meant to take so long, look at that \
+             peer, and set a deadline on the call.";
+        finding(
+            case,
+            pile,
+            (FindingKind::Network, Severity::Info),
+            "and could be stuck or in a long poll",
+            advice,
+        )
     })
 }
 
@@ -114,7 +121,8 @@ fn maybe_idle(case: &Case<'_>, pile: &Pile<'_>) -> Option<Finding> {
     if !(is_odd || is_born && !pile.loops() && (pile.members.len() < MANY || tests_ran)) {
         return None;
     }
-    let advice = "If it should have ended, look for a path that skips its wake-up. A trace of more load would show whether such goroutines pile up.";
+    let advice = "If it should have ended, look for a path that skips its wake-up. A trace \
+         of more load would show whether such goroutines pile up.";
     let finding = finding(
         case,
         pile,

@@ -197,7 +197,10 @@ fn finding(
     let (sentence, advice) = if holds_a_body(pile) {
         let who = waker.as_ref().map_or("An HTTP client".into(), |waker| waker.name());
         (
-            Sentence::default().say(format!("{who} leaves response bodies open; {count} connections are leaked, each with two goroutines, {pace}")),
+            Sentence::default().say(format!(
+                "{who} leaves response bodies open; {count} connections \
+                 are leaked, each with two goroutines, {pace}"
+            )),
             "Close each response's Body, on every path, even where it is not read.",
         )
     } else {

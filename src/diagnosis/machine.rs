@@ -206,7 +206,8 @@ fn collector(case: &Case<'_>, rows: &[&Row]) -> Option<Finding> {
         Some(forcer) => (vec![forcer], "Do not call runtime.GC or debug.FreeOSMemory under load."),
         None => (
             payers.iter().filter(is_large).take(2).collect(),
-            "Allocate less there, or give the heap room: raise GOGC, and GOMEMLIMIT if the live heap is near it.",
+            "Allocate less there, or give the heap room: raise GOGC, \
+             and GOMEMLIMIT if the live heap is near it.",
         ),
     };
     let (share, cycles) =
@@ -293,7 +294,8 @@ fn pause(case: &Case<'_>, rows: &[&Row]) -> Option<Finding> {
         kind: FindingKind::Pause,
         severity,
         summary: sentence.end(),
-        advice: "Make that call less often. A dump of all goroutines stops the world for longer the more there are.",
+        advice: "Make that call less often. A dump of all goroutines stops \
+             the world for longer the more there are.",
         command: case.command("-t gc --reason pause", None),
         nanos: own.nanos,
         score: total(&frozen).saturating_add(toll.harm.nanos).saturating_add(own.nanos),

@@ -35,7 +35,10 @@ pub fn of(case: &Case<'_>, trace: &TraceInfo) -> Vec<String> {
             false => "record for 3s or more",
         };
         let unknown = counted(unknown as u64, "goroutine");
-        notes.push(format!("{unknown} never moved, and the trace has no stack to tell a hang from idling; to see one, {remedy}"));
+        notes.push(format!(
+            "{unknown} never moved, and the trace has no stack to tell \
+             a hang from idling; to see one, {remedy}"
+        ));
     }
     notes
 }

@@ -8,8 +8,10 @@ use super::rows::{Doing, Incident, Row, Toll, group, sum};
 use super::words::{Sentence, short};
 use crate::symbols::NameId;
 
-pub const NETWORK_ADVICE: &str = "The time is spent outside this process: look at that peer, set a deadline, or cache its answer.";
-pub const SYSCALL_ADVICE: &str = "Look at the disk or whatever serves that call, batch the calls, or take them off the request's path.";
+pub const NETWORK_ADVICE: &str = "The time is spent outside this process: look at that \
+     peer, set a deadline, or cache its answer.";
+pub const SYSCALL_ADVICE: &str = "Look at the disk or whatever serves that call, batch the \
+     calls, or take them off the request's path.";
 
 /// How many of a helper's callers are tried for the one that sets a cause apart.
 const MOST_CALLERS: usize = 4;
@@ -133,7 +135,8 @@ fn finding(case: &Case<'_>, kind: FindingKind, rows: &[&Row], depth: usize) -> O
         ),
         Doing::Timer => (
             "waits for a timer".into(),
-            "If this is a rate limit, raise it or refuse early. If it is a timeout, see what did not answer.",
+            "If this is a rate limit, raise it or refuse early. If \
+             it is a timeout, see what did not answer.",
         ),
         _ => (
             "computes".into(),

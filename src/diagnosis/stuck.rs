@@ -344,13 +344,15 @@ fn advice(main: &Pile<'_>, suspects: &[&Pile<'_>]) -> &'static str {
             "See whether a suspect holds the lock at that line, and release it before blocking."
         }
         Gate::Lock => {
-            "Look for a return with no Unlock, or a second Lock by its holder. A trace that begins before the hang, with a region around each hold, would show the holder."
+            "Look for a return with no Unlock, or a second Lock by its holder. A trace that \
+             begins before the hang, with a region around each hold, would show the holder."
         }
         Gate::Pool => {
             "Look for a connection that is never given back, or a holder that asks for a second one."
         }
         Gate::Send => {
-            "Nothing receives. Give the channel room for the result, or select on a context beside the send."
+            "Nothing receives. Give the channel room for the result, \
+             or select on a context beside the send."
         }
         Gate::Group => "Look for a path that skips Done, as a return or a recovered panic may.",
         _ if main.is_networking() => "The peer has stopped answering. Set a deadline on the call.",

@@ -6,6 +6,7 @@
 mod census;
 mod crowd;
 mod harm;
+mod lengths;
 mod runtime;
 mod scan;
 mod series;

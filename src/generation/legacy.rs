@@ -44,7 +44,7 @@ pub fn frame<'a>(
             Malformed::Overrun if more && rest.len() < WINDOW_BYTES => {}
             _ if rest.is_empty() || header(rest).is_some() => break None,
             Malformed::Overrun => break Some(Damage::truncated(CUT_RECORD, at)),
-            cause => break Some(Damage::corrupt(cause.to_string(), at)),
+            cause => break Some(Damage::corrupt(cause, at)),
         }
     };
 

@@ -43,7 +43,7 @@ impl Index {
         }
         self.batches.retain(|batch| batch.body.start < tail);
         self.batches.iter_mut().for_each(|batch| batch.body.end = batch.body.end.min(tail));
-        Some(Damage::corrupt(Malformed::Unexpected.to_string(), tail))
+        Some(Damage::corrupt(Malformed::Unexpected, tail))
     }
 
     /// As [`Self::scan`], on rayon. Each part begins where a batch seems to. The guess holds if

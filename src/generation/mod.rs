@@ -23,7 +23,7 @@ pub use samples::{Sample, read_samples};
 pub use splitter::Splitter;
 pub use tables::{COROUTINE_REASON, Tables};
 
-use crate::damage::Damage;
+use crate::damage::{Cause, Damage};
 use crate::source::Chunk;
 use crate::wire::Version;
 
@@ -63,19 +63,19 @@ pub struct EventBatch {
 #[derive(Debug)]
 pub struct Flaw {
     pub offset: u64,
-    pub cause: String,
+    pub cause: Cause,
     /// A table lacks an entry. Tables come last, so that is how a cut shows.
     pub missing_entry: bool,
 }
 
 impl Flaw {
-    pub fn new(offset: u64, cause: impl ToString) -> Self {
-        Self { offset, cause: cause.to_string(), missing_entry: false }
+    pub fn new(offset: u64, cause: impl Into<Cause>) -> Self {
+        Self { offset, cause: cause.into(), missing_entry: false }
     }
 
     pub fn missing_entry(offset: u64, table: &str) -> Self {
         let cause = format!("a {table} that is not in the {table} table");
-        Self { offset, cause, missing_entry: true }
+        Self { missing_entry: true, ..Self::new(offset, &*cause) }
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use super::clock::Calendar;
 use super::resync::Framing;
 use super::{CUT_BEFORE_TABLES, EventBatch, Framed, Generation, legacy, resync};
-use crate::damage::{Damage, DamageKind};
+use crate::damage::{Damage, DamageKind, Suspect};
 use crate::error::Failure;
 use crate::limits;
 use crate::source::Feed;
@@ -161,7 +161,7 @@ impl<'a> Splitter<'a> {
                 return Ok(Some(Ending::Broken(damage, None)));
             }
             Err(error) => {
-                let damage = Damage::corrupt(Malformed::from(error).to_string(), at);
+                let damage = Damage::corrupt(Malformed::from(error), at);
                 return Ok(Some(Ending::Broken(damage, None)));
             }
         };
@@ -248,8 +248,12 @@ impl<'a> Splitter<'a> {
         let last = starts.max().unwrap_or(first);
         let (clock, follows) = self.calendar.place(first, last, frequency);
         let gap = match self.last {
-            Some(last) if last + 1 != number => Some("generations are missing before this one"),
-            _ => (!follows).then_some("the clock jumps before this generation"),
+            Some(last) if last + 1 != number => {
+                Some("generations are missing before this one".into())
+            }
+            _ => {
+                (!follows).then(|| Suspect::ClockJump.of("the clock jumps before this generation"))
+            }
         };
         self.found.extend(gap.map(|cause| Framed::Damage(Damage::corrupt(cause, extent.start))));
         let wall_clock = snapshot.and_then(|snapshot| {

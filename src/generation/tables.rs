@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use super::dense_ids::DenseIds;
 use super::stack_frames::Frames;
 use super::{Flaw, Generation};
+use crate::damage::Suspect;
 use crate::go_names::{self, CALLBACK_ENTRY};
 use crate::limits;
 use crate::source::Chunk;
@@ -65,7 +66,8 @@ impl<'a> Tables<'a> {
                 if strings.len().max(stacks.len()).max(frames.distinct.len())
                     > limits::TABLE_ENTRIES
                 {
-                    return Err(Flaw::new(offset, "a table over the limit of 8 million entries"));
+                    let cause = Suspect::Forgery.of("a table over the limit of 8 million entries");
+                    return Err(Flaw::new(offset, cause));
                 }
             }
         }

@@ -180,7 +180,8 @@ impl Profile {
     /// Refuses a total that pprof's signed 64-bit values cannot hold.
     pub(crate) fn check_range(&self) -> Result<(), Failure> {
         i64::try_from(self.total().nanos).map(drop).map_err(|_| {
-            let cause = "the total delay is over pprof's limit of 292 years; convert a shorter window or fewer traces";
+            let cause = "the total delay is over pprof's limit of 292 years; \
+                 convert a shorter window or fewer traces";
             Failure::Limit(cause.into())
         })
     }

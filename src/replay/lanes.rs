@@ -9,6 +9,7 @@ use super::machine::{Halt, Machine, Need, Turn};
 use super::prologue;
 use super::step::{Change, NOBODY, Observer, Slot, Standing, Step};
 use super::thread::Lane;
+use crate::damage::{Cause, Suspect};
 use crate::generation::{Flaw, Generation, RESIDENT_BYTES, Tables};
 use crate::spares::Spares;
 use crate::wire::event::{self, Unread};
@@ -32,7 +33,6 @@ pub(super) enum Part {
     LaterSlice,
 }
 
-const TOO_LATE: &str = "a time over the limit of 417 days into the trace";
 const WINDOW_NANOS: u64 = 1_000_000;
 /// No real window has as many.
 const WINDOW_BYTES: u64 = 2 << 20;
@@ -199,7 +199,7 @@ impl<'a, O: Observer> Replay<'a, O> {
         let Some(&Reverse((first, lane))) = self.later.peek() else { return Ok(false) };
         let limit = self.machine.clock.last_ticks();
         if first > limit {
-            return Err(self.flaw(lane, TOO_LATE));
+            return Err(self.halt_flaw(lane, Halt::Later));
         }
         let window = if self.machine.by_time { 0 } else { self.window_ticks };
         self.machine.horizon = first.saturating_add(window).min(limit);
@@ -239,7 +239,7 @@ impl<'a, O: Observer> Replay<'a, O> {
         let (ticks, left) = self.machine.resume;
         let input = &input[input.len() - left..];
         if QUICK && ticks > self.machine.horizon {
-            return Err(self.flaw(id, TOO_LATE));
+            return Err(self.halt_flaw(id, Halt::Later));
         }
         if input.len() < lane.run.bytes.len() {
             self.last_ticks = self.last_ticks.max(ticks);
@@ -295,18 +295,25 @@ impl<'a, O: Observer> Replay<'a, O> {
         let cause = match halt {
             Halt::NoSuchStack => return Flaw::missing_entry(self.offset(lane), "stack"),
             Halt::NoSuchString => return Flaw::missing_entry(self.offset(lane), "string"),
-            Halt::WrongState | Halt::Unseen => "an event that its goroutine's state does not allow",
-            Halt::Exists => "a goroutine that appears twice",
-            Halt::TooManyGoroutines => "over the limit of 10 million live goroutines",
-            Halt::OutOfSequence | Halt::Later | Halt::NotDue | Halt::NeedsTimeOrder => {
-                "an event out of its goroutine's sequence"
+            Halt::WrongState | Halt::Unseen => {
+                "an event that its goroutine's state does not allow".into()
+            }
+            Halt::Exists => "a goroutine that appears twice".into(),
+            Halt::TooManyGoroutines => {
+                Suspect::Crowd.of("over the limit of 10 million live goroutines")
+            }
+            Halt::Later => {
+                Suspect::ClockJump.of("a time over the limit of 417 days into the trace")
+            }
+            Halt::OutOfSequence | Halt::NotDue | Halt::NeedsTimeOrder => {
+                Suspect::ClockSkew.of("an event out of its goroutine's sequence")
             }
         };
         self.flaw(lane, cause)
     }
 
     #[cold]
-    fn flaw(&self, lane: LaneId, cause: impl ToString) -> Flaw {
+    fn flaw(&self, lane: LaneId, cause: impl Into<Cause>) -> Flaw {
         Flaw::new(self.offset(lane), cause)
     }
 

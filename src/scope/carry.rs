@@ -146,6 +146,7 @@ impl Scopes {
 pub fn too_many_tasks() -> String {
     let most = limits::OPEN_TASKS;
     format!(
-        "over {most} tasks are open at once, so the oldest are taken to have ended; call End on each task"
+        "over {most} tasks are open at once, so the oldest are \
+         taken to have ended; call End on each task"
     )
 }

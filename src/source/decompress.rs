@@ -147,7 +147,8 @@ impl<'a> Decoded<'a> {
                 return Err(Failure::Limit(cause.into()));
             }
             Err(error) if error.to_string().contains("Dictionary") => {
-                let cause = "this zstd data needs a dictionary; decompress it first, with `zstd -d -D DICTIONARY`";
+                let cause = "this zstd data needs a dictionary; decompress it \
+                     first, with `zstd -d -D DICTIONARY`";
                 return Err(Failure::NotATrace(cause.into()));
             }
             Err(error) => {

@@ -38,7 +38,8 @@ pub fn diagnose(start: &[u8]) -> Failure {
                 false => ("other output", "write the trace to a file of its own"),
             };
             format!(
-                "a trace's header is at byte offset {offset}, after {before}; cut that off with `tail -c +{}`, or {remedy}",
+                "a trace's header is at byte offset {offset}, after {before}; \
+                 cut that off with `tail -c +{}`, or {remedy}",
                 offset + 1
             )
         }
@@ -51,7 +52,8 @@ pub fn diagnose(start: &[u8]) -> Failure {
         _ => match (first_line(start), container(start)) {
             (_, Some(kind)) => format!("this is {kind}, not a trace; unpack it first"),
             (Some(line), _) => format!(
-                "this is text, not a trace (no trace header at byte offset 0). It begins \"{}\"; {HOW_TO_RECORD}",
+                "this is text, not a trace (no trace header at byte \
+                 offset 0). It begins \"{}\"; {HOW_TO_RECORD}",
                 Printable(&line)
             ),
             _ => format!(

@@ -197,7 +197,8 @@ fn spool_failure(error: std::io::Error) -> Failure {
     Failure::Read(std::io::Error::new(
         kind,
         format!(
-            "a stream in the old format has to be kept in the temporary folder {folder:?} ({kind}); {advice}"
+            "a stream in the old format has to be kept in the \
+             temporary folder {folder:?} ({kind}); {advice}"
         ),
     ))
 }

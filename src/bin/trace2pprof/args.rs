@@ -47,7 +47,8 @@ pub struct Args {
     pub diagnose: bool,
 
     /// Compare with an earlier trace
-    #[arg(long, value_name = "BEFORE", conflicts_with_all = ["profile", "out_dir"], value_hint = ValueHint::FilePath)]
+    #[arg(long, value_name = "BEFORE", value_hint = ValueHint::FilePath)]
+    #[arg(conflicts_with_all = ["profile", "out_dir"])]
     pub base: Option<PathBuf>,
 
     /// Diagnose, and exit with 3 on a finding this bad, or on a change for the worse
@@ -67,7 +68,8 @@ pub struct Args {
     pub out_dir: Option<PathBuf>,
 
     /// Write a profile for each interval of this length, as in 10s, to --out-dir
-    #[arg(long, value_name = "TIME", value_parser = duration, requires = "out_dir", conflicts_with_all = ["diagnose", "fail_on", "base"])]
+    #[arg(long, value_name = "TIME", value_parser = duration, requires = "out_dir")]
+    #[arg(conflicts_with_all = ["diagnose", "fail_on", "base"])]
     pub every: Option<Duration>,
 
     /// The output format [default: by FILE's extension; text on a terminal; else pprof]
@@ -113,7 +115,8 @@ pub struct Args {
     pub keep_mb: u32,
 
     /// Serve its profiles on PORT or HOST:PORT, as /debug/pprof/TYPE?seconds=N
-    #[arg(long, value_name = "ADDR", conflicts_with_all = ONE_TRACE_OPTIONS, conflicts_with_all = ["watch", "out_dir", "types", "diagnose"], help_heading = "A running server")]
+    #[arg(long, value_name = "ADDR", conflicts_with_all = ONE_TRACE_OPTIONS, help_heading = "A running server")]
+    #[arg(conflicts_with_all = ["watch", "out_dir", "types", "diagnose"])]
     pub serve: Option<String>,
 
     /// Add waits open at the end, begun before the trace, or before a goroutine's first run
@@ -223,7 +226,7 @@ pub enum FailArg {
     Worse,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum FormatArg {
     Pprof,
     Text,

@@ -93,6 +93,12 @@ fn make_folder(folder: &Path) -> Outcome {
         .map_err(|error| format!("{folder:?}: cannot write: {error}"))?)
 }
 
+/// What to say when a temporary file fails.
+fn no_room(error: io::Error) -> String {
+    let folder = std::env::temp_dir();
+    format!("cannot keep the trace in {folder:?}: {error}; set TMPDIR to a folder with room")
+}
+
 /// Returns whether stdout is still open. A reader that has seen enough, such as `head`, is no failure.
 fn to_stdout(write: impl FnOnce(&mut io::StdoutLock<'_>) -> io::Result<()>) -> Outcome<bool> {
     let mut out = io::stdout().lock();

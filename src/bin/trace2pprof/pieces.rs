@@ -11,7 +11,7 @@ use crate::jobs::{check_early, checked_files, save_or_print};
 use crate::messages::Messages;
 use crate::plan::{Plan, Source};
 use crate::signals::{self, Defer};
-use crate::{Outcome, live, make_folder};
+use crate::{Outcome, live, make_folder, no_room};
 
 type Flow = trace2pprof::Result<ControlFlow<Outcome, Vec<TraceInfo>>>;
 
@@ -73,24 +73,21 @@ pub fn cut(plan: &Plan, messages: &mut Messages) -> Outcome {
             .warn(plan.options.convert(capture.input().named(&target.name))?.warnings().collect());
         return save_or_print(file, capture.bytes());
     }
-    let failed = |error| {
-        format!(
-            "cannot write in {:?}: {error}; set TMPDIR to a folder with room",
-            std::env::temp_dir()
-        )
-    };
-    let (mut spool, mut kept) = (tempfile::tempfile().map_err(failed)?, None::<Range<Duration>>);
+    let (mut spool, mut kept) = (tempfile::tempfile().map_err(no_room)?, None::<Range<Duration>>);
     read(plan, messages, |options, input, messages| {
         options.for_each_excerpt(input, |excerpt| {
             if kept.is_some() && !excerpt.follows() {
-                messages.warning("the cut ends early, at damage or at another trace, since Go's tool reads no trace with a gap");
+                messages.warning(
+                    "the cut ends early, at damage or at another trace, \
+                     since Go's tool reads no trace with a gap",
+                );
                 return ControlFlow::Break(Ok(()));
             }
             let header = if kept.is_none() { excerpt.header() } else { &[] };
             kept.get_or_insert(excerpt.span()).end = excerpt.span().end;
             match spool.write_all(header).and_then(|()| spool.write_all(excerpt.bytes())) {
                 Ok(()) => ControlFlow::Continue(()),
-                Err(error) => ControlFlow::Break(Err(failed(error).into())),
+                Err(error) => ControlFlow::Break(Err(no_room(error).into())),
             }
         })
     })?;

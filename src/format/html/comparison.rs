@@ -34,7 +34,10 @@ pub(super) fn document(comparison: &Comparison) -> Document {
     };
     let requests: Vec<_> = listed.iter().map(request).collect();
     let findings = |findings: &[Finding]| {
-        let finding = |one: &Finding| json!({"kind": one.kind().name(), "severity": one.severity().name(), "summary": one.summary()});
+        let finding = |one: &Finding| {
+            let (kind, severity) = (one.kind().name(), one.severity().name());
+            json!({"kind": kind, "severity": severity, "summary": one.summary()})
+        };
         findings.iter().map(finding).collect::<Vec<_>>()
     };
     let facts = json!({

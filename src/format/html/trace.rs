@@ -44,7 +44,13 @@ pub(super) fn document(diagnosis: &Diagnosis, round: u32) -> Document {
             ])
         });
         let path: Vec<_> = path.collect();
-        slowest.push(json!({"request": request, "goroutine": goroutine.to_string(), "span": span, "whole": is_whole, "path": path}));
+        slowest.push(json!({
+            "request": request,
+            "goroutine": goroutine.to_string(),
+            "span": span,
+            "whole": is_whole,
+            "path": path,
+        }));
     }
     let mean = |column| {
         let thousandths = |sum: u64| (sum as f64 * 1e3 / chart.series.width() as f64).round() / 1e3;
@@ -85,7 +91,8 @@ fn finding(finding: &Finding, stacks: &mut Stacks, room: usize) -> Value {
     let parties = finding.parties().iter().map(|party| {
         let location = &party.location()[..1];
         let stack = stacks.add(if stacks.bytes < room / 8 { party.stack() } else { location });
-        json!({"role": party.role(), "goroutines": party.goroutines(), "frame": stacks.frame(&location[0]), "stack": stack})
+        let (role, frame) = (party.role(), stacks.frame(&location[0]));
+        json!({"role": role, "goroutines": party.goroutines(), "frame": frame, "stack": stack})
     });
     json!({
         "kind": finding.kind().name(),

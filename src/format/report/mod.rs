@@ -79,7 +79,10 @@ impl<W: Write> Report<'_, W> {
         let unknown = profile.unknown();
         let unknown = (nothing_to_list && unknown.count() > 0).then(|| {
             let (waits, time) = (counted(unknown.count(), "wait"), brief(unknown.time()));
-            format!("{waits} ({time}) began before the trace, with no stack to tell the type: -t wall has them")
+            format!(
+                "{waits} ({time}) began before the trace, with no \
+                 stack to tell the type: -t wall has them"
+            )
         });
         let unmatched = profile.unmatched_notices();
         for notice in

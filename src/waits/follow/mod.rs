@@ -1,11 +1,13 @@
 //! The one state machine that makes intervals of a replay's steps.
 
+mod entries;
+mod intervals;
 mod seats;
 
 use seats::{ABSENT, Seat, Touched};
 
 use super::kind::{Kind, Span};
-use super::timeline::{Edge, Interval, Life, Link, Mark, Marked, Origin, Timeline};
+use super::timeline::{Edge, Life, Link, Mark, Marked, Origin, Timeline};
 use super::track::{
     EARLY, HOST, NOT_RUN, PROVISIONAL, SEATED, SYSTEM, Shortcut, Tag, Track, UNNAMED, found_flags,
 };
@@ -14,7 +16,7 @@ use crate::go_names::{CALLBACK_ENTRY, Role};
 use crate::options::{Options, ProfileType};
 use crate::replay::{Change, NOBODY, Observer, Replay, Slot, Step};
 use crate::spares::Spares;
-use crate::symbols::{Facts, Memo, NameId, ReasonId, StackId};
+use crate::symbols::{Memo, NameId, ReasonId, StackId};
 use crate::wire::event::{Activity, Annotation, State};
 
 /// A waker, and its stack.
@@ -184,151 +186,6 @@ impl<'a, S: Shortcut> Follower<'a, S> {
                 && matches!(annotation, Annotation::TaskBegin { .. } | Annotation::TaskEnd { .. }))
     }
 
-    /// Ends the open interval, not before it began if threads' clocks disagree.
-    #[inline(always)]
-    fn close(&mut self, track: &mut Track, slot: Slot, time: u64, [from, to]: [State; 2], by: By) {
-        let end = time.max(track.since);
-        if track.flags & (EARLY | PROVISIONAL) != 0 {
-            self.keep_for_join(track, slot, end, to, by);
-        } else if S::KEEPS_ALL {
-            self.keep(track, slot, (from, end), by);
-        } else {
-            self.shortcut.count(track, from, end);
-        }
-        (track.since, track.state) = (end, to);
-        if to == State::Running {
-            track.flags &= !NOT_RUN;
-        }
-    }
-
-    /// As [`Self::close`], where no flag is set: a shortcut has no use for running.
-    #[inline(always)]
-    fn end_running(&mut self, track: &mut Track, slot: Slot, time: u64, [from, to]: [State; 2]) {
-        let end = time.max(track.since);
-        if S::KEEPS_ALL {
-            self.keep(track, slot, (from, end), UNWOKEN);
-        }
-        (track.since, track.state) = (end, to);
-    }
-
-    #[inline(always)]
-    fn open(&mut self, track: &mut Track, slot: Slot, (state, reason): (State, u32), by: By) {
-        track.reason = reason;
-        if S::KEEPS_ALL {
-            track.class = self.classify(state, reason);
-        }
-        if state == State::Runnable {
-            track.waker_stack = by.1;
-            if S::KEEPS_ALL {
-                self.seats[slot as usize].waker = by.0;
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn keep(&mut self, track: &Track, slot: Slot, (state, end): (State, u64), by: By) {
-        // With no call between here and the write, the interval stays in registers.
-        let intervals = &self.timeline.intervals;
-        let is_active = state == State::Running && self.seats[slot as usize].activity.is_some();
-        if !S::KEEPS_ALL || intervals.len() == intervals.capacity() || is_active {
-            return self.keep_any(track, slot, (state, end), by);
-        }
-        let interval = self.interval(track, slot, (state, end), by);
-        self.seats[slot as usize].last = self.timeline.push(interval);
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn keep_any(&mut self, track: &Track, slot: Slot, (state, end): (State, u64), by: By) {
-        let interval = self.interval(track, slot, (state, end), by);
-        self.seats[slot as usize].last = self.timeline.add(interval);
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn keep_for_join(&mut self, track: &mut Track, slot: Slot, end: u64, next: State, by: By) {
-        self.life(slot);
-        self.keep(track, slot, (track.state, end), by);
-        if track.flags & EARLY != 0 {
-            let (last, ran) =
-                (self.seats[slot as usize].last, [track.state, next].contains(&State::Running));
-            let edge = self.edge(slot);
-            (edge.last_early, edge.ran) = (last, ran);
-            track.flags &= if ran { !EARLY } else { !0 };
-        }
-    }
-
-    #[inline(always)]
-    fn interval(
-        &mut self,
-        track: &Track,
-        slot: Slot,
-        (state, end): (State, u64),
-        by: By,
-    ) -> Interval {
-        let Seat { life, last, waker, activity, .. } = self.seats[slot as usize];
-        let running = Interval {
-            end,
-            life,
-            previous: last,
-            kind: Kind::Running,
-            span: Span::Inside,
-            reason: ReasonId::of(State::Running),
-            stack: StackId::NONE,
-            waker: Link::NOBODY,
-            waker_stack: StackId::NONE,
-        };
-        let (waker, waker_stack) = match state {
-            State::Running => {
-                let Some((activity, stack)) = activity else { return running };
-                let reason =
-                    [ReasonId::ASSIST, ReasonId::SWEEP, ReasonId::PAUSE, ReasonId::GC_PAUSE]
-                        [activity as usize];
-                return Interval {
-                    kind: Kind::Activity,
-                    reason,
-                    stack: self.stack(stack),
-                    ..running
-                };
-            }
-            State::Runnable => (waker, track.waker_stack),
-            State::Syscall | State::Blocked => by,
-        };
-        let (kind, reason) =
-            if S::KEEPS_ALL { track.class } else { self.classify(state, track.reason) };
-        let (stack, waker_stack) = (self.stack(track.stack), self.stack(waker_stack));
-        Interval {
-            kind,
-            span: Track::span(track.flags),
-            reason,
-            stack,
-            waker,
-            waker_stack,
-            ..running
-        }
-    }
-
-    #[inline(always)]
-    fn classify(&mut self, state: State, reason: u32) -> (Kind, ReasonId) {
-        let linker = self.linker;
-        if reason == 0 {
-            return Kind::classify(linker.symbols, state, "");
-        }
-        let key = reason << 1 | u32::from(state == State::Blocked);
-        self.reasons
-            .get(key, move || Kind::classify(linker.symbols, state, &linker.tables.string(reason)))
-    }
-
-    #[inline(always)]
-    fn stack(&self, index: u32) -> StackId {
-        if S::KEEPS_ALL { self.linked[index as usize] } else { self.linker.stack(index) }
-    }
-
-    #[inline(always)]
-    fn facts(&self, stack: u32) -> &'a Facts {
-        self.linker.symbols.facts(self.linker.stack(stack))
-    }
-
     /// How far the goroutine in `by` has come, which is at `stack`.
     #[inline(always)]
     fn waker(&mut self, slot: Slot, by: Slot, stack: u32) -> Link {
@@ -377,17 +234,6 @@ impl<'a, S: Shortcut> Follower<'a, S> {
             let stack = self.stack(stack);
             self.mark(slot, time, Marked::CreatedBy { creator, point, stack });
         }
-    }
-
-    /// The entry function and role of a goroutine that is to begin at this stack.
-    #[inline(always)]
-    fn entry(&mut self, id: u64, start: u32) -> (NameId, Role) {
-        let linker = self.linker;
-        let (entry, role) = self.entries.get(start, move || {
-            let facts = linker.symbols.facts(linker.stack(start));
-            (facts.entry, facts.role)
-        });
-        (entry, role.for_goroutine(id))
     }
 
     #[cold]
@@ -488,36 +334,6 @@ impl<'a, S: Shortcut> Follower<'a, S> {
             let role = self.facts(stack).role_on(Role::System);
             track.flags = track.flags & !SYSTEM | if role == Role::System { SYSTEM } else { 0 };
         }
-    }
-
-    /// Learns a found goroutine's entry function from a stack of its own.
-    fn identify(&mut self, track: &mut Track, slot: Slot, stack: u32) {
-        if track.flags & UNNAMED != 0
-            && let Some(role) = self.name(slot, stack)
-        {
-            track.flags &= !UNNAMED;
-            track.flags |= match role {
-                Role::Program => 0,
-                Role::System => HOST | SYSTEM,
-                Role::Callback => PROVISIONAL,
-            };
-        }
-    }
-
-    /// The goroutine's role, if its entry function is known with the help of this stack.
-    #[inline(never)]
-    fn name(&mut self, slot: Slot, stack: u32) -> Option<Role> {
-        let facts = self.facts(stack);
-        let life = self.life(slot);
-        if life.entry == NameId::NONE {
-            life.entry = facts.entry;
-            if life.role != Role::Callback {
-                life.role = facts.role.for_goroutine(life.id);
-            }
-        }
-        let role = (life.entry != NameId::NONE).then_some(life.role);
-        self.seats[slot as usize].is_named = role.is_some();
-        role
     }
 
     #[inline(always)]

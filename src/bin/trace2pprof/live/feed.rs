@@ -67,7 +67,8 @@ impl Write for &Shared {
         let mut state = lock(&self.state);
         if state.bytes > MOST_BYTES {
             return Err(io::Error::other(
-                "hung up, 128 MiB behind the target; see whether the output is read, and give trace2pprof more CPU",
+                "hung up, 128 MiB behind the target; see whether the \
+                 output is read, and give trace2pprof more CPU",
             ));
         }
         state.bytes += bytes.len();

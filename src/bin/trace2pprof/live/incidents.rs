@@ -16,9 +16,9 @@ const QUIET: Duration = Duration::from_secs(5);
 /// A finding that reaches this near to a scene's end is still going on.
 const NEAR: Duration = Duration::from_millis(10);
 
-/// A trace, in parts.
-pub struct Scene<'s> {
-    pub parts: Vec<&'s [u8]>,
+/// The target's last few seconds, as a trace.
+pub struct Scene {
+    pub bytes: Vec<u8>,
     pub started: SystemTime,
 }
 
@@ -50,13 +50,12 @@ impl<'i> Incidents<'i> {
     /// Prints what a scene has that is new since `from`. Unless it `is_alone`, the next overlaps it.
     pub fn examine(
         &mut self,
-        scene: &Scene<'_>,
+        scene: &Scene,
         from: SystemTime,
         is_alone: bool,
         messages: &mut Messages,
     ) -> Outcome {
-        let bytes = scene.parts.concat();
-        let input = || Input::bytes(&bytes).named("the target's trace");
+        let input = || Input::bytes(&scene.bytes).named("the target's trace");
         let diagnoses = self.options.diagnose(input()).unwrap_or_else(|error| {
             messages.warning(error);
             Vec::new()
@@ -145,14 +144,9 @@ impl<'i> Incidents<'i> {
 
     /// Saves the scene if an incident waits for that, and deletes the oldest to make room. A full
     /// disk is no reason to stop watching.
-    pub fn save<'s>(
-        &mut self,
-        scene: impl FnOnce() -> Scene<'s>,
-        messages: &mut Messages,
-    ) -> Outcome {
+    pub fn save(&mut self, scene: impl FnOnce() -> Scene, messages: &mut Messages) -> Outcome {
         let Some(files @ [trace, page]) = &self.due.take() else { return Ok(()) };
-        let Scene { parts, started } = scene();
-        let (bytes, mut html) = (parts.concat(), Vec::new());
+        let (Scene { bytes, started }, mut html) = (scene(), Vec::new());
         let input = Input::bytes(&bytes).named(trace.display().to_string()).started(started);
         Output::new(Format::Html)
             .write_diagnoses(&self.options.clone().charts(true).diagnose(input)?, &mut html)?;

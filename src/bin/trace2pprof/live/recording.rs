@@ -33,12 +33,7 @@ pub struct Playback {
 
 impl Recording {
     pub fn start(target: &Target, seconds: Option<f64>) -> Result<Self, Refusal> {
-        let failed = |error| {
-            Refusal::Other(format!(
-                "cannot keep the trace in {:?}: {error}; set TMPDIR to another folder",
-                std::env::temp_dir()
-            ))
-        };
+        let failed = |error| Refusal::Other(crate::no_room(error));
         let file = Mutex::new((tempfile::tempfile().map_err(failed)?, 0));
         let (shared, stop) = (Arc::new(Shared { file, outcome: OnceLock::new() }), Stop::default());
         let recording = Self {

@@ -35,7 +35,8 @@ pub struct Target {
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Refusal {
     #[error(
-        "the trace would outlast the server's WriteTimeout; ask for fewer --seconds, or serve pprof from a server with none"
+        "the trace would outlast the server's WriteTimeout; ask for fewer \
+         --seconds, or serve pprof from a server with none"
     )]
     WriteTimeout,
     #[error("{0}")]
@@ -167,10 +168,12 @@ impl Target {
         let advice = match status.as_u16() {
             400 if text.contains("WriteTimeout") => return Err(Refusal::WriteTimeout),
             500 if text.contains("already") => {
-                "a trace is already running there, and Go allows one at a time; wait for it to end, or stop whatever takes it"
+                "a trace is already running there, and Go allows one at a time; \
+                 wait for it to end, or stop whatever takes it"
             }
             404 => {
-                "there is no trace handler there; import _ \"net/http/pprof\" in the program, and give the port that serves it, or the handler's full URL"
+                "there is no trace handler there; import _ \"net/http/pprof\" in the \
+                 program, and give the port that serves it, or the handler's full URL"
             }
             401 | 403 => "give a credential with --header 'Authorization: …'",
             300..400 => "redirects are not followed; give the handler's full URL",
@@ -183,7 +186,9 @@ impl Target {
 fn unreached(error: ureq::Error) -> Refusal {
     Refusal::Other(match error {
         ureq::Error::Io(error) if error.kind() == ErrorKind::ConnectionRefused => {
-            "the connection was refused; check that the program runs, and serves net/http/pprof on that port".into()
+            "the connection was refused; check that the program \
+             runs, and serves net/http/pprof on that port"
+                .into()
         }
         ureq::Error::Io(error) if error.kind() == ErrorKind::Other => error.to_string(),
         ureq::Error::BadUri(_) | ureq::Error::Http(_) => "the URL or a header is not valid".into(),

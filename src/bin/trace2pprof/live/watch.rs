@@ -14,6 +14,7 @@ use super::incidents::{Incidents, Scene};
 use super::recording::Recording;
 use super::target::{DEFAULT_SECONDS, FOR_EVER, Refusal, Target};
 use crate::Outcome;
+use crate::args::Args;
 use crate::messages::Messages;
 use crate::signals::{self, Defer};
 
@@ -33,6 +34,13 @@ pub struct Watch {
     pub folder: Option<PathBuf>,
     pub most_bytes: u64,
     pub seconds: Option<f64>,
+}
+
+impl Watch {
+    pub fn new(args: &Args) -> Self {
+        let (folder, most_bytes) = (args.out_dir.clone(), u64::from(args.keep_mb) * 1_000_000);
+        Self { slower_than: args.slower_than, folder, most_bytes, seconds: args.seconds }
+    }
 }
 
 struct Watcher<'w> {
@@ -89,7 +97,7 @@ pub fn watch(
 impl Watcher<'_> {
     /// Watches until the target is lost, which is the inner error.
     fn connect(&mut self) -> Outcome<Result<(), Refusal>> {
-        let probe = self.record(PROBE).and_then(|probe| {
+        let can_stream = self.record(PROBE).and_then(|probe| {
             let input = Input::reader(probe.play()).named("its answer");
             match Options::new().for_each_excerpt(input, |_| ControlFlow::Break(())) {
                 Ok(_) => Ok(true),
@@ -97,13 +105,13 @@ impl Watcher<'_> {
                 Err(error) => Err(Refusal::Other(error.to_string())),
             }
         });
-        let streams = match probe {
-            Ok(streams) => streams,
-            Err(refusal) => return Ok(Err(refusal)),
-        };
-        match if streams { self.stream()? } else { Err(Refusal::WriteTimeout) } {
-            Err(Refusal::WriteTimeout) => self.take_turns(),
-            outcome => Ok(outcome),
+        match can_stream {
+            Ok(true) => match self.stream()? {
+                Err(Refusal::WriteTimeout) => self.take_turns(),
+                outcome => Ok(outcome),
+            },
+            Ok(false) => self.take_turns(),
+            Err(refusal) => Ok(Err(refusal)),
         }
     }
 
@@ -199,7 +207,7 @@ impl Watcher<'_> {
             );
             let mut bytes = Vec::new();
             recording.play().read_to_end(&mut bytes)?;
-            let scene = Scene { parts: vec![&bytes], started: recording.started };
+            let scene = Scene { bytes, started: recording.started };
             self.incidents.examine(&scene, recording.started, true, self.messages)?;
             self.incidents.save(|| scene, self.messages)?;
             match following {
@@ -227,12 +235,12 @@ impl Watcher<'_> {
 }
 
 impl Recent {
-    fn scene(&self) -> Scene<'_> {
+    fn scene(&self) -> Scene {
         let first = self.excerpts.front();
         let parts =
             first.map(Excerpt::header).into_iter().chain(self.excerpts.iter().map(Excerpt::bytes));
         Scene {
-            parts: parts.collect(),
+            bytes: parts.collect::<Vec<_>>().concat(),
             started: self.started + first.map_or(Duration::ZERO, |first| first.span().start),
         }
     }

@@ -1,66 +1,16 @@
-//! Follows each goroutine into and out of requests.
+//! Reads one timeline's signs in order, and begins, names and ends requests by them.
 
-use std::collections::BTreeSet;
+use super::{Finder, Handle, Member, Open};
 
 use foldhash::HashMap;
 
-use super::found::{Found, Request, RequestId};
-use super::names::{Namer, Naming};
-use super::signs::{Sign, Signed, Signs};
 use crate::limits;
-use crate::options::{Label, Options};
-use crate::scope::Values;
-use crate::servers::{self, Serving};
-use crate::symbols::{Memo, NameId, StackId, Symbols};
+use crate::requests::found::{Found, Request};
+use crate::requests::names::Naming;
+use crate::requests::signs::{Sign, Signed, Signs};
+use crate::servers::Serving;
+use crate::symbols::{NameId, StackId};
 use crate::waits::{Interval, Kind, Link, Span, Target, Timeline};
-
-/// An open request's index, and its ID, which tells whether that index is still its own.
-type Handle = (u32, RequestId);
-
-#[derive(Clone)]
-struct Open {
-    request: Request,
-    /// How deep the handler lay that gave it its name.
-    depth: usize,
-}
-
-/// Where one goroutine stands.
-#[derive(Clone, Copy, Default)]
-struct Member {
-    request: Handle,
-    /// It is a server's goroutine, and the request is the one that it serves.
-    serves: bool,
-    is_finishing: bool,
-    /// When its next request will be taken to have begun, if the trace shows that.
-    ready_at: Option<u64>,
-}
-
-/// The requests that are open after the timelines so far.
-#[derive(Clone)]
-pub struct Finder<'a> {
-    symbols: &'a Symbols,
-    options: &'a Options,
-    namer: Namer,
-    values: Values,
-    /// By entry function.
-    styles: Memo<Serving>,
-    open: Vec<Option<Open>>,
-    free: Vec<u32>,
-    last_id: RequestId,
-    /// By goroutine, and by task.
-    members: HashMap<u64, Member>,
-    tasks: HashMap<u64, Handle>,
-    /// The last timeline's ends of tasks that had not begun. Clock skew can put a beginning later.
-    early_ends: HashMap<u64, u64>,
-    /// The main goroutine's life, until there is a real request.
-    main: Option<Handle>,
-    any_real: bool,
-    now: u64,
-    /// The earliest start of a request that the last timeline's servers may have begun unseen.
-    unseen: u64,
-    /// A line for each limit that was passed.
-    pub warnings: BTreeSet<String>,
-}
 
 /// The reading of one timeline.
 struct Scan<'s, 'a> {
@@ -78,122 +28,46 @@ struct Scan<'s, 'a> {
     handles: Vec<Handle>,
 }
 
-impl<'a> Finder<'a> {
-    pub fn new(symbols: &'a Symbols, options: &'a Options) -> Self {
-        let (namer, values, styles, open, free, members, tasks, early_ends, warnings) =
-            Default::default();
-        let (last_id, main, any_real, now, unseen) = Default::default();
-        Self {
-            symbols,
-            options,
-            namer,
-            values,
-            styles,
-            open,
-            free,
-            last_id,
-            members,
-            tasks,
-            early_ends,
-            main,
-            any_real,
-            now,
-            unseen,
-            warnings,
-        }
+/// `names` are those of the timeline's tasks.
+pub fn read(
+    finder: &mut Finder<'_>,
+    timeline: &Timeline,
+    mut signs: Signs,
+    names: Vec<NameId>,
+) -> Found {
+    let (early_ends, found, handles) = Default::default();
+    let members = vec![Member::default(); timeline.lives.len()];
+    let mut scan =
+        Scan { finder, timeline, members, early_ends, joined: signs.count, names, found, handles };
+    // What the join added are goroutines of which no more will be heard.
+    let abandoned = (signs.count..timeline.intervals.len())
+        .filter(|&index| timeline.intervals[index].span.is_open());
+    for index in abandoned {
+        signs.intervals.push(index as u32);
+        signs.lasts.push((timeline.intervals[index].life, Link::interval(index as u32)));
     }
-
-    pub fn has_requests(&self) -> bool {
-        self.any_real
+    for &(life, last) in &signs.lasts {
+        scan.bring(life, last != Link::NOBODY);
     }
-
-    /// No request that has yet to end began before this.
-    pub fn earliest(&self) -> u64 {
-        let open = self.open.iter().flatten().filter(|open| open.request.name.is_some());
-        open.map(|open| open.request.start).fold(self.unseen, u64::min)
-    }
-
-    /// Reads the next timeline, which has been joined and reaches to `end`.
-    pub fn push(&mut self, timeline: &Timeline, mut signs: Signs, end: u64) -> Found {
-        (self.now, self.unseen) = (self.now.max(end), end);
-        self.namer.learn(self.symbols, &signs.stacks);
-        let name = |name: &mut _| {
-            self.values.limit(Label::Request, name, &mut self.warnings);
-            self.symbols.name_id(name)
-        };
-        let names = signs.names.iter_mut().map(name).collect();
-        let (early_ends, found, handles) = Default::default();
-        let members = vec![Member::default(); timeline.lives.len()];
-        let mut scan = Scan {
-            finder: self,
-            timeline,
-            members,
-            early_ends,
-            joined: signs.count,
-            names,
-            found,
-            handles,
-        };
-        // What the join added are goroutines of which no more will be heard.
-        let abandoned = (signs.count..timeline.intervals.len())
-            .filter(|&index| timeline.intervals[index].span.is_open());
-        for index in abandoned {
-            signs.intervals.push(index as u32);
-            signs.lasts.push((timeline.intervals[index].life, Link::interval(index as u32)));
-        }
-        for &(life, last) in &signs.lasts {
-            scan.bring(life, last != Link::NOBODY);
-        }
-        let mut later = &signs.signs[..];
-        for indexes in signs.intervals.chunks(64) {
-            // Another core wrote these. Taken together, the cache misses overlap.
-            std::hint::black_box(
-                indexes.iter().fold(0, |all, &index| all ^ timeline.intervals[index as usize].end),
-            );
-            for &index in indexes {
-                while let [sign, rest @ ..] = later
-                    && sign.after <= index
-                {
-                    later = rest;
-                    scan.sign(sign);
-                }
-                scan.interval(&timeline.intervals[index as usize]);
+    let mut later = &signs.signs[..];
+    for indexes in signs.intervals.chunks(64) {
+        // Another core wrote these. Taken together, the cache misses overlap.
+        std::hint::black_box(
+            indexes.iter().fold(0, |all, &index| all ^ timeline.intervals[index as usize].end),
+        );
+        for &index in indexes {
+            while let [sign, rest @ ..] = later
+                && sign.after <= index
+            {
+                later = rest;
+                scan.sign(sign);
             }
+            scan.interval(&timeline.intervals[index as usize]);
         }
-        later.iter().for_each(|sign| scan.sign(sign));
-        signs.lasts.into_iter().for_each(|(life, last)| scan.leave(life, last));
-        scan.finish()
     }
-
-    /// Ends the tasks that are still open, at a gap or the trace's end, after every goroutine.
-    pub fn break_off(&mut self) -> Found {
-        let open: Vec<_> = self.open.drain(..).flatten().collect();
-        (self.free, self.members, self.tasks, self.main) = Default::default();
-        let requests = open.into_iter().map(|open| self.conclude(open.request, self.now, true));
-        Found { requests: requests.collect(), entries: Vec::new() }
-    }
-
-    fn get(&mut self, (index, id): Handle) -> Option<&mut Open> {
-        self.open.get_mut(index as usize)?.as_mut().filter(|open| open.request.id == id)
-    }
-
-    fn conclude(&mut self, request: Request, end: u64, is_cut: bool) -> Request {
-        let span = match (request.span == Span::BeforeTrace, is_cut) {
-            _ if request.is_main => Span::Inside,
-            (false, false) => Span::Inside,
-            (true, false) => Span::BeforeTrace,
-            (false, true) => Span::OpenAtEnd,
-            (true, true) => Span::WholeTrace,
-        };
-        let name = request.name.filter(|_| !(request.is_main && self.any_real));
-        self.any_real |= name.is_some() && !request.is_main;
-        Request { name, end: end.max(request.start), span, has_ended: true, ..request }
-    }
-
-    fn style(&mut self, timeline: &Timeline, life: u32) -> Serving {
-        let (symbols, entry) = (self.symbols, timeline.lives[life as usize].entry);
-        self.styles.get(entry.0, || servers::serving(&[], Some(&symbols.name(entry))))
-    }
+    later.iter().for_each(|sign| scan.sign(sign));
+    signs.lasts.into_iter().for_each(|(life, last)| scan.leave(life, last));
+    scan.finish()
 }
 
 impl Scan<'_, '_> {

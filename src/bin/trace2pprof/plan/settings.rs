@@ -1,0 +1,77 @@
+//! The arguments as the library's types, options and output.
+
+use std::io::stdout;
+use std::time::Duration;
+
+use trace2pprof::{Filter, Format, Label, Options, Output, ProfileType, Sort};
+
+use crate::args::{Args, LabelArg, SortArg, TypeArg};
+
+pub fn types(args: &[TypeArg]) -> Vec<ProfileType> {
+    let types = args.iter().flat_map(|arg| match arg {
+        TypeArg::Sync => &[ProfileType::Sync][..],
+        TypeArg::Net => &[ProfileType::Net],
+        TypeArg::Syscall => &[ProfileType::Syscall],
+        TypeArg::Sched => &[ProfileType::Sched],
+        TypeArg::Wall => &[ProfileType::Wall],
+        TypeArg::Latency => &[ProfileType::Latency],
+        TypeArg::Gc => &[ProfileType::Gc],
+        TypeArg::Cpu => &[ProfileType::Cpu],
+        TypeArg::All => &ProfileType::GO,
+    });
+    types.copied().collect::<indexmap::IndexSet<_>>().into_iter().collect()
+}
+
+pub fn options(args: &Args) -> Options {
+    let labels = args.labels.iter().map(|label| match label {
+        LabelArg::Reason => Label::Reason,
+        LabelArg::Goroutine => Label::Goroutine,
+        LabelArg::Task => Label::Task,
+        LabelArg::Region => Label::Region,
+        LabelArg::Request => Label::Request,
+    });
+    let mut options = Options::new()
+        .labels(labels)
+        .all_waits(args.all_waits)
+        .blame(args.blame)
+        .hide_idle(args.hide_idle)
+        .strict(args.strict)
+        .from(args.from.unwrap_or_default())
+        .to(args.to.unwrap_or(Duration::MAX))
+        .min_wait(args.min_wait.unwrap_or_default());
+    if let Some(latency) = args.slower_than {
+        options = options.slower_than(latency);
+    }
+    let filters = [
+        (Filter::Request, &args.request),
+        (Filter::Goroutine, &args.goroutine),
+        (Filter::Task, &args.task),
+        (Filter::Region, &args.region),
+        (Filter::Reason, &args.reason),
+        (Filter::Focus, &args.focus),
+        (Filter::Ignore, &args.ignore),
+    ];
+    for (filter, regex) in filters {
+        if let Some(regex) = regex.clone() {
+            options = options.filter(filter, move |name| regex.is_match(name));
+        }
+    }
+    options
+}
+
+pub fn output(args: &Args, format: Format, on_terminal: bool) -> Output {
+    let output = Output::new(format).sort(match args.sort.unwrap_or(SortArg::Total) {
+        SortArg::Total => Sort::Total,
+        SortArg::Count => Sort::Count,
+        SortArg::Max => Sort::Max,
+        SortArg::P99 => Sort::P99,
+    });
+    // This also has a Windows console take colour codes.
+    let has_color =
+        anstream::AutoStream::auto(stdout()).current_choice() == anstream::ColorChoice::AlwaysAnsi;
+    let output = args.top.into_iter().fold(output, Output::top).color(on_terminal && has_color);
+    match console::Term::stdout().size_checked() {
+        Some((_, columns)) if on_terminal => output.width(columns.into()),
+        _ => output,
+    }
+}

@@ -1,0 +1,198 @@
+//! What to measure, and how.
+
+mod choices;
+mod clip;
+mod needs;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use choices::{Filter, Label, ProfileType};
+pub(crate) use clip::Clip;
+
+pub(crate) type Matcher = Arc<dyn Fn(&str) -> bool + Send + Sync>;
+
+/// How to convert. The defaults give what `go tool trace -pprof=sync` gives.
+///
+/// ```
+/// use std::time::Duration;
+/// use trace2pprof::{Filter, Input, Label, Options};
+///
+/// let profile = Options::new()
+///     .labels([Label::Region])
+///     .filter(Filter::Task, |name| name == "/checkout")
+///     .min_wait(Duration::from_millis(10))
+///     .convert(Input::path("corpora/planted/tasks.trace"))?;
+/// assert!(profile.records().iter().any(|r| r.label("region") == Some("db/checkout")));
+/// # Ok::<(), trace2pprof::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Options {
+    pub(crate) types: Vec<ProfileType>,
+    pub(crate) labels: Vec<Label>,
+    pub(crate) filters: Vec<(Filter, Matcher)>,
+    pub(crate) clip: Clip,
+    pub(crate) all_waits: bool,
+    pub(crate) blame: bool,
+    pub(crate) hide_idle: bool,
+    pub(crate) slower_than: Option<u64>,
+    pub(crate) statistics: bool,
+    pub(crate) strict: bool,
+    /// Waits go to the caller one by one.
+    pub(crate) streams: bool,
+    /// The result is a diagnosis, and no profile.
+    pub(crate) diagnoses: bool,
+    pub(crate) charts: bool,
+    /// Each interval of this many nanoseconds has profiles of its own.
+    pub(crate) every: Option<u64>,
+    pub(crate) progress: Option<Arc<dyn Fn(u64) + Send + Sync>>,
+}
+
+impl Options {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self {
+            types: vec![ProfileType::Sync],
+            labels: Vec::new(),
+            filters: Vec::new(),
+            clip: Clip::NONE,
+            all_waits: false,
+            blame: false,
+            hide_idle: false,
+            slower_than: None,
+            statistics: false,
+            strict: false,
+            streams: false,
+            diagnoses: false,
+            charts: false,
+            every: None,
+            progress: None,
+        }
+    }
+
+    /// Sets the profiles to make, all in one pass. Repeats are dropped, and none means `Sync`.
+    pub fn types(mut self, types: impl IntoIterator<Item = ProfileType>) -> Self {
+        self.types = types.into_iter().collect::<indexmap::IndexSet<_>>().into_iter().collect();
+        if self.types.is_empty() {
+            self.types.push(ProfileType::Sync);
+        }
+        self
+    }
+
+    /// Sets the labels to write.
+    pub fn labels(mut self, labels: impl IntoIterator<Item = Label>) -> Self {
+        self.labels = labels.into_iter().collect();
+        self
+    }
+
+    /// Sets a filter, in place of an earlier one of its kind. `matches` is called from any thread.
+    pub fn filter(
+        mut self,
+        filter: Filter,
+        matches: impl Fn(&str) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.filters.retain(|(other, _)| *other != filter);
+        self.filters.push((filter, Arc::new(matches)));
+        self
+    }
+
+    /// Clips waits to what comes this long after the trace's start, or later.
+    pub fn from(mut self, from: Duration) -> Self {
+        self.clip.from = nanos(from);
+        self
+    }
+
+    /// Clips waits to what comes less than this long after the trace's start.
+    pub fn to(mut self, to: Duration) -> Self {
+        self.clip.to = nanos(to);
+        self
+    }
+
+    /// Drops waits that are shorter than this, before any clipping to a window.
+    pub fn min_wait(mut self, shortest: Duration) -> Self {
+        self.clip.shortest = nanos(shortest);
+        self
+    }
+
+    /// Adds the waits that Go's tool leaves out, each with a `span` label: those open when the
+    /// trace ends, those begun before it, and those before a goroutine's first run.
+    pub fn all_waits(mut self, on: bool) -> Self {
+        self.all_waits = on;
+        self
+    }
+
+    /// Charges each wait to the code that caused it, in place of the code that waited.
+    pub fn blame(mut self, on: bool) -> Self {
+        self.blame = on;
+        self
+    }
+
+    /// Drops waits for work: in worker loops, tickers, accept loops and keep-alive reads.
+    pub fn hide_idle(mut self, on: bool) -> Self {
+        self.hide_idle = on;
+        self
+    }
+
+    /// Keeps only what lies in requests that took at least this long.
+    pub fn slower_than(mut self, latency: Duration) -> Self {
+        self.slower_than = Some(nanos(latency));
+        self
+    }
+
+    /// Keeps percentiles, the longest wait and, under blame, the victims. The text and JSON
+    /// formats show them.
+    pub fn statistics(mut self, on: bool) -> Self {
+        self.statistics = on;
+        self
+    }
+
+    /// Keeps, with a diagnosis, its profiles over time and its slowest requests. The HTML format
+    /// shows them, and without this has only findings and tables.
+    pub fn charts(mut self, on: bool) -> Self {
+        self.charts = on;
+        self
+    }
+
+    /// Makes any damage an error, where otherwise every whole generation is kept.
+    pub fn strict(mut self, on: bool) -> Self {
+        self.strict = on;
+        self
+    }
+
+    /// Calls `advance`, from any thread, with each further count of input bytes read.
+    pub fn progress(mut self, advance: impl Fn(u64) + Send + Sync + 'static) -> Self {
+        self.progress = Some(Arc::new(advance));
+        self
+    }
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let filters: Vec<_> = self.filters.iter().map(|(filter, _)| filter).collect();
+        f.debug_struct("Options")
+            .field("types", &self.types)
+            .field("labels", &self.labels)
+            .field("filters", &filters)
+            .field("clip", &self.clip)
+            .field("all_waits", &self.all_waits)
+            .field("blame", &self.blame)
+            .field("hide_idle", &self.hide_idle)
+            .field("slower_than", &self.slower_than)
+            .field("statistics", &self.statistics)
+            .field("charts", &self.charts)
+            .field("strict", &self.strict)
+            .finish_non_exhaustive()
+    }
+}
+
+pub(crate) fn nanos(duration: Duration) -> u64 {
+    duration.as_nanos().try_into().unwrap_or(u64::MAX)
+}

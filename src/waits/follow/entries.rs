@@ -1,0 +1,56 @@
+//! Learns each goroutine's entry function, which says whether it is the program's or the runtime's.
+
+use super::Follower;
+
+use crate::go_names::Role;
+use crate::replay::Slot;
+use crate::symbols::{Facts, NameId};
+use crate::waits::track::{HOST, PROVISIONAL, SYSTEM, Shortcut, Track, UNNAMED};
+
+impl<'a, S: Shortcut> Follower<'a, S> {
+    #[inline(always)]
+    pub(super) fn facts(&self, stack: u32) -> &'a Facts {
+        self.linker.symbols.facts(self.linker.stack(stack))
+    }
+
+    /// The entry function and role of a goroutine that is to begin at this stack.
+    #[inline(always)]
+    pub(super) fn entry(&mut self, id: u64, start: u32) -> (NameId, Role) {
+        let linker = self.linker;
+        let (entry, role) = self.entries.get(start, move || {
+            let facts = linker.symbols.facts(linker.stack(start));
+            (facts.entry, facts.role)
+        });
+        (entry, role.for_goroutine(id))
+    }
+
+    /// Learns a found goroutine's entry function from a stack of its own.
+    pub(super) fn identify(&mut self, track: &mut Track, slot: Slot, stack: u32) {
+        if track.flags & UNNAMED != 0
+            && let Some(role) = self.name(slot, stack)
+        {
+            track.flags &= !UNNAMED;
+            track.flags |= match role {
+                Role::Program => 0,
+                Role::System => HOST | SYSTEM,
+                Role::Callback => PROVISIONAL,
+            };
+        }
+    }
+
+    /// The goroutine's role, if its entry function is known with the help of this stack.
+    #[inline(never)]
+    pub(super) fn name(&mut self, slot: Slot, stack: u32) -> Option<Role> {
+        let facts = self.facts(stack);
+        let life = self.life(slot);
+        if life.entry == NameId::NONE {
+            life.entry = facts.entry;
+            if life.role != Role::Callback {
+                life.role = facts.role.for_goroutine(life.id);
+            }
+        }
+        let role = (life.entry != NameId::NONE).then_some(life.role);
+        self.seats[slot as usize].is_named = role.is_some();
+        role
+    }
+}
