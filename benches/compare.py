@@ -3,15 +3,16 @@
 
     benches/compare.py --go GO_1.26/bin/go --old-go GO_1.21/bin/go --work /tmp/traces
 
-Traces are recorded into the work folder once, and used again by later runs. Needs Linux.
+Traces are recorded into the work folder once, and used again by later runs. Needs Linux and valgrind.
 """
 
 import argparse
 import os
+import re
 import shutil
 import subprocess
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -20,11 +21,7 @@ SHAPES = ["locks", "http", "churn", "threads", "stacks"]
 DIAGNOSE = ["--diagnose", "--format", "text"]
 # A shape, its megabytes and scale, what that makes of it, and the options.
 SCALES: list[tuple[str, int, int, str, list[str]]] = [
-    ("churn", 400, 1, "", []),
     ("churn", 4000, 1, "", []),
-    ("http", 400, 1, ", `-t latency`", ["-t", "latency"]),
-    ("http", 400, 1, ", `--diagnose`", DIAGNOSE),
-    ("churn", 4000, 1, ", `--diagnose`", DIAGNOSE),
     ("threads", 400, 10, " with 3,000 in syscalls", []),
     ("turns", 400, 100, " of 100,000 goroutines", []),
     ("turns", 400, 1000, " of a million goroutines", []),
@@ -67,9 +64,10 @@ def run(command: list[str], piped: Path | None = None) -> Run:
 
 
 def best(commands: dict[str, list[str]], rounds: int) -> dict[str, Run]:
-    """Each command's fastest run. They take turns, so that a slow spell hits them all."""
+    """Each command's least time and greatest peak. They take turns, so that a slow spell hits them all."""
     runs = [{name: run(command) for name, command in commands.items()} for _ in range(rounds)]
-    return {name: min(each[name] for each in runs) for name in commands}
+    peaks = {name: max(each[name].peak_mib for each in runs) for name in commands}
+    return {name: replace(min(each[name] for each in runs), peak_mib=peaks[name]) for name in commands}
 
 
 def row(*cells: str) -> None:
@@ -80,6 +78,10 @@ def table(*heads: str) -> None:
     print()
     row(*heads)
     row(*["---"] * len(heads))
+
+
+def title(shape: str) -> str:
+    return "`http`, Go 1.21" if shape == "old" else f"`{shape}`"
 
 
 class Bench:
@@ -99,19 +101,25 @@ class Bench:
             part.rename(path)
         return path
 
+    def shapes(self, megabytes: int) -> list[tuple[str, int]]:
+        """Each with its size."""
+        return [(shape, megabytes) for shape in SHAPES] + [("old", min(megabytes, 200))] * bool(self.old_go)
+
     def ours(self, trace: Path | str, *options: str) -> list[str]:
         return [OURS, "-q", str(trace), "-o", str(self.work / "out.pb.gz"), *options]
 
     def against_md5(self) -> None:
-        table("Trace", "MB", "Time", "Of `md5sum`", "Second core", "Serial", "Peak MiB", "Piped MiB", *OPTIONS)
-        for shape, megabytes in [(shape, 400) for shape in SHAPES] + [("old", 200)] * bool(self.old_go):
+        """Three tables: the plain conversion, each option's time over that, and its memory."""
+        table("Trace", "MB", "Time", "Of `md5sum`", "Second core", "Serial", "Peak MiB", "Piped MiB")
+        others: dict[str, dict[str, Run]] = {}
+        for shape, megabytes in self.shapes(400):
             trace = self.trace(shape, megabytes)
             commands = {"md5": ["md5sum", str(trace)], "plain": self.ours(trace), "one": self.ours(trace, "-j1")}
             commands |= {name: self.ours(trace, *options) for name, options in OPTIONS.items()}
-            runs = best(commands, self.rounds)
+            runs = others[title(shape)] = best(commands, self.rounds)
             plain = runs["plain"]
             row(
-                "`http`, Go 1.21" if shape == "old" else f"`{shape}`",
+                title(shape),
                 f"{trace.stat().st_size / 1e6:.0f}",
                 f"{plain.wall:.2f} s",
                 f"{plain.wall / runs['md5'].wall:.2f}",
@@ -119,8 +127,28 @@ class Bench:
                 f"{(CORES * plain.wall - plain.cpu) / (CORES - 1 or 1) / plain.cpu:.1%}",
                 f"{plain.peak_mib:.0f}",
                 f"{run(self.ours('-'), piped=trace).peak_mib:.0f}",
-                *(f"{runs[name].wall / plain.wall:.1f}×" for name in OPTIONS),
             )
+        table("Over plain", *OPTIONS)
+        for name, runs in others.items():
+            row(name, *(f"{runs[option].wall / runs['plain'].wall:.1f}×" for option in OPTIONS))
+        table("Peak MiB", *OPTIONS)
+        for name, runs in others.items():
+            row(name, *(f"{runs[option].peak_mib:.0f}" for option in OPTIONS))
+        long = self.trace("churn", 4000)
+        row("`churn`, 4 GB", *(f"{run(self.ours(long, *options)).peak_mib:.0f}" for options in OPTIONS.values()))
+
+    def instructions(self) -> None:
+        """Counts that do not move with the host's load, as times do."""
+        table("Instructions a byte", "Plain", *OPTIONS)
+        counter = ["valgrind", "--tool=callgrind", f"--callgrind-out-file={self.work / 'callgrind.out'}"]
+
+        def count(trace: Path, options: list[str]) -> str:
+            log = subprocess.run([*counter, *self.ours(trace, "-j1", *options)], capture_output=True, check=True)
+            return f"{int(re.findall(rb'Collected : ([0-9]+)', log.stderr)[0]) / trace.stat().st_size:.1f}"
+
+        for shape, megabytes in self.shapes(20):
+            trace = self.trace(shape, megabytes)
+            row(title(shape), *(count(trace, options) for options in [[], *OPTIONS.values()]))
 
     def against_go(self, megabytes: int) -> None:
         table("Trace", "MB", "Go's time", "Go's peak MiB", "Our time", "Our peak MiB", "Speed")
@@ -128,7 +156,7 @@ class Bench:
         run([*tool, str(ROOT / "corpora/planted/sleep.trace")])  # Its first use builds it.
         for shape in SHAPES:
             trace = self.trace(shape, megabytes)
-            go, ours = run([*tool, str(trace)]), best({"": self.ours(trace)}, 3 * self.rounds)[""]
+            go, ours = run([*tool, str(trace)]), best({"": self.ours(trace)}, 2 * self.rounds)[""]
             size, speed = f"{trace.stat().st_size / 1e6:.0f}", f"{go.wall / ours.wall:.0f}×"
             figures = [f"{go.wall:.1f} s", f"{go.peak_mib:.0f}", f"{ours.wall:.3f} s", f"{ours.peak_mib:.0f}"]
             row(f"`{shape}`", size, *figures, speed)
@@ -157,12 +185,13 @@ def main() -> None:
     parser.add_argument("--go", required=True, help="Go 1.26")
     parser.add_argument("--old-go", help="Go 1.21, for the old format's row")
     parser.add_argument("--work", required=True, type=Path, help="a folder with 10 GB free")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
     bench = Bench(args.go, args.old_go, args.work.resolve(), args.rounds)
     bench.against_md5()
+    bench.instructions()
     bench.against_go(50)
     bench.scale()
 

@@ -36,6 +36,11 @@ impl Role {
     }
 }
 
+/// Whether a request's name is a function's. A task's is often a route, as in `GET /v1/a.json`.
+pub fn is_function(name: &str) -> bool {
+    name.contains('.') && !name.starts_with('/') && !name.contains(" /")
+}
+
 /// The entry function that a stack of these functions, leaf first, shows. One that is empty or
 /// cut shows none.
 pub fn entry<'f>(functions: &[&'f str]) -> Option<&'f str> {

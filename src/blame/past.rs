@@ -142,13 +142,7 @@ impl Past {
     pub fn settle(&self) {
         let is_due =
             |block: &&Arc<Block>| block.sources.lock().is_ok_and(|sources| !sources.0.is_empty());
-        // Where thinning has begun, the newest will need it too, and is now at hand in the cache.
-        let newest = self.successors.last().filter(|_| self.thinned > 0);
-        self.blocks[..self.thinned]
-            .iter()
-            .chain(newest)
-            .filter(is_due)
-            .for_each(|block| _ = block.timeline());
+        self.blocks[..self.thinned].iter().filter(is_due).for_each(|block| _ = block.timeline());
     }
 
     /// The parts of all CPUs' time between two times that went to the collector, and to pauses.

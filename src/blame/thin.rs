@@ -3,8 +3,6 @@
 //! Every time is rounded up to a grid, and the intervals that then have no length are dropped.
 //! What is left tells exactly what each goroutine did at the grid's points.
 
-use std::hint::select_unpredictable;
-
 use foldhash::HashMap;
 
 use crate::waits::{Interval, Life, Link, Target, Timeline};
@@ -72,49 +70,31 @@ struct Copier<'c> {
 
 impl Copier<'_> {
     fn copy_intervals(&mut self) {
-        let (source, first) = (self.source, self.thinned.intervals.len() as u32);
-        let (kept, links) = self.choose();
-        for &index in &kept {
-            let interval = &source.intervals[index as usize];
-            let waker = match interval.waker.target() {
-                Target::Interval(waker) => match links[waker] {
-                    count @ 1.. if waker < index as usize => Link::interval(first + count - 1),
-                    _ => self.life(source.intervals[waker].life as usize).1,
-                },
-                Target::Start(life) => self.life(life).1,
-                Target::Nobody => Link::NOBODY,
-            };
-            let (life, _) = self.life(interval.life as usize);
-            let (end, previous) =
-                (interval.end | self.mask, self.thinned.lives[life as usize].last);
-            self.thinned.lives[life as usize].last =
-                self.thinned.add(Interval { end, life, previous, waker, ..*interval });
+        let source = self.source;
+        // By life: the end of its last interval that was kept, and the link to that.
+        let mut cursors: Vec<_> =
+            source.lives.iter().map(|life| (self.since(life), Link::NOBODY)).collect();
+        // For each interval, that link as it stood then.
+        let mut links: Vec<Link> = Vec::with_capacity(source.intervals.len());
+        for interval in &source.intervals {
+            let (cursor, end) = (&mut cursors[interval.life as usize], interval.end | self.mask);
+            if end > cursor.0 {
+                let waker = match interval.waker.target() {
+                    Target::Interval(index) => match links.get(index) {
+                        Some(&link) if link != Link::NOBODY => link,
+                        _ => self.life(source.intervals[index].life as usize).1,
+                    },
+                    Target::Start(life) => self.life(life).1,
+                    Target::Nobody => Link::NOBODY,
+                };
+                let (life, _) = self.life(interval.life as usize);
+                let previous = self.thinned.lives[life as usize].last;
+                *cursor =
+                    (end, self.thinned.add(Interval { end, life, previous, waker, ..*interval }));
+                self.thinned.lives[life as usize].last = cursor.1;
+            }
+            links.push(cursor.1);
         }
-    }
-
-    /// The indexes of the intervals to keep. And for every interval, how many there were once its
-    /// life's last was kept, or zero. Which are kept is too random to branch on.
-    #[inline(never)]
-    fn choose(&self) -> (Vec<u32>, Vec<u32>) {
-        const CHUNK: usize = 256;
-        let Timeline { lives, intervals, .. } = self.source;
-        // By life: the end of its last interval that was kept, and the count then.
-        let mut cursors: Vec<_> = lives.iter().map(|life| (self.since(life), 0)).collect();
-        let (mut kept, mut links, mask) =
-            (Vec::new(), Vec::with_capacity(intervals.len()), self.mask);
-        for (first, chunk) in (0..).step_by(CHUNK).zip(intervals.chunks(CHUNK)) {
-            let (mut indexes, before) = ([0; CHUNK], kept.len() as u32);
-            let mut count = before;
-            links.extend(chunk.iter().enumerate().map(|(offset, interval)| {
-                let (cursor, end) = (&mut cursors[interval.life as usize], interval.end | mask);
-                indexes[(count - before) as usize % CHUNK] = first + offset as u32;
-                count += u32::from(end > cursor.0);
-                *cursor = select_unpredictable(end > cursor.0, (end, count), *cursor);
-                cursor.1
-            }));
-            kept.extend(&indexes[..(count - before) as usize]);
-        }
-        (kept, links)
     }
 
     /// Rounding where a life joins on to an earlier timeline's would leave a gap.

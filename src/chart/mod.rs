@@ -37,8 +37,8 @@ struct Heat(Vec<Bins>);
 
 impl Heat {
     #[inline(always)]
-    fn add(&mut self, grid: Grid, start: u64, end: u64) {
-        let band = usize::from(band(end - start));
+    fn add(&mut self, grid: Grid, start: u64, nanos: u64) {
+        let band = usize::from(band(nanos));
         if self.0.len() <= band {
             self.0.resize(band + 1, Bins::new(grid));
         }

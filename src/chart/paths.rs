@@ -80,7 +80,7 @@ pub fn sketch(part: &Part, setup: &Setup<'_>, grid: Grid, sketch: &mut Sketch) {
         let Some(Named { causes, heat, slowest }) = names.entry(name).or_insert_with(new) else {
             continue;
         };
-        heat.add(grid, start, end);
+        heat.add(grid, start, request.nanos());
         let place = slowest.partition_point(|(_, (from, to))| to - from >= end - start);
         if place < SLOWEST.0 && start < end {
             slowest.truncate(SLOWEST.0 - 1);
@@ -152,8 +152,10 @@ pub fn sketch(part: &Part, setup: &Setup<'_>, grid: Grid, sketch: &mut Sketch) {
             let hue = hue(symbols, cause, hold.gate);
             Stretch { goroutine, hue, stack: cause.whole_stack(symbols), ..run }
         };
-        let (is_whole, path) =
-            (request.span.label().is_none(), runs.into_iter().rev().map(stretch).collect());
+        let (is_whole, path) = (
+            request.span.label().is_none() && span == (request.start, request.end),
+            runs.into_iter().rev().map(stretch).collect(),
+        );
         sketch.slowest.push(Slow { name, goroutine: request.goroutine, span, is_whole, path });
     }
 }

@@ -38,14 +38,8 @@ pub fn sketch(part: &Part, setup: &Setup<'_>, grid: Grid, sketch: &mut Sketch) {
     let (tables, (outlines, heat, samples)) =
         ([(); 2].map(|()| Table::new(Bins::new(grid))), Default::default());
     let mut tallies = Tallies { symbols, grid, tables, outlines, heat, samples };
-    // Sorted so, a batch takes the same branches many times in a row.
-    let mut by_state: [Vec<Wait<'_>>; 4] = Default::default();
     while let Some(waits) = labeller.next_waits() {
-        waits.iter().for_each(|&wait| by_state[wait.interval.kind.state() as usize].push(wait));
-        for waits in &mut by_state {
-            tallies.add_all(waits, clip, &mut idle, &mut blamer);
-            waits.clear();
-        }
+        tallies.add_all(waits, clip, &mut idle, &mut blamer);
     }
     let (Tallies { tables, heat, samples, .. }, contexts) = (tallies, &labeller.contexts);
     let mut samples = samples.into_iter().map(|sample| {
@@ -85,7 +79,7 @@ impl<'t> Tallies<'t> {
                 && (end - start >= SHORTEST_HOT) & !is_idle & !wait.is_in_request
                 && !is_dormant(self.symbols, span, stack)
             {
-                self.heat.add(self.grid, start, end);
+                self.heat.add(self.grid, start, end - start);
             }
             if kind == Kind::Sync {
                 self.blame(wait, is_idle, (start, end), blamer);

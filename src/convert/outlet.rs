@@ -11,14 +11,16 @@ use crate::aggregate::{Collector, Intervals, Part, Setup};
 use crate::blame::Past;
 use crate::error::Failure;
 use crate::limits;
+use crate::options::ProfileType;
 use crate::profile::TraceInfo;
 use crate::requests::{Finder, Found, Loops};
 use crate::scope::Scopes;
-use crate::waits::Join;
+use crate::waits::{Join, Kinds};
 
 /// How many goroutines' open intervals go in one timeline, at a gap or the end.
 const GOROUTINES_AT_ONCE: usize = 1 << 16;
-/// A diagnosis also walks waits that are in no request, back through this much of the past.
+/// This much of the past is kept whatever is open. A diagnosis walks waits that are in no request
+/// through it, and the next generation may begin a little before this one ends.
 const RECENT_BYTES: usize = 16 << 20;
 
 /// All that one timeline leaves for the next. A copy of it can take a generation back.
@@ -202,7 +204,7 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
         start: Option<u64>,
     ) {
         self.wait_until(|this| this.queue.has_room(this.budget));
-        let (Carried { scopes, finder, loops, past, .. }, options) =
+        let (Carried { join, scopes, finder, loops, past }, options) =
             (&mut self.carried, self.setup.options);
         if options.needs_scopes() {
             scopes.push(&timeline, &mut annotations);
@@ -234,8 +236,11 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
             breaks_off,
             ..Part::default()
         };
-        if is_past && !options.blame {
-            past.forget(finder.earliest(), if options.diagnoses { RECENT_BYTES } else { 0 });
+        if is_past {
+            let request = options.has_type(ProfileType::Latency).then(|| finder.earliest());
+            let block = options.blame.then(|| join.oldest_block(Kinds::blamed(options)));
+            let spared = if options.diagnoses || options.blame { RECENT_BYTES } else { 0 };
+            past.forget(request.into_iter().chain(block).fold(end, u64::min), spared);
         }
         self.spawn(part);
     }

@@ -123,10 +123,15 @@ impl<'a> Case<'a> {
         self.evidence.crowds.get(&stack.id).map_or(1, Crowd::count)
     }
 
-    /// The time of all finished requests of a name, and their number.
+    /// The time in the window of all finished requests of a name, and their number.
     pub fn latency(&self, request: NameId) -> (u64, u64) {
         let latencies = self.evidence.latencies.get(&request);
-        latencies.map_or((0, 0), |latencies| (latencies.finished.nanos, latencies.finished.count))
+        latencies.map_or((0, 0), |latencies| (latencies.within, latencies.finished.count))
+    }
+
+    /// Where the window ends, or else the trace.
+    pub fn until(&self) -> u64 {
+        self.end.min(self.window.to)
     }
 
     pub fn ran_tests(&self) -> bool {

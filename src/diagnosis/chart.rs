@@ -29,7 +29,7 @@ pub struct Chart {
 impl Chart {
     pub(super) fn of(case: &Case<'_>, sketch: Sketch) -> Self {
         let (window, mut resolver) = (case.window, Resolver::new(case.symbols));
-        let grid = Grid::new(window.from, case.end.min(window.to));
+        let grid = Grid::new(window.from, case.until());
         let line = |(Line { view, hue, is_idle, request, stack }, bins)| {
             (Line { view, hue, is_idle, request, stack: resolver.stack(stack) }, bins)
         };

@@ -13,7 +13,8 @@ use super::machine::RUN_QUEUE;
 use super::{Diagnosis, Finding, FindingKind, RequestSummary, Severity};
 
 /// With fewer requests on a side, or fewer parts of the trace that have any, there is no verdict.
-const FEWEST: (u64, usize) = (20, 4);
+const FEWEST_REQUESTS: u64 = 20;
+const FEWEST_PARTS: usize = 4;
 /// A change is of at least this factor, these nanoseconds, and so many standard errors.
 const FACTOR: f64 = 1.3;
 const NANOS: f64 = 500_000.0;
@@ -198,9 +199,9 @@ impl RequestChange {
                         }))
             };
             verdict = match () {
-                _ if both
-                    .iter()
-                    .any(|side| side.count() < FEWEST.0 || side.means.len() < FEWEST.1) =>
+                _ if both.iter().any(|side| {
+                    side.count() < FEWEST_REQUESTS || side.means.len() < FEWEST_PARTS
+                }) =>
                 {
                     Verdict::Unknown
                 }

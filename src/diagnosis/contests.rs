@@ -6,8 +6,9 @@ use indexmap::IndexMap;
 use super::case::Case;
 use super::finding::{Finding, FindingKind};
 use super::grade::{Test, grade};
-use super::rows::{Doing, Incident, Row, Toll, group, sum, view};
+use super::rows::{Doing, Incident, Row, group, sum, view};
 use super::stack::Stack;
+use super::toll::Toll;
 use super::words::{Sentence, percent, short};
 use crate::go_names::{self, Gate};
 
@@ -111,7 +112,7 @@ fn incident<'r>(case: &Case<'_>, rows: Vec<&'r Row>) -> Incident<'r> {
         (Gate::Lock, None) => format!("a lock in {}", short(row.wait.function(row.wait.place))),
         (Gate::Pool, Some(name)) => format!("a pool held by {name}"),
         (Gate::Pool, None) => format!("the pool in {}", short(row.wait.function(row.wait.place))),
-        _ if kind == FindingKind::Syscall => format!("{} on another goroutine", syscall(&row.last)),
+        _ if kind == FindingKind::Syscall => format!("{} on another goroutine", row.last.syscall()),
         (_, name) => format!("waiting for {}", name.as_deref().unwrap_or("a channel")),
     };
     let finding = finding(case, kind, &holder, &rows);
@@ -197,7 +198,7 @@ fn finding(
                 && site.facts.has_program
                 && site.function(site.depth) != stack.function(depth))
             .then(|| site.name())
-            .filter(|name| row.doing != Doing::Syscall || !name.ends_with(&syscall(&row.last)));
+            .filter(|name| row.doing != Doing::Syscall || !name.ends_with(&row.last.syscall()));
             if !std::ptr::eq(stack, &**site) && row.doing < Doing::Runnable {
                 causes.push(site.party("cause", case.crowd(site), site.depth));
             }
@@ -235,24 +236,12 @@ fn during(row: &Row) -> String {
     match row.doing {
         Doing::Network if row.last.is_on_a_file() => " while it waits for a pipe".into(),
         Doing::Network => " during a network call".into(),
-        Doing::Syscall => format!(" during the syscall {}", syscall(&row.last)),
+        Doing::Syscall => format!(" during the syscall {}", row.last.syscall()),
         Doing::Sleep => " while it sleeps".into(),
         Doing::Timer => " while it waits for a timer".into(),
         Doing::Running => " while it computes".into(),
         _ => String::new(),
     }
-}
-
-/// The name of the system call or C function at a stack's leaf.
-pub fn syscall(stack: &Stack) -> String {
-    let is_generic = |name: &str| {
-        ["Syscall", "RawSyscall", "syscall", "cgocall"].iter().any(|start| name.starts_with(start))
-    };
-    let mut names =
-        stack.frames.iter().map(|frame| frame.function().rsplit('.').next().unwrap_or_default());
-    super::words::label(
-        names.find(|name| !is_generic(name)).unwrap_or("syscall").trim_start_matches("_Cfunc_"),
-    )
 }
 
 fn lock_advice(doing: Doing) -> &'static str {

@@ -41,7 +41,7 @@ fn finding(
         ))
         .aside(format!(", {} in all", time(nanos)))
         .say(format!(", {verdict}"));
-    let span = (pile.since().max(case.window.from), case.end.min(case.window.to));
+    let span = (pile.since().max(case.window.from), case.until());
     let (summary, command, parties) =
         (sentence.end(), pile.command(case, true), vec![pile.party("victim")]);
     Finding {

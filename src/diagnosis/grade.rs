@@ -2,7 +2,7 @@
 
 use super::case::Case;
 use super::finding::Severity;
-use super::rows::Toll;
+use super::toll::Toll;
 use crate::evidence::Harm;
 
 const MILLISECOND: u64 = 1_000_000;

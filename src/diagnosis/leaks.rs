@@ -52,6 +52,7 @@ pub fn findings<'c>(case: &Case<'_>, piles: Vec<Pile<'c>>) -> (Vec<Finding>, Vec
         match findings.iter_mut().find(|(known, _)| *known == origin) {
             Some((_, finding)) => {
                 finding.nanos = finding.nanos.saturating_add(pile.nanos(case));
+                finding.score = finding.nanos;
                 finding.parties.push(pile.stack.party(
                     "leaked",
                     pile.members.len() as u64,
@@ -190,7 +191,7 @@ fn finding(
     let (count, name) = (pile.members.len(), pile.stack.name());
     let births = pile.members.iter().filter_map(|parked| parked.history.born);
     let first = births.clone().min().unwrap_or(case.start);
-    let rate = births.count() as f64 * 1e9 / case.end.saturating_sub(first).max(1) as f64;
+    let rate = births.count() as f64 * 1e9 / case.until().saturating_sub(first).max(1) as f64;
     let pace =
         format!("{rate:.0$} more each second since {1}", usize::from(rate < 10.0), moment(first));
     let ticks = pile.overdue < MANY || pile.reason == ReasonId::SLEEP;
@@ -246,7 +247,7 @@ fn finding(
         nanos,
         score: nanos,
         in_requests: false,
-        span: (first.max(case.window.from), case.end.min(case.window.to)),
+        span: (first.max(case.window.from), case.until()),
         parties,
     }
 }

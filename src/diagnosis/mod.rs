@@ -24,6 +24,7 @@ mod rows;
 mod runtime;
 mod stack;
 mod stuck;
+mod toll;
 mod words;
 
 use std::cmp::Reverse;

@@ -1,10 +1,10 @@
 //! Findings in which work waits for no other work: the network, a syscall, a timer, its own code.
 
 use super::case::Case;
-use super::contests::syscall;
 use super::finding::{Finding, FindingKind};
 use super::grade::{LEAST_WARNED, Test, grade};
-use super::rows::{Doing, Incident, Row, Toll, group, sum};
+use super::rows::{Doing, Incident, Row, group, sum};
+use super::toll::Toll;
 use super::words::{Sentence, short};
 use crate::symbols::NameId;
 
@@ -72,7 +72,7 @@ fn incident<'r>(
     let name = short(site.function(depth));
     let (kind, title) = match row.doing {
         Doing::Network => (Some(FindingKind::Network), format!("{} in {name}", row.last.peer())),
-        Doing::Syscall => (Some(FindingKind::Syscall), format!("{} in {name}", syscall(&row.last))),
+        Doing::Syscall => (Some(FindingKind::Syscall), format!("{} in {name}", row.last.syscall())),
         Doing::Sleep => (Some(FindingKind::Timer), format!("a sleep in {name}")),
         Doing::Timer => (Some(FindingKind::Timer), format!("a timer in {name}")),
         Doing::Running => (Some(FindingKind::Cpu), format!("running, near {name}")),
@@ -128,7 +128,7 @@ fn finding(case: &Case<'_>, kind: FindingKind, rows: &[&Row], depth: usize) -> O
     let severity = grade(case, &toll, tests)?;
     let (does, advice) = match row.doing {
         Doing::Network => (format!("waits for {}", row.last.peer()), NETWORK_ADVICE),
-        Doing::Syscall => (format!("waits in the syscall {}", syscall(&row.last)), SYSCALL_ADVICE),
+        Doing::Syscall => (format!("waits in the syscall {}", row.last.syscall()), SYSCALL_ADVICE),
         Doing::Sleep => (
             "sleeps".into(),
             "If this is a retry, see what fails. If it is a poll, wait for the event itself.",

@@ -30,7 +30,7 @@ pub struct Pile<'c> {
     pub overdue: usize,
     /// The waits that ended at this place, from any stack.
     pub ended: Place,
-    /// None has for a long while.
+    /// No wait has ended there for a long while.
     pub is_still: bool,
     /// The name of a request that one of them has not finished.
     pub request: Option<NameId>,
@@ -155,16 +155,18 @@ impl Pile<'_> {
 
     /// The time of those in the window.
     pub fn nanos(&self, case: &Case<'_>) -> u64 {
-        let times = self.held().iter().map(|parked| {
-            case.end.min(case.window.to).saturating_sub(parked.since.max(case.window.from))
-        });
+        let times = self
+            .held()
+            .iter()
+            .map(|parked| case.until().saturating_sub(parked.since.max(case.window.from)));
         times.fold(0, u64::saturating_add)
     }
 
-    /// Whether they came one after another, over three tenths of the trace or more.
+    /// Whether they came one after another, over three tenths or more of the time up to the window's end.
     pub fn grows(&self, case: &Case<'_>, time: impl Fn(&Parked) -> Option<u64>) -> bool {
         let tenth = |time: u64| {
-            (time.saturating_sub(case.start) / ((case.end - case.start) / 10 + 1)).min(9)
+            (time.saturating_sub(case.start) / (case.until().saturating_sub(case.start) / 10 + 1))
+                .min(9)
         };
         let tenths = self
             .members

@@ -57,7 +57,7 @@ pub(super) fn summaries(case: &Case<'_>, incidents: &[Incident<'_>]) -> Vec<Requ
         }
     }
     let summary = |(&name, latencies): (&NameId, &Latencies)| {
-        let Latencies { finished, unfinished, bands: counts, over_time } = latencies;
+        let Latencies { finished, unfinished, bands: counts, over_time, .. } = latencies;
         let (middle, tail) = (
             band_of(counts, finished.count.div_ceil(2)),
             band_of(counts, finished.count - finished.count / TAIL),
@@ -144,7 +144,7 @@ impl RequestSummary {
         &self.name
     }
 
-    /// How many lie wholly in the trace. The times are of these.
+    /// How many lie wholly in the trace, and touch the window. The latencies are of these, whole.
     pub fn count(&self) -> u64 {
         self.count
     }
@@ -201,7 +201,7 @@ impl LatencyCause {
         &self.title
     }
 
-    /// Its time in all the requests.
+    /// Its time in all the requests, inside the window.
     pub fn time(&self) -> Duration {
         Duration::from_nanos(self.nanos)
     }

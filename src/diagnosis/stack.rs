@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use super::finding::Party;
-use super::words::short;
+use super::words::{label, short};
 use crate::go_names;
 use crate::profile::Frame;
 use crate::symbols::{Facts, StackId};
@@ -63,7 +63,7 @@ impl Stack {
         self.program.iter().copied().filter(is_caller)
     }
 
-    /// `, called by F`, or nothing.
+    /// `, called by F,`, or nothing.
     pub fn called_by(&self, depth: usize) -> String {
         let caller = self.callers(depth).next();
         caller
@@ -90,6 +90,20 @@ impl Stack {
     /// What a network wait here is for. The runtime polls pipes and terminals as it does sockets.
     pub fn peer(&self) -> &'static str {
         if self.is_on_a_file() { "a pipe" } else { "the network" }
+    }
+
+    /// The name of the system call or C function at its leaf.
+    pub fn syscall(&self) -> String {
+        let is_generic = |name: &str| {
+            ["Syscall", "RawSyscall", "syscall", "cgocall"]
+                .iter()
+                .any(|start| name.starts_with(start))
+        };
+        let mut names =
+            self.frames.iter().map(|frame| frame.function().rsplit('.').next().unwrap_or_default());
+        label(
+            names.find(|name| !is_generic(name)).unwrap_or("syscall").trim_start_matches("_Cfunc_"),
+        )
     }
 
     pub fn is_on_a_file(&self) -> bool {

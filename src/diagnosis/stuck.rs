@@ -6,7 +6,7 @@ use super::case::Case;
 use super::finding::{Finding, FindingKind, Severity};
 use super::grade::STALL;
 use super::piles::{MANY, OVERDUE, Pile};
-use super::words::{Sentence, goroutines, moment, time};
+use super::words::{Sentence, goroutines, moment, request, time};
 use crate::evidence::Parked;
 use crate::go_names::{self, Gate, Role};
 use crate::symbols::{NameId, ReasonId};
@@ -16,15 +16,20 @@ use crate::waits::Kind;
 const LATE: u64 = 500_000_000;
 /// A suspect has no more goroutines than this, or than half of the largest pile's.
 const FEW: usize = 3;
+/// A finding lists so many piles, with room for so many of victims.
 const MOST_PARTIES: usize = 8;
+const LISTED_VICTIMS: usize = 3;
+/// So many of the program's innermost frames say whose code a pile is in.
+const OWNING_FRAMES: usize = 3;
 
 /// What the goroutines that are left say of each other.
 struct Scene {
     alive: HashSet<u64>,
     /// The low bits of the IDs of those whose children may yet finish something.
     parents: HashSet<u32>,
-    /// Every test has ended, and whether all that they started is blocked.
+    /// It ran tests, and every one has ended.
     tests_ended: bool,
+    /// All the program's goroutines that were started in the trace are blocked.
     is_quiet: bool,
 }
 
@@ -160,7 +165,7 @@ impl Scene {
 fn are_akin(ours: &Pile<'_>, theirs: &Pile<'_>) -> bool {
     fn owners<'p>(pile: &'p Pile<'_>) -> impl Iterator<Item = &'p str> {
         let functions =
-            pile.stack.program.iter().take(FEW).map(|&depth| pile.stack.function(depth));
+            pile.stack.program.iter().take(OWNING_FRAMES).map(|&depth| pile.stack.function(depth));
         functions
             .filter(|function| !go_names::is_closure(function))
             .map(|function| go_names::receiver(function).unwrap_or(function))
@@ -211,10 +216,10 @@ fn finding(
     let (suspects, victims): (Vec<_>, Vec<_>) = stuck.iter().enumerate().partition(is_suspect);
     let [mut suspects, mut victims] = [suspects, victims]
         .map(|piles| piles.into_iter().map(|(_, pile)| pile).collect::<Vec<_>>());
-    // Whoever is blocked on anything but a lock is nearer the cause than one that waits for a lock.
     let (akin, strangers): (Vec<_>, Vec<_>) =
         holders.iter().partition(|pile| stuck.iter().any(|stuck| are_akin(pile, stuck)));
     suspects.extend(akin);
+    // Whoever is blocked on anything but a lock is nearer the cause than one that waits for a lock.
     suspects.sort_by_key(|pile| (size(pile), pile.gate() == Gate::Lock));
     let fewest = suspects.first().map_or(0, |pile| size(pile));
     victims.extend(suspects.extract_if(.., |pile| size(pile) > FEW.max(2 * fewest)));
@@ -275,7 +280,7 @@ fn finding(
     };
     let roles = suspects
         .iter()
-        .take(MOST_PARTIES - victims.len().min(FEW))
+        .take(MOST_PARTIES - victims.len().min(LISTED_VICTIMS))
         .map(|pile| pile.party(if is_leak { "leaked" } else { "suspect" }));
     let mut parties: Vec<_> = roles
         .chain(victims.iter().map(|pile| pile.party(if is_leak { "leaked" } else { "victim" })))
@@ -295,7 +300,7 @@ fn finding(
         nanos,
         score: nanos,
         in_requests: false,
-        span: (start.max(case.window.from), case.end.min(case.window.to)),
+        span: (start.max(case.window.from), case.until()),
         parties,
     }
 }
@@ -328,7 +333,7 @@ fn alone(case: &Case<'_>, scene: &Scene, pile: &Pile<'_>, since: &str, is_leak: 
         Gate::Lock | Gate::Pool => sentence.say("; the trace cannot show who holds it"),
         _ => sentence.aside(
             is_named(pile.request)
-                .map(|name| format!(", in requests to {}", super::words::short(&case.name(name)))),
+                .map(|name| format!(", in requests to {}", request(&case.name(name)))),
         ),
     }
 }

@@ -44,6 +44,11 @@ pub fn short(function: &str) -> String {
     label(bare.unwrap_or(function))
 }
 
+/// A request's name, which is a function's or a task's.
+pub fn request(name: &str) -> String {
+    if go_names::is_function(name) { short(name) } else { label(name) }
+}
+
 /// Any name from a trace, made safe to print and short enough for a sentence.
 pub fn label(name: &str) -> String {
     fit(&Printable(name).to_string(), NAME_CHARS)
@@ -58,8 +63,7 @@ fn fit(text: &str, chars: usize) -> String {
 
 /// A regular expression that matches `name`, and means nothing to a shell.
 pub fn pattern(name: &str) -> String {
-    let is_function = name.contains('.') && !name.starts_with('/');
-    let name = if is_function { go_names::without_path(name) } else { name };
+    let name = if go_names::is_function(name) { go_names::without_path(name) } else { name };
     let plain = |c: char| if c.is_ascii_alphanumeric() || "_/".contains(c) { c } else { '.' };
     name.chars().take(2 * NAME_CHARS).map(plain).chain(name.is_empty().then_some('.')).collect()
 }

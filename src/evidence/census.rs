@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::Evidence;
-use super::lengths::Cursor;
+use super::scan::Cursor;
 use crate::aggregate::Part;
 use crate::go_names::Role;
 use crate::options::Clip;

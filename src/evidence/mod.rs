@@ -6,7 +6,6 @@
 mod census;
 mod crowd;
 mod harm;
-mod lengths;
 mod runtime;
 mod scan;
 mod series;
@@ -63,8 +62,10 @@ pub struct Evidence {
 /// The requests of one name.
 #[derive(Default)]
 pub struct Latencies {
-    /// Those that lie wholly in the trace.
+    /// Those that lie wholly in the trace, and touch the window.
     pub finished: Stat,
+    /// Their time inside the window, of which each loss is a part.
+    pub within: u64,
     /// How many of them are in each [`band`].
     pub bands: Vec<u64>,
     pub unfinished: u64,
@@ -122,7 +123,9 @@ impl Collector for Witness<'_> {
 }
 
 impl Latencies {
-    fn add(&mut self, start: u64, nanos: u64) {
+    /// Adds a request of `nanos`, of which the window leaves `start..end`.
+    fn add(&mut self, (start, end): (u64, u64), nanos: u64) {
+        self.within = self.within.saturating_add(end - start);
         let band = usize::from(band(nanos));
         if self.bands.len() <= band {
             self.bands.resize(band + 1, 0);
@@ -141,6 +144,7 @@ impl Latencies {
             .iter_mut()
             .zip(&other.over_time)
             .for_each(|(ours, theirs)| ours.merge(theirs));
+        self.within = self.within.saturating_add(other.within);
         self.unfinished += other.unfinished;
     }
 }

@@ -1,7 +1,8 @@
 //! The one pass over every interval of a timeline.
 
-use super::lengths::{Cursor, Length, add_to_series, measure};
-use super::series::Series;
+use std::hint::select_unpredictable;
+
+use super::series::{Column, Series};
 use super::thinner::Thinner;
 use super::{Code, Evidence};
 use crate::aggregate::{Part, Setup};
@@ -13,7 +14,8 @@ use crate::waits::{Interval, Kind, Timeline};
 
 /// But for a contest, no shorter wait is looked into, and no shorter run or pause is placed in time.
 pub const NOTABLE: u64 = 1_000_000;
-const CHUNK: usize = 256;
+/// A shorter syscall is taken to be work in the kernel, for which its goroutine keeps the CPU.
+const BRIEF_SYSCALL: u64 = 200_000;
 const KINDS: usize = Kind::ALL.len();
 
 /// The blocks that ended at one stack.
@@ -38,6 +40,14 @@ pub struct Scan {
     pub cursors: Vec<Cursor>,
 }
 
+/// How far the pass has come in one goroutine.
+#[derive(Clone, Copy)]
+pub struct Cursor {
+    /// The end of its last interval, and the length of that if it was a run.
+    pub time: u64,
+    run: u64,
+}
+
 /// What the pass keeps of one stack.
 struct Spot {
     stack: StackId,
@@ -60,16 +70,38 @@ struct Ended {
     longest: u64,
 }
 
+/// What the pass makes of one kind of interval.
+#[derive(Clone, Copy)]
+struct Rule {
+    /// One that is shorter than this counts in the column.
+    counted_below: u64,
+    column: Column,
+    is_block: bool,
+    /// All ones for plain running.
+    run_mask: u64,
+}
+
+impl Rule {
+    fn of(kind: Kind) -> Self {
+        let (counted_below, column) = match kind {
+            Kind::Running | Kind::Activity => (u64::MAX, Column::Running),
+            Kind::Syscall => (BRIEF_SYSCALL, Column::Running),
+            Kind::Sched => (u64::MAX, Column::Runnable),
+            _ => (0, Column::Running),
+        };
+        let run_mask = if kind == Kind::Running { u64::MAX } else { 0 };
+        Self { counted_below, column, is_block: kind.is_block(), run_mask }
+    }
+}
+
 struct Pass<'p> {
     timeline: &'p Timeline,
     symbols: &'p Symbols,
     window: Clip,
     age: u64,
-    /// By stack, its index in `spots`, or `u32::MAX`.
+    /// By stack, one more than its index in `spots`.
     numbers: Vec<u32>,
     spots: Vec<Spot>,
-    /// By peer, the first spot that had it.
-    peers: foldhash::HashMap<StackId, u32>,
     /// By spot, for waits for a CPU and for other waits.
     thinners: Vec<[Thinner; 2]>,
     scan: Scan,
@@ -88,19 +120,10 @@ impl Scan {
     pub fn of(part: &Part, setup: &Setup<'_>, evidence: &mut Evidence) -> Self {
         let (timeline, symbols, window) = (&*part.timeline, setup.symbols, setup.options.clip);
         evidence.series = Series::new(window.from, part.last_time().min(window.to));
-        let (numbers, (spots, peers, thinners, scan)) =
-            (vec![u32::MAX; symbols.stack_count()], Default::default());
-        let mut pass = Pass {
-            timeline,
-            symbols,
-            window,
-            age: part.past.age,
-            numbers,
-            spots,
-            peers,
-            thinners,
-            scan,
-        };
+        let (numbers, (spots, thinners, scan)) =
+            (vec![0; symbols.stack_count()], Default::default());
+        let mut pass =
+            Pass { timeline, symbols, window, age: part.past.age, numbers, spots, thinners, scan };
         match window.active() {
             Some(_) => pass.run::<true>(&mut evidence.series),
             None => pass.run::<false>(&mut evidence.series),
@@ -128,19 +151,59 @@ impl Scan {
 }
 
 impl Pass<'_> {
-    /// Kinds come in no order that can be predicted, so nothing here branches on one. Each chunk
-    /// has three short loops, since one long one would not fit the registers.
+    /// Kinds come in no order that can be predicted, so nothing here branches on one.
+    #[inline(never)]
     fn run<const CLIPS: bool>(&mut self, series: &mut Series) {
         let (timeline, Clip { from, to, .. }) = (self.timeline, self.window);
         let clip = |time: u64| if CLIPS { time.min(to).max(from) } else { time };
         let mut cursors: Vec<_> =
             timeline.lives.iter().map(|life| Cursor { time: life.since, run: 0 }).collect();
-        let (mut lengths, mut bin) = ([Length::default(); CHUNK], (from, from));
-        for (first, chunk) in (0..).step_by(CHUNK).zip(timeline.intervals.chunks(CHUNK)) {
-            measure(chunk, &mut cursors, &mut lengths, clip);
-            bin = add_to_series(chunk, &lengths, series, bin);
-            self.add_to_spots(first, chunk, &lengths);
+        let (mut bin, mut sums, rules) = ((from, from), [0u64; 4], Kind::ALL.map(Rule::of));
+        let mut peers = foldhash::HashMap::default();
+        for (index, interval) in (0..).zip(&timeline.intervals) {
+            let number = match self.numbers[interval.stack.0 as usize] {
+                0 => self.add_spot(interval.stack, &mut peers),
+                number => number,
+            };
+            let (spot, cursor) =
+                (&mut self.spots[number as usize - 1], &mut cursors[interval.life as usize]);
+            let Cursor { time: since, run } = *cursor;
+            let since = since.min(interval.end);
+            let (start, end) = (clip(since), clip(interval.end));
+            let (Rule { counted_below, column, is_block, run_mask }, whole) =
+                (rules[interval.kind as usize], interval.end - since);
+            let counted = select_unpredictable(whole < counted_below, end - start, 0);
+            if end - counted < bin.0 || end > bin.1 {
+                std::hint::cold_path();
+                series.add(column, end - counted, end);
+                series.add_in_bin(bin.0, std::mem::take(&mut sums));
+                bin = series.bin_at(end);
+            } else {
+                sums[column as usize] = sums[column as usize].wrapping_add(counted);
+            }
+            *cursor = Cursor { time: interval.end, run: (end - start) & run_mask };
+
+            let ended = &mut spot.ended[usize::from(is_block)];
+            *ended =
+                Ended { count: ended.count + 1, last: index, longest: ended.longest.max(whole) };
+            let (peer, is_notable) =
+                (spot.peer, (end - start) >> spot.bits[interval.kind as usize] != 0);
+            if run < NOTABLE {
+                spot.ran += run;
+            } else {
+                let code = (interval.stack, timeline.lives[interval.life as usize].entry);
+                self.scan.long_runs.push((code, start - run, start));
+            }
+            if is_notable {
+                let weight = self.thinners[peer as usize]
+                    [usize::from(interval.kind == Kind::Sched)]
+                .weigh(end - start);
+                if weight > 0 && self.may_harm(interval) {
+                    self.scan.waits.push((index, weight, start, end));
+                }
+            }
         }
+        series.add_in_bin(bin.0, sums);
         for (life, cursor) in
             timeline.lives.iter().zip(&cursors).filter(|(_, cursor)| cursor.run >= NOTABLE)
         {
@@ -150,54 +213,8 @@ impl Pass<'_> {
         self.scan.cursors = cursors;
     }
 
-    #[inline(never)]
-    fn add_to_spots(&mut self, first: u32, chunk: &[Interval], lengths: &[Length]) {
-        let (mut numbers, mut spots) = (&self.numbers[..], &mut self.spots[..]);
-        for ((index, interval), length) in (first..).zip(chunk).zip(lengths) {
-            let spot = match spots.get_mut(numbers[interval.stack.0 as usize] as usize) {
-                Some(spot) => spot,
-                None => {
-                    let number = self.add_spot(interval.stack);
-                    (numbers, spots) = (&self.numbers, &mut self.spots);
-                    &mut spots[number]
-                }
-            };
-            let ended = &mut spot.ended[usize::from(interval.kind.is_block())];
-            (ended.count, ended.last) = (ended.count + 1, index);
-            if length.whole > ended.longest {
-                ended.longest = length.whole;
-            }
-            let is_notable = length.nanos >> spot.bits[interval.kind as usize] != 0;
-            if length.run < NOTABLE {
-                spot.ran += length.run;
-                if !is_notable {
-                    continue;
-                }
-            }
-            let peer = is_notable.then_some(spot.peer);
-            self.look_into(index, *length, peer);
-            (numbers, spots) = (&self.numbers, &mut self.spots);
-        }
-    }
-
-    /// Takes an interval that follows a long run, or one that is notable, with its spot's `peer`.
-    #[inline(never)]
-    fn look_into(&mut self, index: u32, Length { end, nanos, run, .. }: Length, peer: Option<u32>) {
-        let (interval, start) = (&self.timeline.intervals[index as usize], end - nanos);
-        if run >= NOTABLE {
-            let code = (interval.stack, self.timeline.lives[interval.life as usize].entry);
-            self.scan.long_runs.push((code, start - run, start));
-        }
-        let Some(peer) = peer else { return };
-        let weight =
-            self.thinners[peer as usize][usize::from(interval.kind == Kind::Sched)].weigh(nanos);
-        if weight > 0 && self.may_harm(interval) {
-            self.scan.waits.push((index, weight, start, end));
-        }
-    }
-
     #[cold]
-    fn add_spot(&mut self, stack: StackId) -> usize {
+    fn add_spot(&mut self, stack: StackId, peers: &mut foldhash::HashMap<StackId, u32>) -> u32 {
         let (facts, never) = (self.symbols.facts(stack), 63);
         // A request's own waits are on its critical path.
         let is_own = facts.has_program && facts.serving == Serving::No && !facts.is_tracing;
@@ -208,12 +225,11 @@ impl Pass<'_> {
             bits[Kind::Sync as usize] = 0;
         }
         (bits[Kind::Running as usize], bits[Kind::Activity as usize]) = (never, never);
-        let number = self.spots.len();
-        let peer = *self.peers.entry(facts.peer).or_insert(number as u32);
+        let peer = *peers.entry(facts.peer).or_insert(self.spots.len() as u32);
         self.spots.push(Spot { stack, bits, ended: Default::default(), ran: 0, peer });
         self.thinners.push([Thinner::new(self.age); 2]);
-        self.numbers[stack.0 as usize] = number as u32;
-        number
+        self.numbers[stack.0 as usize] = self.spots.len() as u32;
+        self.spots.len() as u32
     }
 
     #[inline(never)]

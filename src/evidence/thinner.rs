@@ -2,9 +2,11 @@
 
 use super::harm::{LONG, SLOW};
 
-/// How many of a class in one timeline are all taken: in a trace's first intervals, and later.
-const EARLY: (u64, u32) = (1 << 21, 1 << 12);
-const LATER: u32 = 1 << 6;
+/// How many losses of a class in one timeline are all taken: early in a trace, and later.
+const EARLY_WHOLE: u32 = 1 << 12;
+const LATER_WHOLE: u32 = 1 << 6;
+/// A trace's first so many intervals are early.
+const EARLY_INTERVALS: u64 = 1 << 21;
 
 /// Counts one class's losses in one timeline. Each time their number doubles, so does the stride.
 #[derive(Clone, Copy)]
@@ -18,7 +20,7 @@ pub struct Thinner {
 impl Thinner {
     /// For a timeline that comes after `age` intervals.
     pub fn new(age: u64) -> Self {
-        let whole = if age < EARLY.0 { EARLY.1 } else { LATER };
+        let whole = if age < EARLY_INTERVALS { EARLY_WHOLE } else { LATER_WHOLE };
         Self { shift: whole.ilog2(), counts: [0; 3], longest: 0 }
     }
 

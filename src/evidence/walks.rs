@@ -24,6 +24,7 @@ struct Walks<'p> {
 /// Whose time is to be divided.
 struct Victim {
     request: NameId,
+    band: u8,
     goroutine: u64,
     /// Only those of one class can stand in for each other.
     class: u32,
@@ -56,17 +57,18 @@ pub fn walk(
                 Latencies { finished: Stat::new(true), over_time, ..Latencies::default() };
             (!judge.judge(request).1).then_some((latencies, Thinner::new(part.past.age)))
         };
-        let (name, nanos) = (request.name.unwrap_or_default(), span.1 - span.0);
+        let (name, nanos) = (request.name.unwrap_or_default(), request.nanos());
         let Some((latencies, thinner)) = names.entry(name).or_insert_with(new) else { continue };
         if request.span.is_open() {
             latencies.unfinished += 1;
             unfinished.push((request.goroutine, name));
         } else if request.span == Span::Inside {
-            latencies.add(span.0, nanos);
+            latencies.add(span, nanos);
             let (class, weight) = (name.0 << 1 | u32::from(band(nanos) & 1), thinner.weigh(nanos));
             if weight > 0 {
                 walks.divide(Victim {
                     request: name,
+                    band: band(nanos),
                     goroutine: request.goroutine,
                     class,
                     last: request.last,
@@ -87,6 +89,7 @@ pub fn walk(
         let class = setup.symbols.facts(wait.stack).peer.0 << 4 | wait.kind as u32;
         walks.divide(Victim {
             request: NameId::NONE,
+            band: 0,
             goroutine,
             class,
             last: Link::interval(index),
@@ -103,10 +106,9 @@ pub fn walk(
 
 impl Walks<'_> {
     #[inline(always)]
-    fn divide(&mut self, Victim { request, goroutine, class, last, span, weight }: Victim) {
+    fn divide(&mut self, Victim { request, band, goroutine, class, last, span, weight }: Victim) {
         let Self { timeline, pathfinder, sampler, shares, indexes, harms, crowds } = self;
         let (nanos, is_request) = (span.1 - span.0, request != NameId::NONE);
-        let band = if is_request { band(nanos) } else { 0 };
         let walk = |shares: &mut Shares| {
             pathfinder.walk(
                 timeline,

@@ -158,7 +158,7 @@ impl Output {
     /// Writes `profile` to `writer`. The same profile always gives the same bytes.
     ///
     /// # Errors
-    /// If the writer fails, or the format's feature is off.
+    /// If the writer fails, the format's feature is off, or it is HTML, which shows only a diagnosis.
     pub fn write(&self, profile: &Profile, writer: impl Write) -> io::Result<()> {
         let mut writer = io::BufWriter::new(writer);
         match self.format {

@@ -25,7 +25,8 @@ const GZIP_LEVEL: u32 = 2;
 const PART_RECORDS: usize = 2048;
 
 /// Pyroscope refuses a profile with more samples, or more bytes unpacked.
-const STORED: (usize, usize) = (16_000, 4 << 20);
+const MOST_SAMPLES: usize = 16_000;
+const MOST_BYTES: usize = 4 << 20;
 
 /// Each table in the order of first use, which is also that of its IDs.
 type Table<T> = IndexSet<T, RandomState>;
@@ -35,9 +36,9 @@ pub fn write(profile: &Profile, is_for_stores: bool, writer: impl Write) -> io::
     let mut samples = profile.records().len();
     while is_for_stores
         && samples > 1
-        && (samples > STORED.0 || parts.iter().map(Vec::len).sum::<usize>() > STORED.1)
+        && (samples > MOST_SAMPLES || parts.iter().map(Vec::len).sum::<usize>() > MOST_BYTES)
     {
-        samples = (samples * 3 / 4).min(STORED.0);
+        samples = (samples * 3 / 4).min(MOST_SAMPLES);
         parts = encode(&profile.folded(samples - 1), true);
     }
     let mut gzip = GzEncoder::new(writer, Compression::new(GZIP_LEVEL));

@@ -11,7 +11,7 @@ use crate::damage::{Damage, DamageKind, Suspect};
 use crate::error::Failure;
 use crate::limits;
 use crate::source::Feed;
-use crate::source::diagnose::{SAMPLE_BYTES, diagnose};
+use crate::source::identify::{SAMPLE_BYTES, why_not_a_trace};
 use crate::wire::batch::{self, BatchHeader, Content, END_OF_GENERATION, LONGEST_HEADER, Snapshot};
 use crate::wire::header::{HEADER_BYTES, header};
 use crate::wire::{Malformed, Version};
@@ -85,7 +85,7 @@ impl<'a> Splitter<'a> {
             let sample = feed.window(at, SAMPLE_BYTES)?.to_vec();
             let fault =
                 feed.take_fault(sample.len() as u64).filter(|_| sample.len() < HEADER_BYTES);
-            return Err(fault.map_or_else(|| diagnose(&sample), Failure::Unusable));
+            return Err(fault.map_or_else(|| why_not_a_trace(&sample), Failure::Unusable));
         };
         self.version = Version::from_minor(minor).ok_or(Failure::UnsupportedVersion(minor, at))?;
         (self.calendar, self.last, self.spoiled, self.ended, self.is_padded) = Default::default();

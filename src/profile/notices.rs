@@ -25,7 +25,7 @@ impl Profile {
             && 4 * u128::from(self.left_out.nanos) >= kept
     }
 
-    /// A line for each place where a trace is damaged.
+    /// A line for each place where a trace is damaged, and for each limit that changed the result.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         self.traces.iter().flat_map(TraceInfo::warnings)
     }

@@ -98,11 +98,13 @@ impl<T: Copy + Default> Goroutines<T> {
     /// but for what its goroutine's first step sets.
     #[inline(always)]
     pub fn new_slot(&mut self, id: u64) -> Option<Slot> {
-        let Some(slot) = self.free.pop_if(|&mut slot| self.by_id.move_in(id, slot)) else {
-            return self.slot(id);
-        };
-        self[slot].id = id;
-        Some(slot)
+        match self.free.last() {
+            Some(&slot) if self.by_id.move_in(id, slot) => {
+                self[slot].id = id;
+                self.free.pop()
+            }
+            _ => self.slot(id),
+        }
     }
 
     /// The slot for `id`, which is made if need be. `None` past the limit on goroutines.

@@ -8,8 +8,8 @@ use std::time::SystemTime;
 
 use super::chunk::Chunk;
 use super::decompress::{self, Compression};
-use super::diagnose::{SAMPLE_BYTES, diagnose, may_hide_trace};
 use super::feed::Feed;
+use super::identify::{SAMPLE_BYTES, may_hide_trace, why_not_a_trace};
 use crate::error::Failure;
 use crate::wire::header::{HEADER_BYTES, signature};
 
@@ -127,7 +127,7 @@ impl<'a> Input<'a> {
         };
         match start.len() <= 2 * HEADER_BYTES && feed.take_fault(start.len() as u64).is_some() {
             true => Contents::Unreadable,
-            false if may_hide_trace(&start) => Contents::Hidden(diagnose(&start)),
+            false if may_hide_trace(&start) => Contents::Hidden(why_not_a_trace(&start)),
             false => Contents::Other,
         }
     }

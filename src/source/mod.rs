@@ -2,8 +2,8 @@
 
 mod chunk;
 mod decompress;
-pub mod diagnose;
 mod feed;
+pub mod identify;
 mod input;
 
 pub use chunk::Chunk;

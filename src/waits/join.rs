@@ -7,7 +7,7 @@
 use foldhash::HashMap;
 
 use super::infer::{infer, is_nil_channel};
-use super::kind::{Kind, Span};
+use super::kind::{Kind, Kinds, Span};
 use super::site::{Owner, Verdict};
 use super::timeline::{Edge, Interval, Life, Link, Origin, Target, Timeline};
 use crate::go_names::Role;
@@ -17,6 +17,7 @@ use crate::wire::event::State;
 
 /// Real programs have one for each C thread.
 const MOST_EXITED_OWNERS: usize = 1 << 16;
+const MOST_SEARCHED: usize = 1 << 16;
 
 /// A goroutine between two timelines, with the interval that it has open.
 #[derive(Clone, Copy, Default)]
@@ -99,6 +100,24 @@ impl<'a> Join<'a> {
     pub fn end_generation(&mut self, end: u64) -> bool {
         self.previous_end = self.previous_end.max(Some(end));
         !std::mem::take(&mut self.contradicted)
+    }
+
+    /// When the oldest open block of these kinds began, the tracer's aside. Zero until every
+    /// goroutine has been heard of, or if there are too many to look through.
+    pub fn oldest_block(&self, kinds: Kinds) -> u64 {
+        if self.previous_end.is_none() || self.alive.len() > MOST_SEARCHED {
+            return 0;
+        }
+        let counts = |open: &&Goroutine| {
+            open.kind.is_block()
+                && kinds.has(open.kind)
+                && !self.symbols.facts(open.stack).is_tracing
+        };
+        self.alive
+            .iter()
+            .map(|(_, open)| open)
+            .filter(counts)
+            .fold(u64::MAX, |time, open| time.min(open.since))
     }
 
     /// The IDs of all that are alive, in order.

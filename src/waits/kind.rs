@@ -116,6 +116,12 @@ impl Kinds {
         }))
     }
 
+    /// Those whose waits are divided among culprits.
+    pub fn blamed(options: &Options) -> Self {
+        let on_a_page = Self(Kind::ALL.map(|kind| matches!(kind, Kind::Sync | Kind::Unknown)));
+        if options.diagnoses { on_a_page } else { Self::wanted(options) }
+    }
+
     pub fn is_empty(&self) -> bool {
         !self.0.contains(&true)
     }

@@ -32,7 +32,7 @@ fn json_has_the_promised_fields() {
 
 #[test]
 fn each_suggested_command_shows_more() {
-    let all = run(corpus(""), "faults planted --diagnose --format json");
+    let all = run(corpus(""), "faults planted go1.21 --diagnose --format json");
     let mut count = 0;
     for line in all.text().lines() {
         let json: serde_json::Value = serde_json::from_str(line).unwrap();
@@ -57,6 +57,8 @@ fn fail_on_exits_with_3_at_its_severity() {
         ("calm.trace --fail-on warning", 0),
         ("calm.trace abandoned.trace --fail-on critical", 3),
         ("missing.trace abandoned.trace --fail-on critical", 1),
+        ("abandoned.trace --fail-on critical --request nosuch", 1),
+        ("abandoned.trace --fail-on critical --from 100s", 1),
         ("calm.trace --diagnose --blame", 2),
         ("calm.trace --diagnose --format svg", 2),
     ] {
@@ -79,4 +81,14 @@ fn several_traces_are_ranked_and_each_is_written() {
 #[test]
 fn a_redirected_stdout_still_gets_pprof() {
     assert_eq!(run(corpus("faults"), "hog.trace").stdout[..2], [0x1f, 0x8b]);
+}
+
+#[test]
+fn a_profile_under_the_name_of_a_page_or_a_trace_gets_a_warning() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, advice) in [("x.html", "--diagnose"), ("x.trace", "--format trace")] {
+        let ran =
+            run(corpus("faults"), &format!("hog.trace -o {}", folder.path().join(name).display()));
+        assert!(ran.code == 0 && ran.stderr.contains(advice), "{}", ran.stderr);
+    }
 }

@@ -195,3 +195,37 @@ fn the_result_is_the_same_on_any_number_of_threads() {
         assert_eq!(one, many, "{}", path.display());
     }
 }
+
+/// Two requests on one goroutine: one from 1 to 11 ms, and one from 12 to 14 ms.
+fn two_routes(names: [&str; 2]) -> Vec<u8> {
+    let mut trace = Builder::new(26);
+    trace.on(1, 0).status(2, RUNNING);
+    trace.at(MS).task(1, names[0]).at(11 * MS).end_task(1);
+    trace.at(12 * MS).task(2, names[1]).at(14 * MS).end_task(2).finish()
+}
+
+#[test]
+fn a_window_chooses_requests_and_leaves_their_latency_whole() {
+    let window = Options::new().from(Duration::from_millis(4)).to(Duration::from_millis(6));
+    let diagnosis = diagnose(window, &two_routes(["slow", "fast"]));
+    let [slow] = diagnosis.requests() else { panic!("{:?}", diagnosis.requests()) };
+    assert_eq!((slow.name(), slow.max()), ("slow", Some(Duration::from_millis(10))));
+    assert_eq!(slow.causes()[0].time(), Duration::from_millis(2));
+}
+
+#[test]
+fn a_route_is_not_shortened_as_a_function_is() {
+    let routes = ["GET /a/list.json", "db/list"];
+    let text = text(diagnose(Options::new(), &two_routes(routes)));
+    assert!(routes.iter().all(|route| text.contains(&format!("\n{route} "))), "{text}");
+}
+
+#[test]
+fn a_leak_shows_in_a_window_that_ends_early() {
+    let early = Options::new().to(Duration::from_millis(1500));
+    let diagnosis = diagnose(early, &read("faults/open-body.trace"));
+    // The program leaks one connection every 100 ms.
+    let (leak, rates) = (&diagnosis.findings()[0], ["9.", "10 ", "11 "]);
+    assert_eq!(leak.kind(), Leak);
+    assert!(rates.iter().any(|rate| leak.summary().contains(&format!(", {rate}"))), "{leak:?}");
+}

@@ -9,6 +9,13 @@ use clap::{ArgGroup, CommandFactory, FromArgMatches, Parser, ValueEnum, ValueHin
 use regex::Regex;
 
 const EXAMPLES: &str = "\
+Types:
+  sync     Channels, select and package sync    wall     All of every goroutine's time
+  net      The network poller                   latency  The critical path of each request
+  syscall  System calls and C calls             gc       Time lost to the collector and to pauses
+  sched    Waiting for a CPU                    cpu      The trace's CPU samples
+  all      Go's four, above
+
 Examples:
   trace2pprof trace.out                         Say what is wrong
   trace2pprof http://localhost:6060             The same, from five seconds of a running server
@@ -19,7 +26,7 @@ Examples:
   trace2pprof trace.out -o block.pb.gz          Write a profile for `go tool pprof`
   trace2pprof -pprof=sync trace.out > s.pprof   The same, as `go tool trace` spells it
   trace2pprof trace.out -t wall -o wall.svg     Draw all of every goroutine's time
-  trace2pprof traces/ -t all --out-dir out/     Convert a folder, to all four types
+  trace2pprof traces/ -t all --out-dir out/     Convert a folder to Go's four profiles
 
 Exit status: 0 on success, 1 on a failure, 2 on wrong usage, 3 for --fail-on.";
 
@@ -38,11 +45,11 @@ const ONE_TRACE_OPTIONS: [&str; 7] = ["output", "format", "from", "to", "every",
 #[command(version, after_help = EXAMPLES, arg_required_else_help = true, max_term_width = 100)]
 #[command(group = ArgGroup::new("profile").args(PROFILE_OPTIONS).multiple(true))]
 pub struct Args {
-    /// Trace files, folders or URLs, or - for stdin. Several are merged or ranked
+    /// Trace files, folders or URLs, or - for stdin
     #[arg(value_name = "TRACE", required_unless_present = "completions", value_hint = ValueHint::AnyPath)]
     pub inputs: Vec<PathBuf>,
 
-    /// Say what is wrong, as text, JSON or HTML [default on a terminal, with no option of a profile]
+    /// Say what is wrong, as text, JSON or HTML [default on a terminal]
     #[arg(long, conflicts_with = "profile")]
     pub diagnose: bool,
 
@@ -55,8 +62,9 @@ pub struct Args {
     #[arg(long, value_name = "WHAT", conflicts_with = "profile", requires_if("worse", "base"))]
     pub fail_on: Option<FailArg>,
 
-    /// The profiles to make [default: sync]
+    /// The profiles to make, of the types below [default: sync]
     #[arg(short = 't', long = "type", alias = "pprof", value_name = "TYPE", value_delimiter = ',')]
+    #[arg(hide_possible_values = true)]
     pub types: Vec<TypeArg>,
 
     /// Write to FILE, or - for stdout. With several types, each gets its name before the suffix
@@ -184,11 +192,11 @@ pub struct Args {
     #[arg(long, value_name = "TIME", value_parser = duration, help_heading = "Filters")]
     pub min_wait: Option<Duration>,
 
-    /// How many places to list [default: 10], or how many findings and requests
+    /// How many rows, findings or requests to list
     #[arg(short = 'n', long, value_name = "N", help_heading = "Report")]
     pub top: Option<usize>,
 
-    /// The order of the places [default: total]
+    /// The order of the rows [default: total]
     #[arg(long, help_heading = "Report")]
     pub sort: Option<SortArg>,
 
@@ -199,23 +207,14 @@ pub struct Args {
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum TypeArg {
-    /// Channels, select and package sync
     Sync,
-    /// The network poller
     Net,
-    /// System calls and C calls
     Syscall,
-    /// Waiting for a CPU
     Sched,
-    /// All of every goroutine's time
     Wall,
-    /// The critical path of each request
     Latency,
-    /// Time lost to the collector and to pauses
     Gc,
-    /// The trace's CPU samples
     Cpu,
-    /// Go's four: sync, net, syscall and sched
     All,
 }
 

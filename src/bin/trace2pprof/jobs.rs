@@ -135,7 +135,21 @@ pub fn diagnose(plan: &Plan, messages: &mut Messages) -> Outcome<bool> {
         }
         (None, _) => _ = to_stdout(|out| plan.output.write_diagnoses(&diagnoses, out))?,
     }
-    Ok(diagnoses.iter().any(|diagnosis| plan.fails_on(diagnosis)))
+    let is_found = diagnoses.iter().any(|diagnosis| plan.fails_on(diagnosis));
+    // A gate must not pass for a typing error.
+    if plan.fail_on.is_some() && !is_found && diagnoses.iter().all(|one| is_unmatched(plan, one)) {
+        diagnoses.iter().for_each(|one| messages.error(nothing_to("judge", one)));
+    }
+    Ok(is_found)
+}
+
+/// Whether the window, or the filter by request, has left nothing of a trace.
+fn is_unmatched(plan: &Plan, diagnosis: &Diagnosis) -> bool {
+    diagnosis.duration().is_zero() || (plan.has_request && diagnosis.requests().is_empty())
+}
+
+fn nothing_to(verb: &str, diagnosis: &Diagnosis) -> String {
+    format!("{:?}: nothing to {verb}: {}", diagnosis.trace().name(), diagnosis.notes().join("; "))
 }
 
 /// Returns whether the change, or a finding after it, is as bad as `--fail-on` says.
@@ -151,17 +165,8 @@ pub fn compare(plan: &Plan, messages: &mut Messages) -> Outcome<bool> {
             all.len()
         )
     })?;
-    for side in [&before, &after] {
-        let is_unmatched =
-            side.duration().is_zero() || (plan.has_request && side.requests().is_empty());
-        if is_unmatched {
-            return Err(format!(
-                "{:?}: nothing to compare: {}",
-                side.trace().name(),
-                side.notes().join("; ")
-            )
-            .into());
-        }
+    if let Some(side) = [&before, &after].into_iter().find(|side| is_unmatched(plan, side)) {
+        return Err(nothing_to("compare", side).into());
     }
     if !plan.reports_on_screen {
         messages.warn(before.trace().warnings().chain(after.trace().warnings()).collect());

@@ -100,6 +100,7 @@ fn finding(finding: &Finding, stacks: &mut Stacks, room: usize) -> Value {
         "summary": finding.summary(),
         "advice": finding.advice(),
         "command": finding.command(),
+        "inRequests": finding.in_requests,
         "span": [nanos(finding.span().start), nanos(finding.span().end)],
         "parties": parties.collect::<Vec<_>>(),
     })

@@ -212,7 +212,7 @@ fn write_requests(
 
 /// A function has no import path, and a URL's path is whole.
 pub(super) fn request_name(name: &str, room: usize) -> String {
-    let name = if name.starts_with('/') { name } else { go_names::without_path(name) };
+    let name = if go_names::is_function(name) { go_names::without_path(name) } else { name };
     cut(&Printable(name).to_string(), room)
 }
 

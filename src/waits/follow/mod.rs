@@ -135,7 +135,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
             touched,
             takes_marks,
             takes_regions: options.needs_scopes()
-                || (options.has_type(ProfileType::Wall) && !options.charts),
+                || (options.has_type(ProfileType::Wall) && !options.diagnoses),
             takes_activities,
             unseated: 0,
             most_bytes,

@@ -18,9 +18,6 @@ use settings::{options, output, types};
 use crate::args::{Args, FailArg, FormatArg};
 use crate::live::{Headers, Target};
 
-const MISNAMED: &str =
-    "the file gets a pprof profile, whatever its name; for a page, use --diagnose -o FILE.html";
-
 pub enum Source {
     Stdin,
     Path(PathBuf),
@@ -37,7 +34,7 @@ pub struct Plan {
     pub options: Options,
     pub output: Output,
     pub destination: Destination,
-    pub warning: Option<&'static str>,
+    pub warning: Option<String>,
     pub fail_on: Option<FailArg>,
     /// The report goes to the terminal, and says all that stderr would.
     pub reports_on_screen: bool,
@@ -120,14 +117,21 @@ impl Plan {
             return Err("stdin (-) can be read only once".into());
         }
 
-        let is_misnamed = is_named_as_page && format == Format::Pprof && args.format.is_none();
+        let meant = match file.filter(|_| format == Format::Pprof && args.format.is_none()) {
+            Some(_) if is_named_as_page => Some("for a page, use --diagnose -o FILE.html"),
+            Some(file) if has_extension(file, &["trace"]) => {
+                Some("to cut a trace, add --format trace")
+            }
+            _ => None,
+        };
         let options =
             options(args).statistics(format.shows_statistics()).charts(format == Format::Html);
         Ok(Self {
             destination: Destination::of(file, args.out_dir.as_deref(), &types)?,
             options: options.types(types),
             output: output(args, format, on_terminal),
-            warning: is_misnamed.then_some(MISNAMED),
+            warning: meant
+                .map(|meant| format!("the file gets a pprof profile, whatever its name; {meant}")),
             job,
             sources,
             seconds: args.seconds,

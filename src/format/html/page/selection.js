@@ -33,7 +33,7 @@ function spanChoices(from, to) {
 }
 
 /** The view that shows a finding best. @param {Finding} finding */
-const viewOf = ({ kind, command }) => (kind === "gc" || kind === "pause" ? "gc" : command.includes(" -t latency ") ? "latency" : "wall");
+const viewOf = ({ kind, inRequests }) => (kind === "gc" || kind === "pause" ? "gc" : inRequests ? "latency" : "wall");
 
 /** That of the worst finding, if it is grave. */
 function usualView() {

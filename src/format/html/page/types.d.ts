@@ -15,6 +15,7 @@ interface Finding {
   summary: string;
   advice: string;
   command: string;
+  inRequests: boolean;
   span: Span;
   parties: { role: string; goroutines: number; frame: number; stack: number }[];
 }

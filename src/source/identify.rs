@@ -5,12 +5,12 @@ use crate::error::Failure;
 use crate::text::Printable;
 use crate::wire::header::{self, HEADER_BYTES};
 
-/// How much of the input [`diagnose`] looks at.
+/// How much of the input [`why_not_a_trace`] looks at.
 pub const SAMPLE_BYTES: usize = 64 << 10;
 const QUOTED_CHARS: usize = 200;
 const HOW_TO_RECORD: &str = "record one with `go test -trace` or from /debug/pprof/trace";
 
-pub fn diagnose(start: &[u8]) -> Failure {
+pub fn why_not_a_trace(start: &[u8]) -> Failure {
     let cut_header = b"go 1.".starts_with(start) || start.starts_with(b"go 1.");
     let cause = match start {
         [] => "the file is empty (no trace header at byte offset 0); check that the program \
