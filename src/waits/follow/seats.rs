@@ -36,6 +36,7 @@ impl Touched {
     pub fn add(&mut self, slot: Slot) {
         let word = slot as usize / 64;
         if self.0.len() <= word {
+            std::hint::cold_path();
             self.0.resize(word + 1, 0);
         }
         self.0[word] |= 1 << (slot % 64);
