@@ -1,4 +1,4 @@
-//! The timelines so far, in bounded memory: the newest whole, and older ones thinned.
+//! The timelines that a walk may still reach, in bounded memory: the newest whole, and older ones thinned.
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 

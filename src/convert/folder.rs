@@ -1,10 +1,10 @@
 //! Names a batch's outputs, and keeps them from replacing a trace.
 
-use super::Batch;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
 
+use super::Batch;
 use crate::error::{Error, Result};
 use crate::format::Output;
 use crate::source::{Contents, Input};

@@ -1,10 +1,10 @@
 //! What some rows cost their victims, and the sentence, command and finding that say so.
 
-use super::rows::{Row, group, sum, view};
 use std::cmp::Reverse;
 
 use super::case::Case;
 use super::finding::{Finding, FindingKind, Party, Severity};
+use super::rows::{Row, group, sum, view};
 use super::stack::Stack;
 use super::words::{Sentence, moment, percent, request, short, time};
 use crate::evidence::Harm;

@@ -162,6 +162,7 @@ impl<'t> Labeller<'t> {
         }
     }
 
+    /// Gives a goroutine the context that holds at `time`.
     #[inline(never)]
     fn relabel(&mut self, life: usize, time: u64) {
         let (Life { entry, role, owner, .. }, cursor) =

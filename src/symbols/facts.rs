@@ -1,8 +1,8 @@
 //! What the function names on a stack say about it, worked out once.
 
-use super::{FrameId, NameId, StackId, Symbols};
 use std::sync::PoisonError;
 
+use super::{FrameId, NameId, StackId, Symbols};
 use crate::go_names::{self, Gate, Role};
 use crate::servers::{self, Serving};
 

@@ -1,9 +1,8 @@
 //! Reads one timeline's signs in order, and begins, names and ends requests by them.
 
-use super::{Finder, Handle, Member, Open};
-
 use foldhash::HashMap;
 
+use super::{Finder, Handle, Member, Open};
 use crate::limits;
 use crate::requests::found::{Found, Request};
 use crate::requests::names::Naming;

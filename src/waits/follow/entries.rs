@@ -1,7 +1,6 @@
 //! Learns each goroutine's entry function, which says whether it is the program's or the runtime's.
 
 use super::Follower;
-
 use crate::go_names::Role;
 use crate::replay::Slot;
 use crate::symbols::{Facts, NameId};

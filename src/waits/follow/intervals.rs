@@ -2,7 +2,6 @@
 
 use super::seats::Seat;
 use super::{By, Follower, UNWOKEN};
-
 use crate::replay::Slot;
 use crate::symbols::{ReasonId, StackId};
 use crate::waits::kind::{Kind, Span};
@@ -73,7 +72,7 @@ impl<S: Shortcut> Follower<'_, S> {
 
     #[inline(always)]
     fn keep(&mut self, track: &Track, slot: Slot, (state, end): (State, u64), by: By) {
-        // With no call between here and the write, the interval stays in registers.
+        // All that needs a call goes the other way, so that here the interval stays in registers.
         let intervals = &self.timeline.intervals;
         let is_active = state == State::Running && self.seats[slot as usize].activity.is_some();
         if !S::KEEPS_ALL || intervals.len() == intervals.capacity() || is_active {

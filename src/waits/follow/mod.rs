@@ -167,7 +167,6 @@ impl<'a, S: Shortcut> Follower<'a, S> {
                 track.flags = found_flags(track.state);
             }
         }
-        self.touched = Touched::default();
         std::mem::take(&mut self.timeline)
     }
 
