@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::by_stack::{ByStack, Sums};
+use super::by_stack::ByStack;
 use super::collector::{Collector, Part, Setup};
+use super::sums::Sums;
 use crate::options::Clip;
 
 /// Divides a window into intervals of one length.
@@ -52,7 +53,7 @@ impl Collector for ByInterval<'_> {
             part.interval = Some((clip, if end == u64::MAX { from..to } else { 0..0 }));
             let mut sums = self.by_stack.sum(&mut part);
             // They have room for the whole timeline's stacks, and there can be thousands of intervals.
-            sums.shards.iter_mut().for_each(|shard| shard.shrink_to_fit());
+            sums.shrink_to_fit();
             (index, sums)
         };
         (first..end.min(last + 1)).map(sum).collect()
@@ -60,7 +61,7 @@ impl Collector for ByInterval<'_> {
 
     fn merge(&self, earlier: &mut Self::Summary, later: Self::Summary) {
         for (index, sums) in later {
-            self.by_stack.merge(earlier.entry(index).or_default(), sums);
+            earlier.entry(index).or_default().merge(sums);
         }
     }
 }

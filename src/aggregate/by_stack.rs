@@ -1,31 +1,19 @@
 //! Sums waits by stack and labels, for every profile asked for.
 
-use foldhash::HashMap;
-use rayon::prelude::*;
-
 use super::collector::{Collector, Part, Setup};
-use super::held::{News, add};
+use super::held::News;
 use super::key::{Key, Sum, keys};
 use super::latency::{Latency, latencies};
 use super::stat::Stat;
+use super::sums::Sums;
 use super::table::{Brief, Entry, Table};
 use crate::options::{Filter, ProfileType};
 use crate::scope::Stay;
 use crate::symbols::{FrameId, NameId, StackId};
 use crate::waits::{Context, Interval, Kind, Site};
 
-/// Sums are kept in this many maps, so that many merge in parallel.
-const SHARDS: usize = 16;
 /// A trace does not record the profiler's rate. `pprof.StartCPUProfile` always sets this one.
 pub const SAMPLE_NANOS: u64 = 10_000_000;
-const FEW_SUMS: usize = 1 << 12;
-
-/// The sums of some timelines.
-#[derive(Default)]
-pub struct Sums {
-    pub(super) shards: [HashMap<Key, Stat>; SHARDS],
-    pub(super) news: Vec<News<Stat>>,
-}
 
 /// The collector of profiles.
 pub struct ByStack<'a> {
@@ -40,17 +28,7 @@ impl Collector for ByStack<'_> {
     }
 
     fn merge(&self, earlier: &mut Sums, later: Sums) {
-        earlier.news.extend(later.news);
-        let merge =
-            |(ours, theirs): (&mut HashMap<Key, Stat>, HashMap<Key, Stat>)| match ours.is_empty() {
-                true => *ours = theirs,
-                false => theirs.into_iter().for_each(|(key, stat)| add(ours, key, stat)),
-            };
-        if later.shards.iter().map(HashMap::len).sum::<usize>() > FEW_SUMS {
-            earlier.shards.par_iter_mut().zip(later.shards).for_each(merge);
-        } else {
-            earlier.shards.iter_mut().zip(later.shards).for_each(merge);
-        }
+        earlier.merge(later);
     }
 }
 
@@ -111,9 +89,8 @@ impl<'a> ByStack<'a> {
         let (table, contexts) = self.tabulate(part, &stays);
         let kept = table.into_sums(&contexts);
         let summed = summed.into_iter().map(|(site, stat)| (site, StackId::NONE, stat));
-        let mut sums = Sums::default();
         let all = summed.chain(kept);
-        sums.shards.iter_mut().for_each(|shard| shard.reserve(all.size_hint().0 / SHARDS * 9 / 8));
+        let mut sums = Sums::with_capacity(all.size_hint().0);
         let news = News::of(part, self.setup, all, |sum| self.settle(sum, &mut sums));
         sums.news.extend(news);
         // The filter is to know of goroutines that never wait, too.
@@ -162,11 +139,5 @@ impl<'a> ByStack<'a> {
                 if options.statistics { symbols.facts(cause.victim).place } else { FrameId::NONE };
             sums.add(Key { victim, ..Key::new(options, Some(ProfileType::Latency), &site) }, stat);
         }
-    }
-}
-
-impl Sums {
-    fn add(&mut self, key: Key, stat: Stat) {
-        add(&mut self.shards[key.stack.0 as usize % SHARDS], key, stat);
     }
 }

@@ -13,6 +13,7 @@ mod key;
 mod latency;
 mod stack_sums;
 mod stat;
+mod sums;
 mod table;
 mod totals;
 

@@ -1,10 +1,10 @@
 //! The sums of a whole trace.
 
-use super::by_stack::{ByStack, Sums};
-use super::collector::Collector;
+use super::by_stack::ByStack;
 use super::held::Held;
 use super::key::Key;
 use super::stat::Stat;
+use super::sums::Sums;
 
 /// Takes generations' sums in order.
 #[derive(Default)]
@@ -18,7 +18,7 @@ impl Totals {
         for news in std::mem::take(&mut sums.news) {
             self.held.hear(news, |sum| collector.settle(sum, &mut sums));
         }
-        collector.merge(&mut self.settled, sums);
+        self.settled.merge(sums);
     }
 
     /// Settles what is held, before the trace has ended.
@@ -29,6 +29,6 @@ impl Totals {
     /// The sums. Those that Go's tool leaves out are there whether asked for or not.
     pub fn finish(self) -> impl Iterator<Item = (Key, Stat)> {
         debug_assert!(self.held.is_empty(), "a trace's last timeline has a verdict on all");
-        self.settled.shards.into_iter().flatten()
+        self.settled.finish()
     }
 }

@@ -49,18 +49,29 @@ impl Frames {
         {
             return Ok((rest, start..start));
         }
-        for _ in 0..depth {
-            let ahead = input.first_chunk().copied().map(u128::from_le_bytes);
-            let index;
-            (input, index) = match ahead.map(|ahead| (ahead, &self.seen[self.place(ahead)])) {
-                Some((ahead, seen)) if ahead & seen.mask == seen.bytes => {
-                    (&input[seen.length as usize..], seen.index)
-                }
-                _ => self.parse(input, ahead)?,
-            };
-            self.lists.push(index);
+        let (mut left, mut length) = (depth, 0);
+        while left > 0 {
+            // Frames are mostly as long as the one before. Taking that on trust, the CPU goes on to
+            // the next while it looks this one up.
+            while left > 0
+                && let Some(seen) = self.seen(input).filter(|seen| seen.length == length)
+            {
+                self.lists.push(seen.index);
+                (input, left) = (&input[length as usize..], left - 1);
+            }
+            match self.seen(input) {
+                _ if left == 0 => {}
+                Some(seen) => length = seen.length,
+                None => (input, left) = (self.parse(input)?.0, left - 1),
+            }
         }
         Ok((input, start..self.lists.len()))
+    }
+
+    #[inline(always)]
+    fn seen(&self, input: &[u8]) -> Option<Seen> {
+        let ahead = u128::from_le_bytes(*input.first_chunk()?);
+        Some(self.seen[self.place(ahead)]).filter(|seen| ahead & seen.mask == seen.bytes)
     }
 
     /// A frame has at least four bytes, and begins with the low bits of its PC.
@@ -70,7 +81,8 @@ impl Frames {
     }
 
     #[inline(never)]
-    fn parse<'a>(&mut self, input: &'a [u8], ahead: Option<u128>) -> Parsed<'a, u32> {
+    fn parse<'a>(&mut self, input: &'a [u8]) -> Parsed<'a, ()> {
+        let ahead = input.first_chunk().copied().map(u128::from_le_bytes);
         let (rest, frame) = table::frame(input)?;
         let index = *self.by_pc.entry(frame.pc).or_insert_with(|| {
             self.distinct.push(frame);
@@ -81,6 +93,7 @@ impl Frames {
             let (place, mask) = (self.place(ahead), u128::MAX >> spare);
             self.seen[place] = Seen { bytes: ahead & mask, mask, length, index };
         }
-        Ok((rest, index))
+        self.lists.push(index);
+        Ok((rest, ()))
     }
 }

@@ -6,12 +6,13 @@
 mod facts;
 mod memo;
 
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
-use indexmap::{Equivalent, IndexSet};
+use indexmap::map::RawEntryApiV1;
+use indexmap::{Equivalent, IndexMap};
 
 pub use facts::Facts;
 pub use memo::Memo;
@@ -100,7 +101,7 @@ impl ReasonId {
     }
 
     #[inline(always)]
-    pub fn of(state: State) -> Self {
+    pub const fn of(state: State) -> Self {
         Self(state as u16 + 1)
     }
 }
@@ -115,25 +116,26 @@ pub struct FrameKey {
 }
 
 /// A set that many threads add to. After the first generation nearly every call only reads.
-struct Interner<T>(RwLock<IndexSet<T, RandomState>>);
+struct Interner<T>(RwLock<IndexMap<T, (), RandomState>>);
 
 impl<T: Hash + Eq + Clone + Default> Interner<T> {
     fn new() -> Self {
-        Self(RwLock::new([T::default()].into_iter().collect()))
+        Self(RwLock::new([(T::default(), ())].into_iter().collect()))
     }
 
-    fn read(&self) -> RwLockReadGuard<'_, IndexSet<T, RandomState>> {
+    fn read(&self) -> RwLockReadGuard<'_, IndexMap<T, (), RandomState>> {
         self.0.read().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn intern<Q: Hash + Equivalent<T> + ?Sized>(&self, key: &Q, own: impl FnOnce() -> T) -> u32 {
         let known = self.read().get_index_of(key);
-        let add = || self.0.write().unwrap_or_else(PoisonError::into_inner).insert_full(own()).0;
+        let add =
+            || self.0.write().unwrap_or_else(PoisonError::into_inner).insert_full(own(), ()).0;
         known.unwrap_or_else(add) as u32
     }
 
     fn get(&self, id: u32) -> T {
-        self.read()[id as usize].clone()
+        self.read().keys()[id as usize].clone()
     }
 }
 
@@ -199,10 +201,20 @@ impl Symbols {
         StackId(self.stacks.intern(frames, || frames.into()))
     }
 
-    /// As [`Self::stack_id`], with one turn at the lock for all that are known.
+    /// As [`Self::stack_id`], for many. Among thousands, each step of a lookup is a cache miss.
+    /// With each step taken for all at once, the misses overlap.
     pub fn stack_ids(&self, stacks: &[&[FrameId]]) -> Vec<StackId> {
         let set = self.stacks.read();
-        let known: Vec<_> = stacks.iter().map(|&frames| set.get_index_of(frames)).collect();
+        let hashes: Vec<_> = stacks.iter().map(|frames| set.hasher().hash_one(frames)).collect();
+        let guess = |&hash| set.raw_entry_v1().index_from_hash(hash, |_| true);
+        let mut known: Vec<_> = hashes.iter().map(guess).collect();
+        let listed = set.keys();
+        let guessed = known.iter().flatten().map(|&index| &listed[index]);
+        let ends = guessed.flat_map(|frames| frames.first().zip(frames.last()));
+        std::hint::black_box(ends.fold(0, |all, (first, last)| all ^ first.0 ^ last.0));
+        for (known, &frames) in known.iter_mut().zip(stacks) {
+            known.take_if(|&mut index| *listed[index] != *frames);
+        }
         drop(set);
         let id = |(known, frames): (Option<usize>, &&[FrameId])| {
             known.map_or_else(|| self.stack_id(frames), |index| StackId(index as u32))
@@ -281,6 +293,9 @@ impl Symbols {
     pub fn functions(&self, id: StackId) -> Vec<Arc<str>> {
         let stack = self.stack(id);
         let (frames, names) = (self.frames.read(), self.names.read());
-        stack.iter().map(|id| names[frames[id.0 as usize].function.0 as usize].clone()).collect()
+        stack
+            .iter()
+            .map(|id| names.keys()[frames.keys()[id.0 as usize].function.0 as usize].clone())
+            .collect()
     }
 }
