@@ -2,6 +2,8 @@
 
 use foldhash::HashMap;
 
+use crate::spares::Spares;
+
 const FEWEST_HOMES: usize = 1 << 12;
 
 /// An ID's home is its low bits. IDs that are alive together seldom share one, and neighbouring
@@ -17,16 +19,29 @@ pub struct IdMap<T = u32> {
     len: usize,
 }
 
-impl<T: Copy + Default> Default for IdMap<T> {
+impl<T: Copy + Default + Send + 'static> Default for IdMap<T> {
     fn default() -> Self {
         Self::with_homes(FEWEST_HOMES)
     }
 }
 
-impl<T: Copy + Default> IdMap<T> {
+impl<T: Copy + Default + Send + 'static> IdMap<T> {
     fn with_homes(count: usize) -> Self {
-        let homes = (0..count as u64).map(|home| (!home, T::default())).collect();
+        let homes = empty_homes(count).collect();
         Self { homes, displaced: HashMap::default(), highest_displaced: 0, len: 0 }
+    }
+
+    /// Gives an empty map as many homes as a spare list has room for, which saves widening it.
+    pub fn reuse(&mut self, spares: &Spares) {
+        let mut homes = spares.lend();
+        if homes.capacity() > self.homes.len() {
+            homes.extend(empty_homes(1 << homes.capacity().ilog2()));
+            self.homes = homes;
+        }
+    }
+
+    pub fn retire(mut self, spares: &Spares) {
+        spares.keep(&mut self.homes);
     }
 
     #[inline(always)]
@@ -41,9 +56,9 @@ impl<T: Copy + Default> IdMap<T> {
     }
 
     #[inline(always)]
-    pub fn get(&mut self, id: u64) -> Option<&T> {
+    pub fn get(&mut self, id: u64) -> Option<&mut T> {
         match self.home(id) {
-            home if self.homes[home].0 == id => Some(&self.homes[home].1),
+            home if self.homes[home].0 == id => Some(&mut self.homes[home].1),
             _ if id > self.highest_displaced => None,
             _ => self.call_home(id),
         }
@@ -51,13 +66,13 @@ impl<T: Copy + Default> IdMap<T> {
 
     /// Finds a displaced ID, and moves it back if its home is empty.
     #[inline(never)]
-    fn call_home(&mut self, id: u64) -> Option<&T> {
+    fn call_home(&mut self, id: u64) -> Option<&mut T> {
         let home = self.home(id);
         if self.home(self.homes[home].0) == home {
-            return self.displaced.get(&id);
+            return self.displaced.get_mut(&id);
         }
         self.homes[home] = self.displaced.remove_entry(&id)?;
-        Some(&self.homes[home].1)
+        Some(&mut self.homes[home].1)
     }
 
     #[inline(never)]
@@ -133,6 +148,10 @@ impl<T: Copy + Default> IdMap<T> {
     }
 }
 
+fn empty_homes<T: Default>(count: usize) -> impl Iterator<Item = (u64, T)> {
+    (0..count as u64).map(|home| (!home, T::default()))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -143,7 +162,7 @@ mod tests {
             let (mut ours, mut truth) = (IdMap::default(), HashMap::default());
             for turn in 0..60_000u64 {
                 let id = (turn * turn % 10_007).wrapping_mul(stride);
-                assert_eq!(ours.get(id), truth.get(&id));
+                assert_eq!(ours.get(id), truth.get_mut(&id));
                 if turn % 7 < 2 {
                     assert_eq!(ours.remove(id), truth.remove(&id));
                 } else if turn % 7 == 2 && ours.move_in(id, turn) {

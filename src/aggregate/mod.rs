@@ -16,6 +16,7 @@ mod stat;
 mod sums;
 mod table;
 mod totals;
+mod wakings;
 
 pub use bins::{Bins, Grid};
 pub use by_interval::{ByInterval, Intervals};
@@ -31,3 +32,4 @@ pub use stack_sums::StackSums;
 pub use stat::{Stat, Tally};
 pub use table::{Brief, Entry, Table};
 pub use totals::Totals;
+pub use wakings::Wakings;

@@ -10,8 +10,8 @@ use crate::options::ProfileType;
 use crate::replay::{Edges, Order, Replay, Sizing, Slices};
 use crate::requests::Signs;
 use crate::scope::Annotations;
-use crate::symbols::{NameId, StackId};
-use crate::waits::{Context, Follower, Kind, Shortcut, Site, Timeline};
+use crate::symbols::StackId;
+use crate::waits::{Follower, Shortcut, Site, Timeline};
 
 /// For waits that are summed on the spot, and for those that are kept. A timeline takes about six
 /// times its slice.
@@ -76,14 +76,8 @@ impl Sink for StackSums {
         let mut is_used = vec![false; linker.tables.stack_count()];
         sums.iter().for_each(|&(stack, ..)| is_used[stack as usize] = true);
         linker.link_stacks(|stack| is_used[stack as usize]);
-        let site = |(stack, tag, stat)| {
-            let (kind, reason, span, role) = follower.read_tag(tag);
-            let mut stacks = [linker.stack(stack), StackId::NONE];
-            stacks.rotate_left(usize::from(kind == Kind::Sched));
-            let ([stack, waker_stack], context) =
-                (stacks, Context { entry: NameId::UNKNOWN, role, ..Context::default() });
-            (Site { context, kind, span, reason, stack, waker_stack }, stat)
-        };
+        let site =
+            |(stack, tag, stat)| (Site::summed(follower.read_tag(tag), linker.stack(stack)), stat);
         sums.into_iter().map(site).collect()
     }
 }

@@ -7,7 +7,7 @@ use rayon::ScopeFifo;
 
 use super::fold::Folded;
 use super::queue::{Queue, help};
-use crate::aggregate::{Collector, Intervals, Part, Setup};
+use crate::aggregate::{Collector, Intervals, Part, Setup, Wakings};
 use crate::blame::Past;
 use crate::error::Failure;
 use crate::limits;
@@ -15,9 +15,9 @@ use crate::options::ProfileType;
 use crate::profile::TraceInfo;
 use crate::requests::{Finder, Found, Loops};
 use crate::scope::Scopes;
-use crate::waits::{Join, Kinds};
+use crate::waits::{Join, Kinds, Sleeper, Timeline};
 
-/// How many goroutines' open intervals go in one timeline, at a gap or the end.
+/// How many goroutines go in one timeline that no replay made.
 const GOROUTINES_AT_ONCE: usize = 1 << 16;
 /// This much of the past is kept whatever is open. A diagnosis walks waits that are in no request
 /// through it, and the next generation may begin a little before this one ends.
@@ -34,7 +34,7 @@ pub struct Carried<'a> {
 }
 
 impl Carried<'_> {
-    /// Lets go of what a later state no longer keeps whole.
+    /// Thins its past as far as `later` has.
     pub fn follow(&mut self, later: &Self) {
         self.past.thin_like(&later.past);
     }
@@ -104,7 +104,10 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
 
     /// Takes the next timeline, of a generation that began at `start`.
     pub fn push(&mut self, mut folded: Folded, start: u64) -> Result<(), Failure> {
+        let mut sleepers = std::mem::take(&mut folded.timeline.sleepers);
         self.carried.join.push(&mut folded.timeline, start);
+        folded.sums.extend(self.join_sleepers(&sleepers, start, folded.end).into_sums());
+        self.setup.spares.keep(&mut sleepers);
         if self.carried.join.goroutines() > limits::GOROUTINES {
             let cause = "over the limit of 10 million live goroutines; record a shorter trace";
             return Err(Failure::Limit(cause.into()));
@@ -118,6 +121,24 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
         }
         self.collect(folded, Some(start));
         Ok(())
+    }
+
+    /// Returns the waits of those that the join passes. The others get timelines of their own.
+    fn join_sleepers(&mut self, sleepers: &[Sleeper], start: u64, end: u64) -> Wakings {
+        let mut wakings = Wakings::new(self.setup.options);
+        for sleepers in sleepers.chunks(GOROUTINES_AT_ONCE) {
+            let (mut timeline, join) = (Timeline::default(), &mut self.carried.join);
+            for sleeper in sleepers {
+                if !join.pass(sleeper, |key, start, end| wakings.add(key, start, end)) {
+                    timeline.add_sleeper(sleeper);
+                }
+            }
+            if !timeline.lives.is_empty() {
+                join.push(&mut timeline, start);
+                self.collect(Folded { timeline, end, ..Folded::default() }, Some(start));
+            }
+        }
+        wakings
     }
 
     /// Makes a result of the timelines since the last.

@@ -1,7 +1,6 @@
 //! The goroutines of one replay, in dense slots, with the lanes parked on each.
 
-use super::step::Standing;
-use super::step::{Observer, Slot, Step};
+use super::step::{Observer, Slot, Standing, Step};
 use crate::id_map::IdMap;
 use crate::limits;
 use crate::spares::Spares;
@@ -66,15 +65,17 @@ pub struct Goroutines<T> {
 }
 
 impl<T: Send + 'static> Goroutines<T> {
-    /// Moves into a spare list.
+    /// Moves into spare lists, before it has any goroutine.
     pub fn reuse(&mut self, spares: &Spares) {
         let mut slots = spares.lend();
         slots.append(&mut self.slots);
         self.slots = slots;
+        self.by_id.reuse(spares);
     }
 
     pub fn retire(mut self, spares: &Spares) {
         spares.keep(&mut self.slots);
+        self.by_id.retire(spares);
     }
 }
 
@@ -111,7 +112,7 @@ impl<T: Copy + Default> Goroutines<T> {
     #[cold]
     #[inline(never)]
     pub fn slot(&mut self, id: u64) -> Option<Slot> {
-        if let Some(&slot) = self.by_id.get(id) {
+        if let Some(&mut slot) = self.by_id.get(id) {
             return Some(slot);
         }
         let slot = self.free.pop().unwrap_or(self.slots.len() as Slot);

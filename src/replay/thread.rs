@@ -2,8 +2,7 @@
 
 use std::slice::SliceIndex;
 
-use super::step::Standing;
-use super::step::{NOBODY, Slot};
+use super::step::{NOBODY, Slot, Standing};
 use crate::generation::{EventBatch, Generation};
 
 /// Events whose first time delta counts from `ticks` after the generation's start.

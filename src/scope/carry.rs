@@ -106,7 +106,7 @@ impl Scopes {
             for (task, _) in &mut scope.tasks {
                 let here = annotations.indexes.as_mut().and_then(|indexes| indexes.get(task.id));
                 task.end = match (self.open.contains_key(&task.id), here) {
-                    (true, Some(&here)) => annotations.tasks[here as usize].end,
+                    (true, Some(&mut here)) => annotations.tasks[here as usize].end,
                     (true, None) => u64::MAX,
                     (false, _) => 0,
                 };

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use super::infer::{infer, is_nil_channel};
 use super::kind::{Kind, Kinds, Span};
 use super::site::{Owner, Verdict};
+use super::sleeper::{Sleeper, Stage};
 use super::timeline::{Edge, Interval, Life, Link, Origin, Target, Timeline};
 use crate::go_names::Role;
 use crate::id_map::IdMap;
@@ -17,6 +18,7 @@ use crate::wire::event::State;
 
 /// Real programs have one for each C thread.
 const MOST_EXITED_OWNERS: usize = 1 << 16;
+/// Looking through more for the oldest block would cost more than the past that it frees.
 const MOST_SEARCHED: usize = 1 << 16;
 
 /// A goroutine between two timelines, with the interval that it has open.
@@ -40,6 +42,13 @@ struct Goroutine {
     /// The last timeline that has intervals of it.
     timeline: u32,
     creator: u32,
+}
+
+impl Goroutine {
+    /// Whether a status with this stack is the first to tell where it waits.
+    fn learns_from(&self, stack: StackId) -> bool {
+        self.inherited && self.stack == StackId::NONE && stack != StackId::NONE
+    }
 }
 
 /// The goroutines that are alive after the timelines so far.
@@ -94,6 +103,38 @@ impl<'a> Join<'a> {
             self.pair(timeline, edge, &early, start);
         }
         timeline.spares.iter().for_each(|spares| spares.keep(&mut edges));
+    }
+
+    /// Moves a sleeper on and calls `count` with each wait that it ended, unless the rules for a
+    /// goroutine's whole life bear on it. Then it returns `false`, and needs a timeline.
+    #[inline(always)]
+    pub fn pass(
+        &mut self,
+        sleeper: &Sleeper,
+        mut count: impl FnMut((Kind, ReasonId, StackId), u64, u64),
+    ) -> bool {
+        if sleeper.stage == Stage::Void {
+            return true;
+        }
+        let Some(known) = self.alive.get(sleeper.id).filter(|known| known.kind.is_block()) else {
+            return false;
+        };
+        let is_named = known.entry != NameId::NONE;
+        if sleeper.stage == Stage::Asleep {
+            return (is_named || sleeper.entry == NameId::NONE)
+                && !known.learns_from(sleeper.status_stack);
+        }
+        if !(known.ran && is_named && known.role == Role::Program) {
+            return false;
+        }
+        let woken = sleeper.woken.max(known.since);
+        let ran = sleeper.ran.max(woken);
+        count((known.kind, known.reason, known.stack), known.since, woken);
+        count((Kind::Sched, ReasonId::of(State::Runnable), sleeper.waker_stack), woken, ran);
+        let Sleeper { since, kind, reason, stack, .. } = *sleeper;
+        (known.since, known.kind, known.reason, known.stack) =
+            (since.max(ran), kind, reason, stack);
+        true
     }
 
     /// Returns whether the generation agreed with the one before it.
@@ -247,7 +288,7 @@ impl<'a> Join<'a> {
             }
         });
         (life.since, life.creator) = (goroutine.since, goroutine.creator);
-        if goroutine.inherited && goroutine.stack == StackId::NONE && stack != StackId::NONE {
+        if goroutine.learns_from(stack) {
             (goroutine.kind, goroutine.reason, goroutine.stack) =
                 self.inferred[state as usize].get(stack.0, || infer(self.symbols, state, stack));
         }

@@ -10,6 +10,7 @@ mod join;
 mod kind;
 mod samples;
 mod site;
+mod sleeper;
 mod timeline;
 mod track;
 
@@ -18,5 +19,6 @@ pub use follow::Follower;
 pub use join::Join;
 pub use kind::{Kind, Kinds, Span};
 pub use site::{Context, Owner, Site, Verdict};
+pub use sleeper::Sleeper;
 pub use timeline::{Interval, Life, Link, Marked, Target, Timeline};
 pub use track::{Shortcut, Tag, Track};

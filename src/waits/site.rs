@@ -60,6 +60,17 @@ impl Site {
         Self { context, kind, span, reason, stack, waker_stack }
     }
 
+    /// That of waits which were summed on the spot, under the one stack that their profile shows.
+    pub fn summed(
+        (kind, reason, span, role): (Kind, ReasonId, Span, Role),
+        stack: StackId,
+    ) -> Self {
+        let (stack, waker_stack) =
+            if kind == Kind::Sched { (StackId::NONE, stack) } else { (stack, StackId::NONE) };
+        let context = Context { entry: NameId::UNKNOWN, role, ..Context::default() };
+        Self { context, kind, span, reason, stack, waker_stack }
+    }
+
     /// Takes a verdict on its owner, and says whether the wait still counts.
     pub fn hear(&mut self, verdict: Verdict) -> bool {
         let context = &mut self.context;

@@ -2,6 +2,7 @@
 
 use super::kind::{Kind, Span};
 use super::site::{Owner, Verdict};
+use super::sleeper::Sleeper;
 use crate::go_names::Role;
 use crate::spares::Spares;
 use crate::symbols::{NameId, ReasonId, StackId};
@@ -22,6 +23,7 @@ pub struct Timeline {
     pub samples: Vec<(u32, Interval)>,
     /// What the join needs, and takes out.
     pub(super) edges: Vec<Edge>,
+    pub sleepers: Vec<Sleeper>,
     /// What the join has learnt about provisional waits, those of earlier timelines too.
     pub verdicts: Vec<(Owner, Verdict)>,
     /// The indexes of the intervals in which the runtime may have been at work.
@@ -190,6 +192,7 @@ impl Timeline {
     /// Makes room for so many intervals, or with zero for an unknown number, while it has none.
     pub fn reserve(&mut self, spares: &Spares, intervals: usize) {
         (self.intervals, self.lives, self.edges) = (spares.lend(), spares.lend(), spares.lend());
+        self.sleepers = spares.lend();
         // A small timeline in a large list would hold more memory than it is thought to.
         let room = if intervals < MAPPED_INTERVALS / 8 {
             intervals
@@ -266,5 +269,6 @@ impl Timeline {
             + size_of_val(&self.lives[..])
             + size_of_val(&self.marks[..])
             + size_of_val(&self.edges[..])
+            + size_of_val(&self.sleepers[..])
     }
 }

@@ -4,7 +4,7 @@ use super::Follower;
 use crate::go_names::Role;
 use crate::replay::Slot;
 use crate::symbols::{Facts, NameId};
-use crate::waits::track::{HOST, PROVISIONAL, SYSTEM, Shortcut, Track, UNNAMED};
+use crate::waits::track::{HOST, PROVISIONAL, SLEEPER, SYSTEM, Shortcut, Track, UNNAMED};
 
 impl<'a, S: Shortcut> Follower<'a, S> {
     #[inline(always)]
@@ -25,9 +25,12 @@ impl<'a, S: Shortcut> Follower<'a, S> {
 
     /// Learns a found goroutine's entry function from a stack of its own.
     pub(super) fn identify(&mut self, track: &mut Track, slot: Slot, stack: u32) {
-        if track.flags & UNNAMED != 0
-            && let Some(role) = self.name(slot, stack)
-        {
+        let role = match track.flags {
+            flags if flags & UNNAMED == 0 => None,
+            flags if !S::KEEPS_ALL && flags & SLEEPER != 0 => self.name_sleeper(track, stack),
+            _ => self.name(slot, stack),
+        };
+        if let Some(role) = role {
             track.flags &= !UNNAMED;
             track.flags |= match role {
                 Role::Program => 0,
@@ -35,6 +38,13 @@ impl<'a, S: Shortcut> Follower<'a, S> {
                 Role::Callback => PROVISIONAL,
             };
         }
+    }
+
+    #[inline(always)]
+    fn name_sleeper(&mut self, track: &Track, stack: u32) -> Option<Role> {
+        let (&Facts { entry, role, .. }, sleeper) = (self.facts(stack), self.sleeper(track));
+        (sleeper.entry, sleeper.role) = (entry, role.for_goroutine(sleeper.id));
+        (entry != NameId::NONE).then_some(sleeper.role)
     }
 
     /// The goroutine's role, if its entry function is known with the help of this stack.
@@ -49,7 +59,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
             }
         }
         let role = (life.entry != NameId::NONE).then_some(life.role);
-        self.seats[slot as usize].is_named = role.is_some();
+        self.seats[slot].is_named = role.is_some();
         role
     }
 }

@@ -6,7 +6,7 @@ use crate::replay::Slot;
 use crate::symbols::{ReasonId, StackId};
 use crate::waits::kind::{Kind, Span};
 use crate::waits::timeline::{Interval, Link};
-use crate::waits::track::{EARLY, NOT_RUN, PROVISIONAL, Shortcut, Track};
+use crate::waits::track::{EARLY, NOT_RUN, PROVISIONAL, SLEEPER, Shortcut, Track};
 use crate::wire::event::State;
 
 impl<S: Shortcut> Follower<'_, S> {
@@ -65,7 +65,7 @@ impl<S: Shortcut> Follower<'_, S> {
         if state == State::Runnable {
             track.waker_stack = by.1;
             if S::KEEPS_ALL {
-                self.seats[slot as usize].waker = by.0;
+                self.seats[slot].waker = by.0;
             }
         }
     }
@@ -74,29 +74,35 @@ impl<S: Shortcut> Follower<'_, S> {
     fn keep(&mut self, track: &Track, slot: Slot, (state, end): (State, u64), by: By) {
         // All that needs a call goes the other way, so that here the interval stays in registers.
         let intervals = &self.timeline.intervals;
-        let is_active = state == State::Running && self.seats[slot as usize].activity.is_some();
+        let is_active = state == State::Running && self.seats[slot].activity.is_some();
         if !S::KEEPS_ALL || intervals.len() == intervals.capacity() || is_active {
             return self.keep_any(track, slot, (state, end), by);
         }
         let interval = self.interval(track, slot, (state, end), by);
-        self.seats[slot as usize].last = self.timeline.push(interval);
+        self.seats[slot].last = self.timeline.push(interval);
     }
 
     #[cold]
     #[inline(never)]
     fn keep_any(&mut self, track: &Track, slot: Slot, (state, end): (State, u64), by: By) {
         let interval = self.interval(track, slot, (state, end), by);
-        self.seats[slot as usize].last = self.timeline.add(interval);
+        self.seats[slot].last = self.timeline.add(interval);
     }
 
     #[cold]
     #[inline(never)]
     fn keep_for_join(&mut self, track: &mut Track, slot: Slot, end: u64, next: State, by: By) {
+        if !S::KEEPS_ALL && track.flags & SLEEPER != 0 {
+            if self.stir(track, slot, (end, next), by) {
+                return;
+            }
+            self.seat_sleeper(track, slot);
+        }
         self.life(slot);
         self.keep(track, slot, (track.state, end), by);
         if track.flags & EARLY != 0 {
             let (last, ran) =
-                (self.seats[slot as usize].last, [track.state, next].contains(&State::Running));
+                (self.seats[slot].last, [track.state, next].contains(&State::Running));
             let edge = self.edge(slot);
             (edge.last_early, edge.ran) = (last, ran);
             track.flags &= if ran { !EARLY } else { !0 };
@@ -111,7 +117,7 @@ impl<S: Shortcut> Follower<'_, S> {
         (state, end): (State, u64),
         by: By,
     ) -> Interval {
-        let Seat { life, last, waker, activity, .. } = self.seats[slot as usize];
+        let Seat { life, last, waker, activity, .. } = self.seats[slot];
         let running = Interval {
             end,
             life,

@@ -3,13 +3,15 @@
 mod entries;
 mod intervals;
 mod seats;
+mod sleepers;
 
-use seats::{ABSENT, Seat, Touched};
+use seats::{ABSENT, Seat, Seats, Touched};
 
 use super::kind::{Kind, Span};
 use super::timeline::{Edge, Life, Link, Mark, Marked, Origin, Timeline};
 use super::track::{
-    EARLY, HOST, NOT_RUN, PROVISIONAL, SEATED, SYSTEM, Shortcut, Tag, Track, UNNAMED, found_flags,
+    EARLY, HOST, NOT_RUN, PROVISIONAL, SEATED, SLEEPER, SYSTEM, Shortcut, Tag, Track, UNNAMED,
+    found_flags,
 };
 use crate::generation::{COROUTINE_REASON, Linker};
 use crate::go_names::{CALLBACK_ENTRY, Role};
@@ -34,9 +36,10 @@ pub struct Follower<'a, S> {
     entries: Memo<(NameId, Role)>,
     /// By reason and state.
     reasons: Memo<(Kind, ReasonId)>,
-    /// By slot.
-    seats: Vec<Seat>,
+    seats: Seats<S>,
     touched: Touched,
+    /// A sleeper cannot go on into another timeline of the same replay.
+    takes_sleepers: bool,
     takes_marks: bool,
     /// Every annotation ends an interval of running, and not only a task's edges.
     takes_regions: bool,
@@ -68,8 +71,7 @@ impl<S: Shortcut> Observer for Follower<'_, S> {
                     self.end_running(track, slot, time, [from, state]);
                 }
                 track.stack = stack;
-                let itself =
-                    if S::KEEPS_ALL { self.seats[slot as usize].last } else { Link::NOBODY };
+                let itself = if S::KEEPS_ALL { self.seats[slot].last } else { Link::NOBODY };
                 self.open(track, slot, (state, reason), (itself, stack));
             }
             Change::Created { state, start, by, stack } => {
@@ -77,10 +79,10 @@ impl<S: Shortcut> Observer for Follower<'_, S> {
             }
             Change::Found { state, stack } => self.found(track, (slot, id), time, state, stack),
             Change::Entry { stack } => self.identify(track, slot, stack),
-            Change::Exit if track.flags & SEATED != 0 || from == State::Syscall => {
-                self.seat_newborn(track, (slot, id));
+            Change::Exit if track.flags & (SEATED | SLEEPER) != 0 || from == State::Syscall => {
+                self.seat_late(track, (slot, id));
                 self.close(track, slot, time, [from, State::Blocked], UNWOKEN);
-                let Seat { life, last, .. } = self.seats[slot as usize];
+                let Seat { life, last, .. } = self.seats[slot];
                 self.timeline.lives[life as usize].last = last;
             }
             Change::Annotate(annotation) if S::KEEPS_ALL && self.takes(annotation) => {
@@ -123,7 +125,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
     ) -> Self {
         let takes_marks = options.needs_scopes() || options.needs_requests();
         let takes_activities = options.needs_activities();
-        let (timeline, entries, reasons, seats, touched) = Default::default();
+        let (timeline, entries, reasons, touched) = Default::default();
         Self {
             shortcut,
             timeline,
@@ -131,8 +133,9 @@ impl<'a, S: Shortcut> Follower<'a, S> {
             linked,
             entries,
             reasons,
-            seats,
+            seats: Seats::new(),
             touched,
+            takes_sleepers: false,
             takes_marks,
             takes_regions: options.needs_scopes()
                 || (options.has_type(ProfileType::Wall) && !options.diagnoses),
@@ -142,13 +145,14 @@ impl<'a, S: Shortcut> Follower<'a, S> {
         }
     }
 
+    /// Makes room for a replay that is to leave a single timeline.
     pub fn reserve(&mut self, spares: &Spares, intervals: usize) {
         self.timeline.reserve(spares, intervals);
-        self.seats = spares.lend();
+        (self.seats.list, self.takes_sleepers) = (spares.lend(), true);
     }
 
     pub fn retire(mut self, spares: &Spares) {
-        spares.keep(&mut self.seats);
+        spares.keep(&mut self.seats.list);
     }
 
     /// Ends the timeline. The replay may go on into another.
@@ -156,11 +160,14 @@ impl<'a, S: Shortcut> Follower<'a, S> {
         let touched = std::mem::take(&mut self.touched);
         for slot in touched.slots() {
             let Some((id, track)) = replay.track(slot) else { continue };
-            self.seat_newborn(track, (slot, id));
-            if self.seats[slot as usize].life != ABSENT {
+            if track.flags & SLEEPER != 0 && self.leave_asleep(track) {
+                continue;
+            }
+            self.seat_late(track, (slot, id));
+            if self.seats[slot].life != ABSENT {
                 let tail = self.interval(track, slot, (track.state, track.since), UNWOKEN);
                 self.edge(slot).tail = Some(tail);
-                let seat = &mut self.seats[slot as usize];
+                let seat = &mut self.seats[slot];
                 let life = &mut self.timeline.lives[seat.life as usize];
                 (life.last, life.open_since) = (seat.last, Some(track.since));
                 (seat.life, seat.state, seat.is_named) = (ABSENT, track.state, false);
@@ -192,13 +199,13 @@ impl<'a, S: Shortcut> Follower<'a, S> {
         if !S::KEEPS_ALL || by == NOBODY || by == slot {
             return Link::NOBODY;
         }
-        let Seat { is_named, last, .. } = self.seats[by as usize];
+        let Seat { is_named, last, .. } = self.seats[by];
         if is_named {
             return last;
         }
         std::hint::cold_path();
         self.name(by, stack);
-        self.seats[by as usize].last
+        self.seats[by].last
     }
 
     #[inline(always)]
@@ -227,8 +234,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
         let reason = if state == State::Blocked { COROUTINE_REASON } else { 0 };
         self.open(track, slot, (state, reason), (point, stack));
         if point != Link::NOBODY {
-            let (Seat { id, life: creator, .. }, life) =
-                (self.seats[by as usize], self.seats[slot as usize].life);
+            let (Seat { id, life: creator, .. }, life) = (self.seats[by], self.seats[slot].life);
             self.timeline.lives[life as usize].creator = id as u32;
             let stack = self.stack(stack);
             self.mark(slot, time, Marked::CreatedBy { creator, point, stack });
@@ -238,7 +244,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
     #[cold]
     #[inline(never)]
     fn calls_back(&mut self, track: &mut Track, (slot, id): (Slot, u64)) {
-        self.seat_newborn(track, (slot, id));
+        self.seat_late(track, (slot, id));
         track.flags |= EARLY | PROVISIONAL;
         self.edge(slot).origin = Origin::Callback;
         let entry = self.linker.symbols.name_id(CALLBACK_ENTRY);
@@ -261,9 +267,13 @@ impl<'a, S: Shortcut> Follower<'a, S> {
             flags: found_flags(state),
             ..Track::default()
         };
-        self.seat(slot, Life::new(id, 0));
-        let origin = Origin::Found { state, stack: self.linker.stack(stack), time };
-        self.edge(slot).origin = origin;
+        if !S::KEEPS_ALL && self.takes_sleepers && state == State::Blocked {
+            self.add_sleeper(track, id, stack);
+        } else {
+            self.seat(slot, Life::new(id, 0));
+            let origin = Origin::Found { state, stack: self.linker.stack(stack), time };
+            self.edge(slot).origin = origin;
+        }
         self.identify(track, slot, stack);
     }
 
@@ -277,7 +287,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
         mut activity: Activity,
         begins: Option<(u32, u32)>,
     ) {
-        let current = self.seats[slot as usize].activity.map(|(current, _)| current);
+        let current = self.seats[slot].activity.map(|(current, _)| current);
         let is_due = match (begins, current) {
             (Some((name, _)), None) => {
                 let name = self.linker.tables.string(name);
@@ -295,7 +305,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
         };
         if is_due {
             self.close(track, slot, time, [State::Running; 2], UNWOKEN);
-            self.seats[slot as usize].activity = begins.map(|(_, stack)| (activity, stack));
+            self.seats[slot].activity = begins.map(|(_, stack)| (activity, stack));
         }
     }
 
@@ -312,7 +322,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
     ) {
         // In the old format, a goroutine can be stopped without having run.
         if track.flags & NOT_RUN != 0 {
-            self.seat_newborn(track, (slot, id));
+            self.seat_late(track, (slot, id));
             track.flags |= EARLY;
         }
         self.identify(track, slot, stack);
@@ -320,10 +330,12 @@ impl<'a, S: Shortcut> Follower<'a, S> {
         if state == State::Syscall
             && track.flags & (UNNAMED | NOT_RUN) != 0
             && self.linker.stack(stack) == StackId::NONE
-            && self.life(slot).entry == NameId::NONE
         {
-            self.life(slot).role = Role::Callback;
-            track.flags |= PROVISIONAL;
+            self.seat_late(track, (slot, id));
+            if self.life(slot).entry == NameId::NONE {
+                self.life(slot).role = Role::Callback;
+                track.flags |= PROVISIONAL;
+            }
         }
         self.close(track, slot, time, [track.state, state], UNWOKEN);
         if track.flags & HOST != 0 {
@@ -338,8 +350,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
     #[inline(always)]
     fn mark(&mut self, slot: Slot, time: u64, what: Marked) {
         if self.takes_marks {
-            let (life, after) =
-                (self.seats[slot as usize].life, self.timeline.intervals.len() as u32);
+            let (life, after) = (self.seats[slot].life, self.timeline.intervals.len() as u32);
             self.timeline.marks.push(Mark { time, life, after, what });
         }
     }

@@ -1,10 +1,13 @@
 //! Gives the goroutines of a replay their lives and edges in the timeline.
 
+use std::marker::PhantomData;
+use std::ops::{Index, IndexMut};
+
 use super::Follower;
 use crate::replay::Slot;
 use crate::symbols::{NameId, StackId};
 use crate::waits::timeline::{Edge, Life, Link, Origin};
-use crate::waits::track::{SEATED, Shortcut, Track};
+use crate::waits::track::{SEATED, SLEEPER, Shortcut, Track};
 use crate::wire::event::{Activity, State};
 
 /// Where in the timeline a goroutine is. A wake needs its waker's too, so a track cannot hold it.
@@ -26,6 +29,65 @@ pub struct Seat {
 }
 
 pub const ABSENT: u32 = u32::MAX;
+
+impl Seat {
+    /// That of the life at `index`.
+    #[inline(always)]
+    pub fn new(index: u32, &Life { id, entry, last, .. }: &Life) -> Self {
+        let (waker, state, is_named) = (Link::NOBODY, State::Running, entry != NameId::NONE);
+        Self { id, life: index, edge: ABSENT, last, waker, state, is_named, activity: None }
+    }
+}
+
+/// Seats by slot.
+pub struct Seats<S> {
+    pub list: Vec<Seat>,
+    /// With a shortcut few slots have a seat, so this says where in the list each one's is.
+    places: Vec<u32>,
+    shortcut: PhantomData<S>,
+}
+
+impl<S: Shortcut> Seats<S> {
+    pub fn new() -> Self {
+        Self { list: Vec::new(), places: Vec::new(), shortcut: PhantomData }
+    }
+
+    #[inline(always)]
+    fn place(&self, slot: Slot) -> usize {
+        (if S::KEEPS_ALL { slot } else { self.places[slot as usize] }) as usize
+    }
+
+    #[inline(always)]
+    pub fn put(&mut self, slot: Slot, seat: Seat) {
+        if !S::KEEPS_ALL {
+            self.places.resize(self.places.len().max(slot as usize + 1), u32::MAX);
+            let place = &mut self.places[slot as usize];
+            *place = (self.list.len() as u32).min(*place);
+        }
+        let place = self.place(slot);
+        if self.list.len() <= place {
+            self.list.resize(place + 1, seat);
+        }
+        self.list[place] = seat;
+    }
+}
+
+impl<S: Shortcut> Index<Slot> for Seats<S> {
+    type Output = Seat;
+
+    #[inline(always)]
+    fn index(&self, slot: Slot) -> &Seat {
+        &self.list[self.place(slot)]
+    }
+}
+
+impl<S: Shortcut> IndexMut<Slot> for Seats<S> {
+    #[inline(always)]
+    fn index_mut(&mut self, slot: Slot) -> &mut Seat {
+        let place = self.place(slot);
+        &mut self.list[place]
+    }
+}
 
 /// The slots that have had a goroutine in this timeline. Of a million, each part has few.
 #[derive(Default)]
@@ -51,11 +113,14 @@ impl Touched {
 }
 
 impl<S: Shortcut> Follower<'_, S> {
-    /// Gives a life to one that was created in this slice, unless it has one.
+    /// Gives a life to one that has done without so far: a sleeper, or one created in this slice.
     #[inline(always)]
-    pub(super) fn seat_newborn(&mut self, track: &mut Track, (slot, id): (Slot, u64)) {
+    pub(super) fn seat_late(&mut self, track: &mut Track, (slot, id): (Slot, u64)) {
         if !S::KEEPS_ALL && track.flags & SEATED == 0 {
             std::hint::cold_path();
+            if track.flags & SLEEPER != 0 {
+                return self.seat_sleeper(track, slot);
+            }
             track.flags |= SEATED;
             self.unseated -= 1;
             let (entry, role) = self.entry(id, track.start);
@@ -65,30 +130,23 @@ impl<S: Shortcut> Follower<'_, S> {
 
     #[inline(always)]
     pub(super) fn seat(&mut self, slot: Slot, life: Life) {
-        let (id, is_named) = (life.id, life.entry != NameId::NONE);
-        let life = self.timeline.add_life(life);
+        let index = self.timeline.add_life(life);
         self.touched.add(slot);
-        let (last, waker, state) = (Link::start(life), Link::NOBODY, State::Running);
-        let seat = Seat { id, life, edge: ABSENT, last, waker, state, is_named, activity: None };
-        if self.seats.len() <= slot as usize {
-            self.seats.resize(slot as usize + 1, seat);
-        }
-        self.seats[slot as usize] = seat;
+        self.seats.put(slot, Seat::new(index, &Life { last: Link::start(index), ..life }));
     }
 
     /// A seated goroutine's life. One that is absent is found anew.
     pub(super) fn life(&mut self, slot: Slot) -> &mut Life {
-        let Seat { id, life, state, .. } = self.seats[slot as usize];
+        let Seat { id, life, state, .. } = self.seats[slot];
         if life == ABSENT {
             self.seat(slot, Life::new(id, 0));
             self.edge(slot).origin = Origin::Found { state, stack: StackId::NONE, time: 0 };
         }
-        &mut self.timeline.lives[self.seats[slot as usize].life as usize]
+        &mut self.timeline.lives[self.seats[slot].life as usize]
     }
 
     pub(super) fn edge(&mut self, slot: Slot) -> &mut Edge {
-        let (Seat { life, edge, .. }, edges) =
-            (&mut self.seats[slot as usize], &mut self.timeline.edges);
+        let (Seat { life, edge, .. }, edges) = (&mut self.seats[slot], &mut self.timeline.edges);
         if *edge == ABSENT {
             *edge = edges.len() as u32;
             let (origin, last_early) = (Origin::Created, Link::NOBODY);
