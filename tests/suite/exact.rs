@@ -5,16 +5,16 @@ use std::time::{Duration, UNIX_EPOCH};
 use trace2pprof::{Frame, Label, Options, Profile, ProfileRecord, ProfileType};
 
 use crate::support::builder::*;
-use crate::support::{Table, convert, pprof, rows, table, table_by};
+use crate::support::{Table, add, convert, pprof, rows, table, table_by};
 
-/// The same by the parallel path and by the sequential one, which a goroutine label takes.
+/// The same with waits summed on the spot, and with each one kept, as a goroutine label has them.
 fn by_both_paths(options: Options, bytes: &[u8]) -> Table {
-    let sequential = convert(options.clone().labels([Label::Goroutine]), bytes);
-    let parallel = convert(options, bytes);
+    let kept = convert(options.clone().labels([Label::Goroutine]), bytes);
+    let summed = convert(options, bytes);
     let by_stack = |profile| table_by(profile, crate::support::stack_of);
-    assert_eq!(by_stack(&sequential), by_stack(&parallel));
-    assert_eq!(parallel.warnings().count(), 0);
-    table(&parallel)
+    assert_eq!(by_stack(&kept), by_stack(&summed));
+    assert_eq!(summed.warnings().count(), 0);
+    table(&summed)
 }
 
 fn of_type(kind: ProfileType) -> Options {
@@ -36,6 +36,34 @@ fn a_wait_across_three_generations_counts_once() {
             rows(&[("unlock<main.b", 1, 20)])
         );
     }
+}
+
+#[test]
+fn a_goroutine_found_blocked_counts_the_same_however_far_it_gets_in_a_generation() {
+    let mut trace = Builder::new(26);
+    for g in 2..8 {
+        trace.on(g, 100).status(g, RUNNING).block("sync", format!("first{g}<main.a"));
+    }
+    trace.end_generation().on(1, 1000);
+    (2..8).for_each(|g| _ = trace.status(g, WAITING));
+    // 2 sleeps on, and each of the others gets a step further than the one before.
+    (3..8).for_each(|g| _ = trace.at(1100).unblock(g, "wake<main.b"));
+    (4..8).for_each(|g| _ = trace.on(g, 1110).start(g));
+    (5..8).for_each(|g| _ = trace.on(g, 1200).block("sync", format!("second{g}<main.a")));
+    (6..8).for_each(|g| _ = trace.on(1, 1500).unblock(g, "again<main.b"));
+    trace.on(7, 1530).start(7).exit().end_generation();
+    trace.on(1, 2000).status(2, WAITING).status(5, WAITING).status(3, RUNNABLE).status(6, RUNNABLE);
+    trace.at(2100).unblock(2, "").unblock(5, "").start(3).exit().start(6).exit();
+    let bytes = trace.on(4, 2100).status(4, RUNNING).finish();
+
+    let mut blocks = rows(&[("first2<main.a", 1, 2000), ("second5<main.a", 1, 900)]);
+    (3..8).for_each(|g| add(&mut blocks, &format!("first{g}<main.a"), 1, 1000));
+    (6..8).for_each(|g| add(&mut blocks, &format!("second{g}<main.a"), 1, 300));
+    assert_eq!(by_both_paths(Options::new(), &bytes), blocks);
+    assert_eq!(
+        by_both_paths(of_type(ProfileType::Sched), &bytes),
+        rows(&[("wake<main.b", 5, 1000 + 4 * 10), ("again<main.b", 2, 600 + 30)])
+    );
 }
 
 #[test]

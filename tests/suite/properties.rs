@@ -71,6 +71,16 @@ proptest! {
     }
 
     #[test]
+    fn goroutines_that_stir_once_in_a_generation_or_never_give_the_true_profiles(
+        shape in shapes(),
+        steps in 3..40usize,
+        all_waits: bool,
+    ) {
+        let simulation = Simulation::run(Shape { steps, generations: 60, ..shape });
+        check_go_types(&simulation, Options::new(), all_waits);
+    }
+
+    #[test]
     fn waits_have_their_true_tasks_and_regions(shape in shapes(), all_waits: bool) {
         check_labels(&Simulation::run(Shape { annotates: true, ..shape }), all_waits);
     }
