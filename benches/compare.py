@@ -102,7 +102,7 @@ class Bench:
         return path
 
     def shapes(self, megabytes: int) -> list[tuple[str, int]]:
-        """Each with its size."""
+        """Each shape and its megabytes. The old format's stops at 200."""
         return [(shape, megabytes) for shape in SHAPES] + [("old", min(megabytes, 200))] * bool(self.old_go)
 
     def ours(self, trace: Path | str, *options: str) -> list[str]:

@@ -78,6 +78,7 @@ impl Index {
     }
 
     fn append(&mut self, later: Self) {
+        // The first part's lists are taken over, not copied.
         if self.batches.is_empty() && self.tables.is_empty() && self.samples.is_empty() {
             return *self = Self { frequency: self.frequency.or(later.frequency), ..later };
         }

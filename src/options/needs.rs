@@ -76,7 +76,7 @@ impl Options {
 
     /// Whether a wait needs more than one stack and a reason, so that none can be summed on the spot.
     pub(crate) fn keeps_intervals(&self) -> bool {
-        self.blame
+        self.keeps_past()
             || self.every.is_some()
             || self.needs_scopes()
             || self.needs_requests()

@@ -10,8 +10,7 @@ use crate::wire::{Version, legacy};
 pub struct Cut {
     batch: usize,
     /// The time of the event before it, and how much of the batch comes after it.
-    ticks: u64,
-    bytes_left: usize,
+    resume: (u64, usize),
     bound: Option<Standing>,
 }
 
@@ -30,7 +29,7 @@ pub fn cut(
         let mut run = runs.next()?;
         if first == floor {
             let earlier = earlier()?;
-            run = earlier.map_or(run, |earlier| earlier.rest_of(run));
+            run = earlier.map_or(run, |earlier| run.rest(earlier.resume));
             skim.bound = Some(earlier.and_then(|earlier| earlier.bound));
         }
         for next in runs {
@@ -42,15 +41,8 @@ pub fn cut(
     let mut skims = [batch, batch.saturating_sub(1).max(floor), floor].into_iter().map(skim_from);
     let (Run { ticks, bytes }, bound) = skims.find(|skim| !matches!(skim, Some((_, None))))??;
     let next = bytes.first().or_else(|| thread.runs(batch + 1..).next()?.bytes.first());
-    let cut = Cut { batch, ticks, bytes_left: bytes.len(), bound: bound? };
+    let cut = Cut { batch, resume: (ticks, bytes.len()), bound: bound? };
     (!version.is_legacy() || next != Some(&legacy::HANDOFF)).then_some(cut)
-}
-
-impl Cut {
-    /// What comes after it, given its batch.
-    fn rest_of(self, run: Run<'_>) -> Run<'_> {
-        Run { ticks: self.ticks, bytes: &run.bytes[run.bytes.len() - self.bytes_left..] }
-    }
 }
 
 /// Reads up to a time, and tracks only which goroutine is on the thread.
@@ -81,9 +73,8 @@ impl Skim {
             true => legacy::events(run.bytes, self),
             false => events(run.bytes, self.version, self),
         };
-        let (ticks, left) = self.resume;
-        let rest = Run { ticks, bytes: &run.bytes[run.bytes.len() - left..] };
-        (left == 0 || matches!(stop, Unread::Halted(()))).then_some(rest)
+        let rest = run.rest(self.resume);
+        (rest.bytes.is_empty() || matches!(stop, Unread::Halted(()))).then_some(rest)
     }
 
     fn bind(&mut self, goroutine: Option<Standing>) -> Visit<Self> {
@@ -155,9 +146,9 @@ pub fn between(thread: Thread<'_>, from: Option<Cut>, to: Option<Cut>) -> Option
     };
     if let Some(from) = from {
         let start = runs.first_mut()?;
-        *start = from.rest_of(*start);
+        *start = start.rest(from.resume);
     }
     let end = runs.last_mut()?;
-    end.bytes = &end.bytes[..end.bytes.len().checked_sub(to.map_or(0, |to| to.bytes_left))?];
+    end.bytes = &end.bytes[..end.bytes.len().checked_sub(to.map_or(0, |to| to.resume.1))?];
     Some(Lane::new(thread.id(), runs, from.and_then(|from| from.bound)))
 }

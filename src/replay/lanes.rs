@@ -8,7 +8,7 @@ use super::goroutines::{Goroutines, LaneId};
 use super::machine::{Halt, Machine, Need, Turn};
 use super::prologue;
 use super::step::{Change, NOBODY, Observer, Slot, Standing, Step};
-use super::thread::Lane;
+use super::thread::{Lane, Run};
 use crate::damage::{Cause, Suspect};
 use crate::generation::{Flaw, Generation, RESIDENT_BYTES, Tables};
 use crate::spares::Spares;
@@ -236,8 +236,7 @@ impl<'a, O: Observer> Replay<'a, O> {
             false => event::events(input, version, &mut turn),
         };
         let (current, need) = (turn.current, Need { ticks: turn.ticks, ..self.machine.need });
-        let (ticks, left) = self.machine.resume;
-        let input = &input[input.len() - left..];
+        let Run { ticks, bytes: input } = lane.run.rest(self.machine.resume);
         if QUICK && ticks > self.machine.horizon {
             return Err(self.halt_flaw(id, Halt::Later));
         }

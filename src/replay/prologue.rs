@@ -5,7 +5,7 @@
 
 use super::machine::{Halt, Machine};
 use super::step::{Change, NOBODY, Observer, Slot, Step};
-use super::thread::{Lane, Run};
+use super::thread::Lane;
 use crate::wire::event::{State, Unread, Visit, Visitor};
 use crate::wire::legacy;
 
@@ -58,11 +58,10 @@ pub fn replay<O: Observer>(
     loop {
         prologue.ticks = lane.run.ticks;
         let Err(stop) = legacy::events(lane.run.bytes, &mut prologue);
-        let (ticks, left) = prologue.machine.resume;
-        lane.run = Run { ticks, bytes: &lane.run.bytes[lane.run.bytes.len() - left..] };
+        lane.run = lane.run.rest(prologue.machine.resume);
         match stop {
             Unread::Malformed(_)
-                if left == 0
+                if lane.run.bytes.is_empty()
                     && let Some(run) = lane.ahead.next() =>
             {
                 lane.run = run

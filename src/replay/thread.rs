@@ -12,6 +12,14 @@ pub struct Run<'a> {
     pub bytes: &'a [u8],
 }
 
+impl Run<'_> {
+    /// Its last bytes, given the time of the event before them and how many they are.
+    #[inline(always)]
+    pub fn rest(self, (ticks, left): (u64, usize)) -> Self {
+        Self { ticks, bytes: &self.bytes[self.bytes.len() - left..] }
+    }
+}
+
 /// The events of one thread that a replay has yet to read.
 pub struct Lane<'a> {
     pub thread: u64,

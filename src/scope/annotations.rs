@@ -121,7 +121,7 @@ impl Annotations {
     /// Goes backwards from the goroutines that stay alive, and leaves out the tasks that have ended
     /// and the regions that have closed with no such goroutine started in them.
     fn find_lasting(&self, timeline: &Timeline) -> Vec<Change> {
-        // By life: the earliest time at which its scope tells, and its ends of regions so far.
+        // By life: from when its scope is needed, and which kept ends of regions await their beginnings.
         let mut needs: Vec<_> = timeline.lives.iter().map(|life| life.open_since).collect();
         let mut leaves = HashMap::<u32, Vec<usize>>::default();
         let mut kept = Vec::new();

@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::{ArgGroup, CommandFactory, FromArgMatches, Parser, ValueEnum, ValueHint};
 use regex::Regex;
 
-const EXAMPLES: &str = "\
+const AFTER_HELP: &str = "\
 Types:
   sync     Channels, select and package sync    wall     All of every goroutine's time
   net      The network poller                   latency  The critical path of each request
@@ -42,7 +42,7 @@ const ONE_TRACE_OPTIONS: [&str; 7] = ["output", "format", "from", "to", "every",
 
 /// Says why a Go program is waiting, from its execution trace, and makes contention profiles.
 #[derive(Parser)]
-#[command(version, after_help = EXAMPLES, arg_required_else_help = true, max_term_width = 100)]
+#[command(version, after_help = AFTER_HELP, arg_required_else_help = true, max_term_width = 100)]
 #[command(group = ArgGroup::new("profile").args(PROFILE_OPTIONS).multiple(true))]
 pub struct Args {
     /// Trace files, folders or URLs, or - for stdin
