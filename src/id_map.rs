@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use crate::spares::Spares;
+use crate::spares::{Spares, room_for};
 
 const FEWEST_HOMES: usize = 1 << 12;
 
@@ -27,15 +27,16 @@ impl<T: Copy + Default + Send + 'static> Default for IdMap<T> {
 
 impl<T: Copy + Default + Send + 'static> IdMap<T> {
     fn with_homes(count: usize) -> Self {
-        let homes = empty_homes(count).collect();
+        let mut homes = Vec::with_capacity(room_for::<(u64, T)>(count));
+        homes.extend((0..count as u64).map(|home| (!home, T::default())));
         Self { homes, displaced: HashMap::default(), highest_displaced: 0, len: 0 }
     }
 
-    /// Gives an empty map as many homes as a spare list has room for, which saves widening it.
+    /// Gives an empty map the homes of one that has retired, which saves widening it.
     pub fn reuse(&mut self, spares: &Spares) {
-        let mut homes = spares.lend();
-        if homes.capacity() > self.homes.len() {
-            homes.extend(empty_homes(1 << homes.capacity().ilog2()));
+        let mut homes: Vec<(u64, T)> = spares.take();
+        if homes.len() > self.homes.len() {
+            (0..).zip(&mut homes).for_each(|(home, (id, _)): (u64, _)| *id = !home);
             self.homes = homes;
         }
     }
@@ -146,10 +147,6 @@ impl<T: Copy + Default + Send + 'static> IdMap<T> {
         let old = std::mem::replace(self, Self::with_homes(2 * self.homes.len()));
         old.iter().for_each(|(id, &value)| self.add(id, value));
     }
-}
-
-fn empty_homes<T: Default>(count: usize) -> impl Iterator<Item = (u64, T)> {
-    (0..count as u64).map(|home| (!home, T::default()))
 }
 
 #[cfg(test)]

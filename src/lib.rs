@@ -72,6 +72,7 @@ mod format;
 
 mod convert;
 
+mod cache;
 mod damage;
 mod error;
 mod go_names;

@@ -6,20 +6,36 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 /// The allocator reuses a smaller list by itself.
 const FEWEST_BYTES: usize = 1 << 20;
-/// Of each type, one list is kept whatever its size, and others up to this.
+/// Of each type, two lists are kept whatever their size, and others up to this.
 const MOST_BYTES: usize = 96 << 20;
+/// glibc maps a list of this size by itself. Smaller ones come from its heap, which holds on to
+/// what they leave behind.
+pub const MAPPED_BYTES: usize = 33 << 20;
+
+/// The capacity for a list that needs so many items. Room that is not written takes no memory.
+pub fn room_for<T>(items: usize) -> usize {
+    match items.saturating_mul(size_of::<T>()) {
+        FEWEST_BYTES..MAPPED_BYTES => MAPPED_BYTES / size_of::<T>(),
+        _ => items,
+    }
+}
 
 /// Lists of any type, each as full as it was left. A clone shares them.
 #[derive(Clone, Default)]
 pub struct Spares(Arc<Mutex<Vec<Box<dyn Any + Send>>>>);
 
 impl Spares {
-    /// An empty list, with whatever room it has.
-    pub fn lend<T: 'static>(&self) -> Vec<T> {
+    /// The list that was kept last, as it was left, or else a new one.
+    pub fn take<T: 'static>(&self) -> Vec<T> {
         let mut lists = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let last = lists.iter().rposition(|list| list.is::<Vec<T>>());
         let list = last.and_then(|index| lists.remove(index).downcast::<Vec<T>>().ok());
-        let mut list = list.map_or_else(Vec::new, |list| *list);
+        list.map_or_else(Vec::new, |list| *list)
+    }
+
+    /// An empty list, with whatever room it has.
+    pub fn lend<T: 'static>(&self) -> Vec<T> {
+        let mut list = self.take();
         list.clear();
         list
     }
@@ -29,9 +45,11 @@ impl Spares {
         let (list, mut lists) =
             (std::mem::take(list), self.0.lock().unwrap_or_else(PoisonError::into_inner));
         let others = lists.iter().filter_map(|other| other.downcast_ref::<Vec<T>>());
-        let (bytes, held) =
-            (size_of_val(&list[..]), others.map(|other| size_of_val(&other[..])).sum::<usize>());
-        if bytes >= FEWEST_BYTES && (held == 0 || held + bytes <= MOST_BYTES) {
+        let (bytes, held) = (
+            size_of_val(&list[..]),
+            others.clone().map(|other| size_of_val(&other[..])).sum::<usize>(),
+        );
+        if bytes >= FEWEST_BYTES && (others.count() < 2 || held + bytes <= MOST_BYTES) {
             lists.push(Box::new(list));
         }
     }

@@ -92,8 +92,15 @@ impl Part {
         let mut labeller = Labeller::new(&self.timeline, &self.annotations, stays, options);
         let mut blamer = options.blame.then(|| Blamer::new(&self.timeline, &self.past, symbols));
         let clip = self.interval.as_ref().map_or(options.clip, |&(clip, _)| clip).active();
+        let is_plain = idle.is_none() && blamer.is_none() && clip.is_none();
+        if is_plain && labeller.wants_all() {
+            labeller.each_interval(
+                #[inline(always)]
+                |wait| each(wait, Some((wait.start, wait.end, &[]))),
+            );
+        }
         while let Some(waits) = labeller.next_waits() {
-            if idle.is_none() && blamer.is_none() && clip.is_none() {
+            if is_plain {
                 for &wait in waits {
                     each(wait, Some((wait.start, wait.end, &[])));
                 }

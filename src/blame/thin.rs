@@ -5,6 +5,7 @@
 
 use foldhash::HashMap;
 
+use crate::cache::fetch_ahead;
 use crate::waits::{Interval, Life, Link, Target, Timeline};
 
 /// One timeline for these, which follow each other, with about `most` intervals or fewer.
@@ -77,6 +78,7 @@ impl Copier<'_> {
         // For each interval, that link as it stood then.
         let mut links: Vec<Link> = Vec::with_capacity(source.intervals.len());
         for interval in &source.intervals {
+            fetch_ahead(interval);
             let (cursor, end) = (&mut cursors[interval.life as usize], interval.end | self.mask);
             if end > cursor.0 {
                 let waker = match interval.waker.target() {

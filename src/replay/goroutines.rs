@@ -3,7 +3,7 @@
 use super::step::{Observer, Slot, Standing, Step};
 use crate::id_map::IdMap;
 use crate::limits;
-use crate::spares::Spares;
+use crate::spares::{Spares, room_for};
 use crate::wire::event::State;
 
 pub type LaneId = u32;
@@ -121,8 +121,8 @@ impl<T: Copy + Default> Goroutines<T> {
         }
         if self.slots.len() == self.slots.capacity() {
             // Doubling would take a third of a gigabyte past the limit.
-            self.slots
-                .reserve_exact(self.slots.len().min(limits::GOROUTINES + 1 - self.slots.len()));
+            let room = room_for::<Goroutine<T>>(2 * self.slots.len()).min(limits::GOROUTINES + 1);
+            self.slots.reserve_exact(room - self.slots.len());
         }
         match self.slots.get_mut(slot as usize) {
             Some(free) => *free = Goroutine::unseen(id),

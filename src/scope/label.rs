@@ -8,10 +8,11 @@ use foldhash::HashMap;
 
 use super::annotations::{Act, Annotations, Change};
 use super::membership::{Name, Scope};
+use crate::cache::fetch_ahead;
 use crate::go_names::Role;
 use crate::options::{Filter, Options, ProfileType};
 use crate::symbols::NameId;
-use crate::waits::{Context, Interval, Kinds, Life, Owner, Site, Timeline};
+use crate::waits::{Context, Interval, Kind, Kinds, Life, Owner, Site, Timeline};
 
 /// An interval of a kind that is wanted.
 #[derive(Clone, Copy)]
@@ -55,6 +56,11 @@ struct Cursor {
     /// An index into the stays: the first of its own that is not over.
     stay: u32,
     is_in_request: bool,
+}
+
+enum Stretch<'t> {
+    Intervals(&'t [Interval]),
+    Sample(Wait<'t>),
 }
 
 /// How many waits are labelled at once.
@@ -230,8 +236,55 @@ impl<'t> Labeller<'t> {
         });
     }
 
-    /// The next few waits, in order. Taken in batches, they leave each caller a short loop of its
-    /// own, with its state in registers.
+    /// The next intervals, up to `most`, among which no scope changes and no sample falls.
+    #[inline(always)]
+    fn next_stretch(&mut self, most: usize) -> Option<Stretch<'t>> {
+        let intervals = &self.timeline.intervals[..];
+        if self.next == intervals.len() && self.samples.is_empty() {
+            return None;
+        }
+        let mut stop = intervals.len().min(self.next.saturating_add(most));
+        while let [change, later @ ..] = self.changes {
+            if change.after as usize > self.next {
+                stop = stop.min(change.after as usize);
+                break;
+            }
+            self.changes = later;
+            self.change(change);
+        }
+        if let [(index, sample), later @ ..] = self.samples {
+            if *index as usize <= self.next || self.next == intervals.len() {
+                self.samples = later;
+                return Some(Stretch::Sample(self.sample(sample)));
+            }
+            stop = stop.min(*index as usize);
+        }
+        Some(Stretch::Intervals(&intervals[std::mem::replace(&mut self.next, stop)..stop]))
+    }
+
+    /// Whether every interval is a wait, and there is no other.
+    pub fn wants_all(&self) -> bool {
+        let is_wanted = |kind| kind == Kind::Sample || self.wanted.has(kind);
+        self.samples.is_empty() && Kind::ALL.into_iter().all(is_wanted)
+    }
+
+    /// Calls `each` with every interval, wanted or not, and with no sample.
+    #[inline(always)]
+    pub fn each_interval(&mut self, mut each: impl FnMut(Wait<'t>)) {
+        while let Some(stretch) = self.next_stretch(usize::MAX) {
+            if let Stretch::Intervals(intervals) = stretch {
+                self.label(
+                    intervals,
+                    |_| true,
+                    #[inline(always)]
+                    |wait, _| each(wait),
+                );
+            }
+        }
+    }
+
+    /// The next few waits, in order. Kinds come in no order that can be predicted, so each interval
+    /// is written with no branch, and the next may write over it.
     #[inline(never)]
     pub fn next_waits(&mut self) -> Option<&[Wait<'t>]> {
         let intervals = &self.timeline.intervals[..];
@@ -241,53 +294,49 @@ impl<'t> Labeller<'t> {
             BATCH,
             Wait { interval: filler, start: 0, end: 0, context: 0, is_in_request: false },
         );
-        let mut count = 0;
-        while count < BATCH / 2 && (self.next < intervals.len() || !self.samples.is_empty()) {
-            let mut stop = intervals.len().min(self.next + BATCH / 2);
-            while let [change, later @ ..] = self.changes {
-                if change.after as usize > self.next {
-                    stop = stop.min(change.after as usize);
-                    break;
+        let (mut count, wanted, waits) = (0, self.wanted, &mut batch[..BATCH]);
+        while count < BATCH / 2
+            && let Some(stretch) = self.next_stretch(BATCH / 2)
+        {
+            let mut write = |wait, is_wanted| {
+                waits[count % BATCH] = wait;
+                count += usize::from(is_wanted);
+            };
+            match stretch {
+                Stretch::Sample(wait) => write(wait, true),
+                Stretch::Intervals(intervals) => {
+                    self.label(intervals, |kind| wanted.has(kind), write)
                 }
-                self.changes = later;
-                self.change(change);
             }
-            if let [(index, sample), later @ ..] = self.samples {
-                if *index as usize <= self.next || self.next == intervals.len() {
-                    self.samples = later;
-                    batch[count] = self.sample(sample);
-                    count += 1;
-                    continue;
-                }
-                stop = stop.min(*index as usize);
-            }
-            count += self.label(&intervals[self.next..stop], &mut batch[count..]);
-            self.next = stop;
         }
         self.batch = batch;
         (count > 0).then(|| &self.batch[..count])
     }
 
-    /// Puts those that are wanted in `waits`, and returns their number. Kinds come in no order
-    /// that can be predicted, so each is written, and the next may write over it.
+    /// Calls `each` with every interval and whether it is wanted. Only then is its context right.
     #[inline(always)]
-    fn label(&mut self, intervals: &'t [Interval], waits: &mut [Wait<'t>]) -> usize {
-        let (mut count, mut cursors) = (0, &mut self.cursors[..]);
+    fn label(
+        &mut self,
+        intervals: &'t [Interval],
+        is_wanted: impl Fn(Kind) -> bool,
+        mut each: impl FnMut(Wait<'t>, bool),
+    ) {
+        let mut cursors = &mut self.cursors[..];
         for interval in intervals {
-            let (life, is_wanted) = (interval.life as usize, self.wanted.has(interval.kind));
-            let Cursor { since: start, until, .. } = cursors[life];
-            if select_unpredictable(is_wanted, until, u64::MAX) <= start {
+            fetch_ahead(interval);
+            let (life, is_wanted) = (interval.life as usize, is_wanted(interval.kind));
+            let mut cursor = &mut cursors[life];
+            let start = cursor.since;
+            if select_unpredictable(is_wanted, cursor.until, u64::MAX) <= start {
                 std::hint::cold_path();
                 self.relabel(life, start);
                 cursors = &mut self.cursors[..];
+                cursor = &mut cursors[life];
             }
-            let Cursor { since, context, is_in_request, .. } = &mut cursors[life];
-            *since = interval.end.max(start);
-            let (end, context, is_in_request) = (*since, *context, *is_in_request);
-            waits[count] = Wait { interval, start, end, context, is_in_request };
-            count += usize::from(is_wanted);
+            cursor.since = interval.end.max(start);
+            let Cursor { since: end, context, is_in_request, .. } = *cursor;
+            each(Wait { interval, start, end, context, is_in_request }, is_wanted);
         }
-        count
     }
 
     fn sample(&mut self, interval: &'t Interval) -> Wait<'t> {

@@ -3,8 +3,9 @@
 use super::kind::{Kind, Span};
 use super::site::{Owner, Verdict};
 use super::sleeper::Sleeper;
+use crate::cache::fetch_ahead;
 use crate::go_names::Role;
-use crate::spares::Spares;
+use crate::spares::{MAPPED_BYTES, Spares};
 use crate::symbols::{NameId, ReasonId, StackId};
 use crate::wire::event::{Annotation, State};
 
@@ -35,9 +36,7 @@ pub struct Timeline {
     pub(super) spares: Option<Spares>,
 }
 
-/// glibc maps a list of over 32 MiB by itself. Smaller ones come from its heap, which they
-/// fragment more with every gigabyte. Room that is not written takes no memory.
-const MAPPED_INTERVALS: usize = (33 << 20) / size_of::<Interval>();
+const MAPPED_INTERVALS: usize = MAPPED_BYTES / size_of::<Interval>();
 
 impl Drop for Timeline {
     fn drop(&mut self) {
@@ -226,6 +225,7 @@ impl Timeline {
     #[inline(always)]
     pub(super) fn push(&mut self, interval: Interval) -> Link {
         let link = Link(self.intervals.len() as u32);
+        fetch_ahead(self.intervals.as_ptr_range().end);
         self.intervals.push(interval);
         link
     }

@@ -79,7 +79,9 @@ impl<S: Shortcut> Follower<'_, S> {
             return self.keep_any(track, slot, (state, end), by);
         }
         let interval = self.interval(track, slot, (state, end), by);
-        self.seats[slot].last = self.timeline.push(interval);
+        // With the seat found first, its bounds need no second check.
+        let seat = &mut self.seats[slot];
+        seat.last = self.timeline.push(interval);
     }
 
     #[cold]

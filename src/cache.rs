@@ -1,0 +1,23 @@
+//! Asks the CPU for memory before it is needed.
+
+/// The CPU's own prefetcher stops at the end of each page.
+const AHEAD_BYTES: usize = 4096;
+
+/// Starts to fetch what is at an address. Unlike a read, this holds up nothing that follows.
+#[inline(always)]
+#[allow(unsafe_code)]
+fn fetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 CPU has the instruction, which is a hint and faults at no address.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    }
+    _ = address;
+}
+
+/// For a pass through a long list that has come to `address`.
+#[inline(always)]
+pub fn fetch_ahead<T>(address: *const T) {
+    fetch(address.wrapping_byte_add(AHEAD_BYTES));
+}
