@@ -6,7 +6,7 @@ const AHEAD_BYTES: usize = 4096;
 /// Starts to fetch what is at an address. Unlike a read, this holds up nothing that follows.
 #[inline(always)]
 #[allow(unsafe_code)]
-fn fetch<T>(address: *const T) {
+pub fn fetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 CPU has the instruction, which is a hint and faults at no address.
     unsafe {
@@ -20,4 +20,10 @@ fn fetch<T>(address: *const T) {
 #[inline(always)]
 pub fn fetch_ahead<T>(address: *const T) {
     fetch(address.wrapping_byte_add(AHEAD_BYTES));
+}
+
+/// The items of a long list, for a pass that does little with each.
+#[inline(always)]
+pub fn streamed<T>(list: &[T]) -> impl ExactSizeIterator<Item = &T> {
+    list.iter().inspect(|&item| fetch_ahead(item))
 }

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 
 use super::load::{Load, Times};
 use super::thin::thin;
+use crate::cache::streamed;
 use crate::symbols::Symbols;
 use crate::waits::{Interval, Life, Link, Target, Timeline};
 
@@ -86,7 +87,8 @@ impl Block {
     fn end_of(&self, id: u64) -> Option<Point<'_>> {
         let timeline = self.timeline();
         let ends = self.ends.get_or_init(|| {
-            let lives = (0..).zip(&timeline.lives).filter(|&(index, life)| life.goes_on(index));
+            let lives =
+                (0..).zip(streamed(&timeline.lives)).filter(|&(index, life)| life.goes_on(index));
             lives.map(|(_, life)| (life.id, life.last)).collect()
         });
         ends.get(&id).map(|&link| Point { timeline, link })

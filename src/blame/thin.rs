@@ -5,7 +5,7 @@
 
 use foldhash::HashMap;
 
-use crate::cache::fetch_ahead;
+use crate::cache::{fetch_ahead, streamed};
 use crate::waits::{Interval, Life, Link, Target, Timeline};
 
 /// One timeline for these, which follow each other, with about `most` intervals or fewer.
@@ -16,7 +16,8 @@ pub fn thin(sources: &[&Timeline], most: usize) -> Timeline {
     let mut alive = HashMap::default();
     for source in sources {
         let mut copier = Copier { source, thinned: &mut thinned, mask, lives: Vec::new() };
-        for (index, life) in (0..).zip(&source.lives) {
+        let (mut cursors, mut going_on) = (Vec::with_capacity(source.lives.len()), Vec::new());
+        for (index, life) in (0..).zip(streamed(&source.lives)) {
             let known = life.earlier.and_then(|_| alive.get(&life.id).copied());
             let end_of = |known: u32| (known, copier.thinned.lives[known as usize].last);
             copier.lives.push(known.map(end_of));
@@ -24,9 +25,11 @@ pub fn thin(sources: &[&Timeline], most: usize) -> Timeline {
             {
                 copier.thinned.lives[known as usize].open_since = None;
             }
+            cursors.push((copier.since(life), Link::NOBODY));
+            going_on.extend(life.goes_on(index).then_some((index, life)));
         }
-        copier.copy_intervals();
-        for (index, life) in (0..).zip(&source.lives).filter(|&(index, life)| life.goes_on(index)) {
+        copier.copy_intervals(cursors);
+        for (index, life) in going_on {
             let (index, _) = copier.life(index as usize);
             copier.thinned.lives[index as usize].open_since = life.open_since;
             alive.insert(life.id, index);
@@ -52,6 +55,7 @@ fn grid(sources: &[&Timeline], most: usize) -> u64 {
     let mut counts = [0; 64];
     for source in sources {
         for interval in source.intervals.iter().step_by(STRIDE) {
+            fetch_ahead(interval);
             counts[((source.time_of(interval.previous) ^ interval.end) | 1).ilog2() as usize] +=
                 STRIDE;
         }
@@ -70,15 +74,12 @@ struct Copier<'c> {
 }
 
 impl Copier<'_> {
-    fn copy_intervals(&mut self) {
+    /// `cursors` has, by life, the end of its last interval that was kept, and the link to that.
+    fn copy_intervals(&mut self, mut cursors: Vec<(u64, Link)>) {
         let source = self.source;
-        // By life: the end of its last interval that was kept, and the link to that.
-        let mut cursors: Vec<_> =
-            source.lives.iter().map(|life| (self.since(life), Link::NOBODY)).collect();
         // For each interval, that link as it stood then.
         let mut links: Vec<Link> = Vec::with_capacity(source.intervals.len());
-        for interval in &source.intervals {
-            fetch_ahead(interval);
+        for interval in streamed(&source.intervals) {
             let (cursor, end) = (&mut cursors[interval.life as usize], interval.end | self.mask);
             if end > cursor.0 {
                 let waker = match interval.waker.target() {

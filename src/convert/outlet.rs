@@ -19,6 +19,8 @@ use crate::waits::{Join, Kinds, Sleeper, Timeline};
 
 /// How many goroutines go in one timeline that no replay made.
 const GOROUTINES_AT_ONCE: usize = 1 << 16;
+/// Sleepers go in smaller ones, whose lists the allocator uses again and again.
+const SLEEPERS_AT_ONCE: usize = 1 << 12;
 /// This much of the past is kept whatever is open. A diagnosis walks waits that are in no request
 /// through it, and the next generation may begin a little before this one ends.
 const RECENT_BYTES: usize = 16 << 20;
@@ -126,7 +128,7 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
     /// Returns the waits of those that the join passes. The others get timelines of their own.
     fn join_sleepers(&mut self, sleepers: &[Sleeper], start: u64, end: u64) -> Wakings {
         let mut wakings = Wakings::new(self.setup.options);
-        for sleepers in sleepers.chunks(GOROUTINES_AT_ONCE) {
+        for sleepers in sleepers.chunks(SLEEPERS_AT_ONCE) {
             let (mut timeline, join) = (Timeline::default(), &mut self.carried.join);
             for sleeper in sleepers {
                 if !join.pass(sleeper, |key, start, end| wakings.add(key, start, end)) {

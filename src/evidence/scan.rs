@@ -6,7 +6,7 @@ use super::series::{Column, Series};
 use super::thinner::Thinner;
 use super::{Code, Evidence};
 use crate::aggregate::{Part, Setup};
-use crate::cache::fetch_ahead;
+use crate::cache::{fetch_ahead, streamed};
 use crate::go_names::{Gate, Role};
 use crate::options::Clip;
 use crate::servers::Serving;
@@ -158,7 +158,7 @@ impl Pass<'_> {
         let (timeline, Clip { from, to, .. }) = (self.timeline, self.window);
         let clip = |time: u64| if CLIPS { time.min(to).max(from) } else { time };
         let mut cursors: Vec<_> =
-            timeline.lives.iter().map(|life| Cursor { time: life.since, run: 0 }).collect();
+            streamed(&timeline.lives).map(|life| Cursor { time: life.since, run: 0 }).collect();
         let (mut bin, mut sums, rules) = ((from, from), [0u64; 4], Kind::ALL.map(Rule::of));
         let mut peers = foldhash::HashMap::default();
         for (index, interval) in (0..).zip(&timeline.intervals) {

@@ -142,10 +142,12 @@ impl<T: Copy + Default> Goroutines<T> {
         }
     }
 
-    pub fn alive(&self) -> impl Iterator<Item = Standing> {
-        self.slots
-            .iter()
-            .filter_map(|g| Some(Standing { id: g.id, seq: Some(g.seq), state: g.state? }))
+    pub fn alive(&self) -> Vec<Standing> {
+        let mut alive = Vec::with_capacity(room_for::<Standing>(self.by_id.len()));
+        let standing =
+            |g: &Goroutine<T>| Some(Standing { id: g.id, seq: Some(g.seq), state: g.state? });
+        alive.extend(self.slots.iter().filter_map(standing));
+        alive
     }
 
     /// Parks `lane` until event `seq` of this goroutine is due.

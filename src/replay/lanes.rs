@@ -367,7 +367,7 @@ impl<O: Observer> Replay<'_, O> {
     }
 
     pub fn edges(&mut self) -> Edges {
-        self.edges.alive = self.machine.goroutines.alive().collect();
+        self.edges.alive = self.machine.goroutines.alive();
         self.edges.bound.1 = self.lanes.iter().filter(|lane| lane.current != NOBODY).count();
         std::mem::take(&mut self.edges)
     }

@@ -3,7 +3,7 @@
 use std::hint::select_unpredictable;
 use std::sync::Arc;
 
-use crate::cache::fetch_ahead;
+use crate::cache::{fetch_ahead, streamed};
 use crate::generation::Linker;
 use crate::servers::{self, Serving};
 use crate::symbols::{Memo, NameId, StackId};
@@ -60,7 +60,7 @@ impl Signs {
             });
             serves || life.entry == NameId::NONE || life.id == 1
         };
-        let may_serve: Vec<_> = timeline.lives.iter().map(&mut may_serve).collect();
+        let may_serve: Vec<_> = streamed(&timeline.lives).map(&mut may_serve).collect();
         let intervals = pick(&timeline.intervals, &is_serving, &may_serve);
 
         // Until the join, only a goroutine that was found has no time of birth.

@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use super::membership::{Name, Scope, Task};
+use crate::cache::streamed;
 use crate::generation::Tables;
 use crate::id_map::IdMap;
 use crate::options::{Filter, Label, Options};
@@ -69,14 +70,14 @@ impl Annotations {
         };
         this.changes.reserve(marks.len());
         // One lane may have run ahead of another, so a task's end can come before its beginning.
-        for mark in marks {
+        for mark in streamed(marks) {
             if let Marked::Annotation(Annotation::TaskBegin { task, name: string, .. }) = mark.what
                 && this.index(task) as usize == this.begun.len()
             {
                 this.begun.push(name(&mut this.names, Label::Task, string));
             }
         }
-        for mark in marks {
+        for mark in streamed(marks) {
             let act = match mark.what {
                 Marked::CreatedBy { creator, .. } => Act::Inherit { creator },
                 Marked::Annotation(Annotation::TaskBegin { task: id, parent, .. }) => {
@@ -122,7 +123,7 @@ impl Annotations {
     /// and the regions that have closed with no such goroutine started in them.
     fn find_lasting(&self, timeline: &Timeline) -> Vec<Change> {
         // By life: from when its scope is needed, and which kept ends of regions await their beginnings.
-        let mut needs: Vec<_> = timeline.lives.iter().map(|life| life.open_since).collect();
+        let mut needs: Vec<_> = streamed(&timeline.lives).map(|life| life.open_since).collect();
         let mut leaves = HashMap::<u32, Vec<usize>>::default();
         let mut kept = Vec::new();
         for change in self.changes.iter().rev() {

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use super::annotations::{Act, Annotations, Change};
 use super::membership::{Name, Scope};
-use crate::cache::fetch_ahead;
+use crate::cache::{fetch_ahead, streamed};
 use crate::go_names::Role;
 use crate::options::{Filter, Options, ProfileType};
 use crate::symbols::NameId;
@@ -130,7 +130,7 @@ impl<'t> Labeller<'t> {
             next: 0,
             // With no task or region, they are creations that hand nothing on.
             changes: if annotations.is_empty() { &[] } else { &annotations.changes },
-            cursors: timeline.lives.iter().map(cursor).collect(),
+            cursors: streamed(&timeline.lives).map(cursor).collect(),
             scopes: vec![Scope::default()],
             contexts: Vec::new(),
             known: HashMap::default(),
@@ -321,11 +321,13 @@ impl<'t> Labeller<'t> {
         is_wanted: impl Fn(Kind) -> bool,
         mut each: impl FnMut(Wait<'t>, bool),
     ) {
-        let mut cursors = &mut self.cursors[..];
-        for interval in intervals {
-            fetch_ahead(interval);
+        let (mut cursors, lives) = (&mut self.cursors[..], self.timeline.lives.as_ptr());
+        for interval in streamed(intervals) {
             let (life, is_wanted) = (interval.life as usize, is_wanted(interval.kind));
             let mut cursor = &mut cursors[life];
+            // Where goroutines are brief, these two lists are passed through as well.
+            fetch_ahead(cursor);
+            fetch_ahead(lives.wrapping_add(life));
             let start = cursor.since;
             if select_unpredictable(is_wanted, cursor.until, u64::MAX) <= start {
                 std::hint::cold_path();

@@ -11,6 +11,7 @@ use super::kind::{Kind, Kinds, Span};
 use super::site::{Owner, Verdict};
 use super::sleeper::{Sleeper, Stage};
 use super::timeline::{Edge, Interval, Life, Link, Origin, Target, Timeline};
+use crate::cache::fetch;
 use crate::go_names::Role;
 use crate::id_map::IdMap;
 use crate::symbols::{Memo, NameId, ReasonId, StackId, Symbols};
@@ -92,7 +93,13 @@ impl<'a> Join<'a> {
     pub fn push(&mut self, timeline: &mut Timeline, start: u64) {
         self.number(timeline);
         let (mut early, mut edges) = (Vec::new(), std::mem::take(&mut timeline.edges));
-        for edge in &edges {
+        for (position, edge) in edges.iter().enumerate() {
+            // Another core wrote these, so each is a cache miss.
+            if let Some(ahead) = edges.get(position + 8) {
+                fetch(&timeline.lives[ahead.life as usize]);
+                fetch(timeline.address(ahead.last_early));
+                fetch(timeline.address(ahead.last_early).wrapping_sub(2));
+            }
             early.clear();
             let mut link = edge.last_early;
             while let Target::Interval(index) = link.target() {

@@ -239,6 +239,12 @@ impl Timeline {
         }
     }
 
+    /// Where a link's interval lies, if it leads to one. It is for the cache, and not to be read.
+    #[inline(always)]
+    pub fn address(&self, link: Link) -> *const Interval {
+        self.intervals.as_ptr().wrapping_add((link.0 & !Link::START) as usize)
+    }
+
     /// The index of the life that a link is in.
     #[inline(always)]
     pub fn index_of(&self, link: Link) -> Option<u32> {

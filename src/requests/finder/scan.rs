@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use super::{Finder, Handle, Member, Open};
+use crate::cache::fetch;
 use crate::limits;
 use crate::requests::found::{Found, Request};
 use crate::requests::names::Naming;
@@ -49,20 +50,18 @@ pub fn read(
         scan.bring(life, last != Link::NOBODY);
     }
     let mut later = &signs.signs[..];
-    for indexes in signs.intervals.chunks(64) {
-        // Another core wrote these. Taken together, the cache misses overlap.
-        std::hint::black_box(
-            indexes.iter().fold(0, |all, &index| all ^ timeline.intervals[index as usize].end),
-        );
-        for &index in indexes {
-            while let [sign, rest @ ..] = later
-                && sign.after <= index
-            {
-                later = rest;
-                scan.sign(sign);
-            }
-            scan.interval(&timeline.intervals[index as usize]);
+    for (position, &index) in signs.intervals.iter().enumerate() {
+        // Another core wrote these, so each is a cache miss.
+        if let Some(&ahead) = signs.intervals.get(position + 32) {
+            fetch(&timeline.intervals[ahead as usize]);
         }
+        while let [sign, rest @ ..] = later
+            && sign.after <= index
+        {
+            later = rest;
+            scan.sign(sign);
+        }
+        scan.interval(&timeline.intervals[index as usize]);
     }
     later.iter().for_each(|sign| scan.sign(sign));
     signs.lasts.into_iter().for_each(|(life, last)| scan.leave(life, last));

@@ -17,7 +17,7 @@ use crate::generation::{COROUTINE_REASON, Linker};
 use crate::go_names::{CALLBACK_ENTRY, Role};
 use crate::options::{Options, ProfileType};
 use crate::replay::{Change, NOBODY, Observer, Replay, Slot, Step};
-use crate::spares::Spares;
+use crate::spares::{Spares, make_room};
 use crate::symbols::{Memo, NameId, ReasonId, StackId};
 use crate::wire::event::{Activity, Annotation, State};
 
@@ -158,6 +158,9 @@ impl<'a, S: Shortcut> Follower<'a, S> {
     /// Ends the timeline. The replay may go on into another.
     pub fn cut(&mut self, replay: &mut Replay<'_, Self>) -> Timeline {
         let touched = std::mem::take(&mut self.touched);
+        make_room(&mut self.timeline.lives, self.unseated);
+        make_room(&mut self.timeline.edges, self.unseated);
+        make_room(&mut self.seats.list, self.unseated);
         for slot in touched.slots() {
             let Some((id, track)) = replay.track(slot) else { continue };
             if track.flags & SLEEPER != 0 && self.leave_asleep(track) {

@@ -3,7 +3,7 @@
 use super::seats::Seat;
 use super::{By, Follower};
 use crate::replay::Slot;
-use crate::spares::room_for;
+use crate::spares::make_room;
 use crate::waits::sleeper::{Sleeper, Stage};
 use crate::waits::track::{EARLY, PROVISIONAL, SEATED, SLEEPER, Shortcut, Track};
 use crate::wire::event::State;
@@ -14,9 +14,8 @@ impl<S: Shortcut> Follower<'_, S> {
         (track.start, track.flags) =
             (self.timeline.sleepers.len() as u32, track.flags & !SEATED | SLEEPER);
         let status_stack = self.linker.stack(stack);
-        let sleepers = &mut self.timeline.sleepers;
-        sleepers.reserve(room_for::<Sleeper>(sleepers.len() + 1) - sleepers.len());
-        sleepers.push(Sleeper { id, status_stack, ..Sleeper::default() });
+        make_room(&mut self.timeline.sleepers, 1);
+        self.timeline.sleepers.push(Sleeper { id, status_stack, ..Sleeper::default() });
     }
 
     #[inline(always)]
