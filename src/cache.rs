@@ -27,3 +27,10 @@ pub fn fetch_ahead<T>(address: *const T) {
 pub fn streamed<T>(list: &[T]) -> impl ExactSizeIterator<Item = &T> {
     list.iter().inspect(|&item| fetch_ahead(item))
 }
+
+/// Adds to a list that is to grow long.
+#[inline(always)]
+pub fn append<T>(list: &mut Vec<T>, item: T) {
+    fetch_ahead(list.as_ptr_range().end);
+    list.push(item);
+}

@@ -54,8 +54,11 @@ fn grid(sources: &[&Timeline], most: usize) -> u64 {
     // By the highest bit in which an interval's two ends differ.
     let mut counts = [0; 64];
     for source in sources {
-        for interval in source.intervals.iter().step_by(STRIDE) {
+        for (index, interval) in source.intervals.iter().enumerate().step_by(STRIDE) {
             fetch_ahead(interval);
+            if let Some(ahead) = source.intervals.get(index + 8 * STRIDE) {
+                source.fetch(ahead.previous);
+            }
             counts[((source.time_of(interval.previous) ^ interval.end) | 1).ilog2() as usize] +=
                 STRIDE;
         }

@@ -280,7 +280,6 @@ impl<'a, O: Observer> Replay<'a, O> {
         let lane = &mut self.lanes[id as usize];
         if let Some(run) = lane.ahead.next() {
             lane.run = run;
-            lane.warm();
             self.machine.ready.push(id);
         }
         if self.read_bytes - self.released_bytes >= self.resident_bytes {

@@ -3,6 +3,7 @@
 use super::goroutines::{Goroutines, LaneId};
 use super::step::{Change, NOBODY, Observer, Slot, Step};
 use super::thread::Run;
+use crate::cache::fetch;
 use crate::generation::{COROUTINE_REASON, Clock, Tables};
 use crate::wire::event::{Activity, Annotation, State, Visitor};
 use crate::wire::legacy;
@@ -96,6 +97,8 @@ impl<O: Observer, const LEGACY: bool, const QUICK: bool> Visitor
 
     #[inline(always)]
     fn at(&mut self, input: &[u8]) -> Visit {
+        // Hundreds of lanes read in turns are more streams than the CPU's prefetcher follows.
+        fetch(input.as_ptr().wrapping_add(512));
         self.machine.resume = (self.ticks, input.len());
         Ok(())
     }

@@ -38,12 +38,6 @@ impl<'a> Lane<'a> {
         Self { thread, run: ahead.next().unwrap_or_default(), ahead, current: NOBODY, bound }
     }
 
-    /// Pulls the batch in hand into the cache, in one sweep. Hundreds of lanes read in turns
-    /// are more streams than the CPU's prefetcher follows.
-    pub fn warm(&self) {
-        std::hint::black_box(self.run.bytes.iter().step_by(64).fold(0, |all, byte| all | byte));
-    }
-
     pub fn all(generation: &'a Generation<'_>) -> Vec<Self> {
         let lane = |batches| {
             let thread = Thread { generation, batches };

@@ -66,7 +66,7 @@ impl Signs {
         // Until the join, only a goroutine that was found has no time of birth.
         let has_edge = |life: &Life| life.since == 0 || life.open_since.is_some();
         let lives = (0..)
-            .zip(&timeline.lives)
+            .zip(streamed(&timeline.lives))
             .filter(|&(index, life)| may_serve[index as usize] || has_edge(life));
         let lasts = lives
             .map(|(index, life)| {

@@ -3,12 +3,12 @@
 use foldhash::HashMap;
 
 use super::membership::{Name, Scope, Task};
-use crate::cache::streamed;
+use crate::cache::{append, streamed};
 use crate::generation::Tables;
 use crate::id_map::IdMap;
 use crate::options::{Filter, Label, Options};
 use crate::symbols::Memo;
-use crate::waits::{Filters, Marked, Timeline};
+use crate::waits::{Filters, Mark, Marked, Timeline};
 use crate::wire::event::Annotation;
 
 /// A timeline's marks, with their tasks and names looked up.
@@ -97,7 +97,8 @@ impl Annotations {
                 }
                 Marked::Annotation(Annotation::RegionEnd) => Act::Leave,
             };
-            this.changes.push(Change { time: mark.time, life: mark.life, after: mark.after, act });
+            let Mark { time, life, after, .. } = *mark;
+            append(&mut this.changes, Change { time, life, after, act });
         }
         this.subtasks.sort_unstable_by_key(|&(task, _)| this.tasks[task as usize].id);
         this.lasting = this.find_lasting(timeline);

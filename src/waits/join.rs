@@ -11,7 +11,6 @@ use super::kind::{Kind, Kinds, Span};
 use super::site::{Owner, Verdict};
 use super::sleeper::{Sleeper, Stage};
 use super::timeline::{Edge, Interval, Life, Link, Origin, Target, Timeline};
-use crate::cache::fetch;
 use crate::go_names::Role;
 use crate::id_map::IdMap;
 use crate::symbols::{Memo, NameId, ReasonId, StackId, Symbols};
@@ -96,9 +95,8 @@ impl<'a> Join<'a> {
         for (position, edge) in edges.iter().enumerate() {
             // Another core wrote these, so each is a cache miss.
             if let Some(ahead) = edges.get(position + 8) {
-                fetch(&timeline.lives[ahead.life as usize]);
-                fetch(timeline.address(ahead.last_early));
-                fetch(timeline.address(ahead.last_early).wrapping_sub(2));
+                timeline.fetch(Link::start(ahead.life));
+                timeline.fetch(ahead.last_early);
             }
             early.clear();
             let mut link = edge.last_early;

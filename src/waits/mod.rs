@@ -20,5 +20,5 @@ pub use join::Join;
 pub use kind::{Kind, Kinds, Span};
 pub use site::{Context, Owner, Site, Verdict};
 pub use sleeper::Sleeper;
-pub use timeline::{Interval, Life, Link, Marked, Target, Timeline};
+pub use timeline::{Interval, Life, Link, Mark, Marked, Target, Timeline};
 pub use track::{Shortcut, Tag, Track};

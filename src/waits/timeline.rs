@@ -1,9 +1,11 @@
 //! What every goroutine did in one slice of a trace.
 
+use std::hint::select_unpredictable;
+
 use super::kind::{Kind, Span};
 use super::site::{Owner, Verdict};
 use super::sleeper::Sleeper;
-use crate::cache::fetch_ahead;
+use crate::cache::{append, fetch};
 use crate::go_names::Role;
 use crate::spares::{MAPPED_BYTES, Spares};
 use crate::symbols::{NameId, ReasonId, StackId};
@@ -209,7 +211,7 @@ impl Timeline {
     #[inline(always)]
     pub fn add_life(&mut self, life: Life) -> u32 {
         let index = self.lives.len() as u32;
-        self.lives.push(Life { last: Link::start(index), ..life });
+        append(&mut self.lives, Life { last: Link::start(index), ..life });
         index
     }
 
@@ -225,8 +227,7 @@ impl Timeline {
     #[inline(always)]
     pub(super) fn push(&mut self, interval: Interval) -> Link {
         let link = Link(self.intervals.len() as u32);
-        fetch_ahead(self.intervals.as_ptr_range().end);
-        self.intervals.push(interval);
+        append(&mut self.intervals, interval);
         link
     }
 
@@ -239,10 +240,13 @@ impl Timeline {
         }
     }
 
-    /// Where a link's interval lies, if it leads to one. It is for the cache, and not to be read.
+    /// Starts to fetch what a link leads to.
     #[inline(always)]
-    pub fn address(&self, link: Link) -> *const Interval {
-        self.intervals.as_ptr().wrapping_add((link.0 & !Link::START) as usize)
+    pub fn fetch(&self, link: Link) {
+        let index = (link.0 & !Link::START) as usize;
+        let interval = self.intervals.as_ptr().wrapping_add(index);
+        let life = self.lives.as_ptr().wrapping_add(index).cast();
+        fetch(select_unpredictable(link.0 < Link::START, interval, life));
     }
 
     /// The index of the life that a link is in.

@@ -3,7 +3,6 @@
 use foldhash::HashMap;
 
 use super::{Finder, Handle, Member, Open};
-use crate::cache::fetch;
 use crate::limits;
 use crate::requests::found::{Found, Request};
 use crate::requests::names::Naming;
@@ -53,7 +52,7 @@ pub fn read(
     for (position, &index) in signs.intervals.iter().enumerate() {
         // Another core wrote these, so each is a cache miss.
         if let Some(&ahead) = signs.intervals.get(position + 32) {
-            fetch(&timeline.intervals[ahead as usize]);
+            timeline.fetch(Link::interval(ahead));
         }
         while let [sign, rest @ ..] = later
             && sign.after <= index

@@ -13,6 +13,7 @@ use super::track::{
     EARLY, HOST, NOT_RUN, PROVISIONAL, SEATED, SLEEPER, SYSTEM, Shortcut, Tag, Track, UNNAMED,
     found_flags,
 };
+use crate::cache::append;
 use crate::generation::{COROUTINE_REASON, Linker};
 use crate::go_names::{CALLBACK_ENTRY, Role};
 use crate::options::{Options, ProfileType};
@@ -354,7 +355,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
     fn mark(&mut self, slot: Slot, time: u64, what: Marked) {
         if self.takes_marks {
             let (life, after) = (self.seats[slot].life, self.timeline.intervals.len() as u32);
-            self.timeline.marks.push(Mark { time, life, after, what });
+            append(&mut self.timeline.marks, Mark { time, life, after, what });
         }
     }
 }

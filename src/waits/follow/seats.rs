@@ -66,7 +66,9 @@ impl<S: Shortcut> Seats<S> {
         }
         let place = self.place(slot);
         if self.list.len() <= place {
-            self.list.resize(place + 1, seat);
+            // Given `seat`, this call would keep it in memory, and reading it back stalls.
+            std::hint::cold_path();
+            self.list.resize(place + 1, Seat::new(ABSENT, &Life::new(0, 0)));
         }
         self.list[place] = seat;
     }
