@@ -325,10 +325,10 @@ impl<O: Observer> Replay<'_, O> {
     /// Takes a goroutine to have stood so since the slice began.
     fn take_on_trust(&mut self, slot: Slot, standing: Standing, ticks: u64, observer: &mut O) {
         let Machine { goroutines, ready, clock, .. } = &mut self.machine;
-        let Standing { id, seq, state } = standing;
+        let Standing { seq, state, .. } = standing;
         (goroutines[slot].seq, goroutines[slot].state) = (seq.unwrap_or(0), Some(state));
         goroutines.unpark(slot, ready);
-        self.edges.assumed_twice |= self.edges.assumed.insert(id, standing).is_some();
+        self.edges.assume(standing);
         let time = clock.nanos(ticks.min(clock.last_ticks()));
         goroutines[slot].show(
             observer,
@@ -342,10 +342,10 @@ impl<O: Observer> Replay<'_, O> {
         if self.part != Part::LaterSlice || !self.later.is_empty() {
             return false;
         }
-        let (goroutines, assumed) = (&self.machine.goroutines, &self.edges.assumed);
+        let (goroutines, unnumbered) = (&self.machine.goroutines, &self.edges.unnumbered);
         let is_unknown = |need: &Need| {
             let goroutine = &goroutines[need.slot];
-            assumed.get(&goroutine.id).map_or(goroutine.state.is_none(), |at| at.seq.is_none())
+            goroutine.state.is_none() || unnumbered.contains_key(&goroutine.id)
         };
         let lowest =
             self.first_parked(is_unknown).and_then(|(_, need)| goroutines.first_parked(need.slot));
@@ -355,8 +355,9 @@ impl<O: Observer> Replay<'_, O> {
         };
         let (Machine { goroutines, ready, .. }, last) = (&mut self.machine, seq.wrapping_sub(1));
         let goroutine = &mut goroutines[need.slot];
-        if let Some(start) = self.edges.assumed.get_mut(&goroutine.id) {
-            start.seq = Some(last.wrapping_sub(std::mem::replace(&mut goroutine.seq, last)));
+        if let Some(index) = self.edges.unnumbered.remove(&goroutine.id) {
+            self.edges.assumed[index].seq =
+                Some(last.wrapping_sub(std::mem::replace(&mut goroutine.seq, last)));
             goroutines.unpark(need.slot, ready);
         } else {
             let standing = Standing { id: goroutine.id, seq: Some(last), state: need.state };
