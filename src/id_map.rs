@@ -42,7 +42,20 @@ impl<T: Copy + Default + Send + 'static> IdMap<T> {
     }
 
     pub fn retire(mut self, spares: &Spares) {
-        spares.keep(&mut self.homes);
+        if !self.is_sparse() {
+            spares.keep(&mut self.homes);
+        }
+    }
+
+    /// Gives up the homes that a burst of IDs left empty, which every sweep and copy would pay for.
+    pub fn narrow(&mut self) {
+        if self.is_sparse() {
+            self.rehouse((2 * self.len).next_power_of_two().max(FEWEST_HOMES));
+        }
+    }
+
+    fn is_sparse(&self) -> bool {
+        self.homes.len() > FEWEST_HOMES.max(16 * self.len)
     }
 
     #[inline(always)]
@@ -94,7 +107,7 @@ impl<T: Copy + Default + Send + 'static> IdMap<T> {
     pub fn add(&mut self, id: u64, value: T) {
         // IDs in an unbroken run can fill every home.
         if self.len > self.homes.len() / 4 * 3 && self.displaced.len() > self.homes.len() / 64 {
-            self.widen();
+            self.rehouse(2 * self.homes.len());
         }
         let home = self.home(id);
         let resident = std::mem::replace(&mut self.homes[home], (id, value));
@@ -143,8 +156,8 @@ impl<T: Copy + Default + Send + 'static> IdMap<T> {
 
     #[cold]
     #[inline(never)]
-    fn widen(&mut self) {
-        let old = std::mem::replace(self, Self::with_homes(2 * self.homes.len()));
+    fn rehouse(&mut self, homes: usize) {
+        let old = std::mem::replace(self, Self::with_homes(homes));
         old.iter().for_each(|(id, &value)| self.add(id, value));
     }
 }
@@ -171,5 +184,23 @@ mod tests {
             }
             assert!(ours.homes.len() > FEWEST_HOMES);
         }
+    }
+
+    #[test]
+    fn the_homes_of_a_burst_do_not_outlast_it() {
+        let (mut burst, spares) = (IdMap::default(), Spares::default());
+        (0..200_000).for_each(|id| burst.add(id, id));
+        burst.clone().retire(&spares);
+        for is_wide in [true, false] {
+            let mut later = IdMap::<u64>::default();
+            later.reuse(&spares);
+            assert_eq!((later.homes.len() > FEWEST_HOMES, later.iter().count()), (is_wide, 0));
+            later.retire(&spares);
+        }
+
+        (0..200_000).filter(|id| id % 1024 != 0).for_each(|id| _ = burst.remove(id));
+        burst.narrow();
+        assert_eq!((burst.homes.len(), burst.len()), (FEWEST_HOMES, 196));
+        assert!((0..200_000).step_by(1024).all(|id| burst.get(id).copied() == Some(id)));
     }
 }

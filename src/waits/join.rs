@@ -110,8 +110,9 @@ impl<'a> Join<'a> {
         timeline.spares.iter().for_each(|spares| spares.keep(&mut edges));
     }
 
-    /// Moves a sleeper on and calls `count` with each wait that it ended, unless the rules for a
-    /// goroutine's whole life bear on it. Then it returns `false`, and needs a timeline.
+    /// Moves a sleeper on and calls `count` with each wait that it ended. Returns `false` for one
+    /// that has to come in a timeline: it is not known to be blocked, is the runtime's, or has a
+    /// first run or a name still to come.
     #[inline(always)]
     pub fn pass(
         &mut self,
@@ -145,6 +146,7 @@ impl<'a> Join<'a> {
     /// Returns whether the generation agreed with the one before it.
     pub fn end_generation(&mut self, end: u64) -> bool {
         self.previous_end = self.previous_end.max(Some(end));
+        self.alive.narrow();
         !std::mem::take(&mut self.contradicted)
     }
 
