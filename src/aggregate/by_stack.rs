@@ -7,6 +7,7 @@ use super::latency::{Latency, latencies};
 use super::stat::Stat;
 use super::sums::Sums;
 use super::table::{Brief, Entry, Table};
+use crate::go_names::Role;
 use crate::options::{Filter, ProfileType};
 use crate::scope::Stay;
 use crate::symbols::{FrameId, NameId, StackId};
@@ -51,6 +52,11 @@ impl<'a> ByStack<'a> {
             [kind != Kind::Running && (by_own || !is_sched), by_waker && is_sched]
                 .map(|counts| if counts { u32::MAX } else { 0 })
         });
+        // On a goroutine that may be the runtime's, a wait's own stack tells whose the wait is.
+        let may_be_system = |life: u32| {
+            let life = &part.timeline.lives[life as usize];
+            life.role == Role::System || life.owner != 0
+        };
         let mut table = Table::new(Stat::new(options.statistics));
         let contexts = part.each_wait(
             self.setup,
@@ -59,6 +65,7 @@ impl<'a> ByStack<'a> {
             |wait, clipped| {
                 let interval @ &Interval { kind, stack, waker_stack, .. } = wait.interval;
                 let [own, waker] = masks[kind as usize];
+                let own = if !by_own && may_be_system(interval.life) { u32::MAX } else { own };
                 let Some((start, _, shares @ [_, ..])) = clipped else {
                     // The filters get to see even a wait that is clipped away, so as not to seem
                     // to match nothing.

@@ -47,7 +47,8 @@ pub(super) const HOST: u8 = 4;
 pub(super) const UNNAMED: u8 = 8;
 /// The open interval is an early one, which only the join can complete.
 pub(super) const EARLY: u8 = 16;
-/// It may be a cgo callback, whose waits can be taken back later.
+/// Its waits are kept for the join: it may be the runtime's, or a cgo callback, whose waits can be
+/// taken back later.
 pub(super) const PROVISIONAL: u8 = 32;
 /// It has a seat.
 pub(super) const SEATED: u8 = 64;

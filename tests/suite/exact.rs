@@ -2,7 +2,7 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use trace2pprof::{Frame, Label, Options, Profile, ProfileRecord, ProfileType};
+use trace2pprof::{Format, Frame, Label, Options, Output, Profile, ProfileRecord, ProfileType};
 
 use crate::support::builder::*;
 use crate::support::{Table, add, convert, pprof, rows, table, table_by};
@@ -15,6 +15,16 @@ fn by_both_paths(options: Options, bytes: &[u8]) -> Table {
     assert_eq!(by_stack(&kept), by_stack(&summed));
     assert_eq!(summed.warnings().count(), 0);
     table(&summed)
+}
+
+fn assert_runtimes_share_of_sched(bytes: &[u8], share: &str) {
+    for labels in [vec![], vec![Label::Goroutine]] {
+        let profile = convert(of_type(ProfileType::Sched).all_waits(true).labels(labels), bytes);
+        let mut text = Vec::new();
+        Output::new(Format::Text).write(&profile, &mut text).unwrap();
+        let text = String::from_utf8(text).unwrap();
+        assert!(text.contains(&format!("{share}  in the runtime's")), "{text}");
+    }
 }
 
 fn of_type(kind: ProfileType) -> Options {
@@ -64,6 +74,32 @@ fn a_goroutine_found_blocked_counts_the_same_however_far_it_gets_in_a_generation
         by_both_paths(of_type(ProfileType::Sched), &bytes),
         rows(&[("wake<main.b", 5, 1000 + 4 * 10), ("again<main.b", 2, 600 + 30)])
     );
+}
+
+#[test]
+fn a_finalizers_wait_for_a_cpu_is_the_programs_only_where_it_blocked_in_the_programs_code() {
+    let (idle, busy) = ("runtime.gopark<runtime.runfinq", "main.close<runtime.runfinq");
+    for [(first, early), (second, late)] in [[(idle, 30), (busy, 10)], [(busy, 10), (idle, 30)]] {
+        let mut trace = Builder::new(26);
+        trace.on(2, 100).status(2, RUNNING).block("sync", first);
+        trace.on(1, 200).status(1, RUNNING).unblock(2, "wake<main.b");
+        trace.on(2, 200 + early).start(2).at(300).block("sync", second);
+        trace.on(1, 400).unblock(2, "wake<main.b");
+        let bytes = trace.on(2, 400 + late).start(2).finish();
+        assert_runtimes_share_of_sched(&bytes, "75.0%");
+    }
+}
+
+#[test]
+fn a_wait_with_no_stack_is_the_runtimes_if_an_earlier_generation_shows_its_goroutine_to_be() {
+    let mut trace = Builder::new(22);
+    trace.on(2, 100).status(2, RUNNING).block("sync", "runtime.gopark<runtime.gcBgMarkWorker");
+    trace.on(3, 100).status(3, RUNNING).block("sync", "main.a").end_generation();
+    for (g, nanos) in [(2, 70), (3, 10)] {
+        trace.on(g, 1000).status(g, WAITING).unblock(g, "").at(1010).start(g);
+        trace.at(1100).preempt("").at(1100 + nanos).start(g).exit();
+    }
+    assert_runtimes_share_of_sched(&trace.finish(), "80.0%");
 }
 
 #[test]

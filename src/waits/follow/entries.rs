@@ -31,7 +31,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
             _ => self.name(slot, stack),
         };
         if let Some(role) = role {
-            track.flags &= !UNNAMED;
+            track.flags &= !(UNNAMED | PROVISIONAL);
             track.flags |= match role {
                 Role::Program => 0,
                 Role::System => HOST | SYSTEM,

@@ -146,7 +146,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
         }
     }
 
-    /// Makes room for a replay that is to leave a single timeline.
+    /// Makes room for a replay that is to leave a single timeline. Only such a one has sleepers.
     pub fn reserve(&mut self, spares: &Spares, intervals: usize) {
         self.timeline.reserve(spares, intervals);
         (self.seats.list, self.takes_sleepers) = (spares.lend(), true);
@@ -340,6 +340,16 @@ impl<'a, S: Shortcut> Follower<'a, S> {
                 self.life(slot).role = Role::Callback;
                 track.flags |= PROVISIONAL;
             }
+        }
+        // With no entry function and none of the program's code, only the join can tell whose the
+        // next wait is. The run before it is kept too, since that marks its start.
+        if !S::KEEPS_ALL
+            && track.flags & UNNAMED != 0
+            && track.state == State::Running
+            && !self.facts(stack).has_program
+        {
+            self.seat_late(track, (slot, id));
+            track.flags |= PROVISIONAL;
         }
         self.close(track, slot, time, [track.state, state], UNWOKEN);
         if track.flags & HOST != 0 {
