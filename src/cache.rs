@@ -1,4 +1,4 @@
-//! Asks the CPU for memory before it is needed.
+//! Asks the CPU for memory before it is needed, on x86-64 and arm64. Elsewhere this does nothing.
 
 /// The CPU's own prefetcher stops at the end of each page.
 const AHEAD_BYTES: usize = 4096;
@@ -12,6 +12,11 @@ pub fn fetch<T>(address: *const T) {
     unsafe {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: as above, on arm64. It writes no memory, flag or register.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
     }
     _ = address;
 }

@@ -12,7 +12,7 @@ const MOST_BYTES: usize = 96 << 20;
 /// what they leave behind.
 pub const MAPPED_BYTES: usize = 33 << 20;
 
-/// The capacity for a list that needs so many items. Room that is not written takes no memory.
+/// The capacity for a list that needs so many items. Room that is not written is not resident.
 pub fn room_for<T>(items: usize) -> usize {
     match items.saturating_mul(size_of::<T>()) {
         FEWEST_BYTES..MAPPED_BYTES => MAPPED_BYTES / size_of::<T>(),

@@ -132,7 +132,7 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
             let (mut timeline, join) = (Timeline::default(), &mut self.carried.join);
             for sleeper in sleepers {
                 if !join.pass(sleeper, |key, start, end| wakings.add(key, start, end)) {
-                    timeline.add_sleeper(sleeper);
+                    timeline.expand(sleeper);
                 }
             }
             if !timeline.lives.is_empty() {

@@ -262,7 +262,7 @@ impl<'t> Labeller<'t> {
         Some(Stretch::Intervals(&intervals[std::mem::replace(&mut self.next, stop)..stop]))
     }
 
-    /// Whether every interval is a wait, and there is no other.
+    /// Whether every kind of interval is wanted, and there is no sample to go among them.
     pub fn wants_all(&self) -> bool {
         let is_wanted = |kind| kind == Kind::Sample || self.wanted.has(kind);
         self.samples.is_empty() && Kind::ALL.into_iter().all(is_wanted)

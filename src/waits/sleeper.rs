@@ -1,6 +1,6 @@
-//! The short record of a goroutine that a slice finds blocked and leaves blocked.
+//! The short record of a goroutine that is blocked at both ends of a slice, though it may run between.
 //!
-//! Nearly all of a crowd are such. Where waits are summed on the spot, one record stands for a
+//! Of a million, nearly all are such. Where waits are summed on the spot, one record stands for a
 //! life, an edge and two intervals, in a quarter of their room.
 
 use super::kind::{Kind, Span};
@@ -68,7 +68,7 @@ impl Timeline {
     }
 
     /// Adds all that a sleeper stands for once its slice has ended.
-    pub fn add_sleeper(&mut self, sleeper: &Sleeper) {
+    pub fn expand(&mut self, sleeper: &Sleeper) {
         let Sleeper { since, kind, reason, stack, .. } = *sleeper;
         let life = self.unfold(sleeper);
         let tail = early(life, self.lives[life as usize].last, since, BLOCKED);

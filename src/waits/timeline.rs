@@ -26,6 +26,7 @@ pub struct Timeline {
     pub samples: Vec<(u32, Interval)>,
     /// What the join needs, and takes out.
     pub(super) edges: Vec<Edge>,
+    /// They have no lives here. The join passes each by itself, so they are taken out before it.
     pub sleepers: Vec<Sleeper>,
     /// What the join has learnt about provisional waits, those of earlier timelines too.
     pub verdicts: Vec<(Owner, Verdict)>,

@@ -14,7 +14,7 @@ Types:
   net      The network poller                   latency  The critical path of each request
   syscall  System calls and C calls             gc       Time lost to the collector and to pauses
   sched    Waiting for a CPU                    cpu      The trace's CPU samples
-  all      Go's four, above
+  all      sync, net, syscall and sched
 
 Examples:
   trace2pprof trace.out                         Say what is wrong
@@ -58,7 +58,7 @@ pub struct Args {
     #[arg(conflicts_with_all = ["profile", "out_dir"])]
     pub base: Option<PathBuf>,
 
-    /// Diagnose, and exit with 3 on a finding this bad, or on a change for the worse
+    /// Diagnose, and exit with 3 on a finding this bad, or if worse than --base
     #[arg(long, value_name = "WHAT", conflicts_with = "profile", requires_if("worse", "base"))]
     pub fail_on: Option<FailArg>,
 
