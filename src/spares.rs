@@ -23,7 +23,9 @@ pub fn room_for<T>(items: usize) -> usize {
 /// Makes room for so many more items.
 #[inline(always)]
 pub fn make_room<T>(list: &mut Vec<T>, more: usize) {
-    list.reserve(room_for::<T>(list.len() + more) - list.len());
+    if list.capacity() - list.len() < more {
+        list.reserve(room_for::<T>(list.len() + more) - list.len());
+    }
 }
 
 /// Lists of any type, each as full as it was left. A clone shares them.

@@ -98,6 +98,7 @@ impl Part {
                 #[inline(always)]
                 |wait| each(wait, Some((wait.start, wait.end, &[]))),
             );
+            return labeller.contexts;
         }
         while let Some(waits) = labeller.next_waits() {
             if is_plain {

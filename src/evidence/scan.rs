@@ -6,7 +6,7 @@ use super::series::{Column, Series};
 use super::thinner::Thinner;
 use super::{Code, Evidence};
 use crate::aggregate::{Part, Setup};
-use crate::cache::{fetch_ahead, streamed};
+use crate::cache::streamed;
 use crate::go_names::{Gate, Role};
 use crate::options::Clip;
 use crate::servers::Serving;
@@ -161,8 +161,7 @@ impl Pass<'_> {
             streamed(&timeline.lives).map(|life| Cursor { time: life.since, run: 0 }).collect();
         let (mut bin, mut sums, rules) = ((from, from), [0u64; 4], Kind::ALL.map(Rule::of));
         let mut peers = foldhash::HashMap::default();
-        for (index, interval) in (0..).zip(&timeline.intervals) {
-            fetch_ahead(interval);
+        for (index, interval) in (0..).zip(streamed(&timeline.intervals)) {
             let number = match self.numbers[interval.stack.0 as usize] {
                 0 => self.add_spot(interval.stack, &mut peers),
                 number => number,

@@ -3,7 +3,7 @@
 use std::hint::select_unpredictable;
 use std::sync::Arc;
 
-use crate::cache::{fetch_ahead, streamed};
+use crate::cache::streamed;
 use crate::generation::Linker;
 use crate::servers::{self, Serving};
 use crate::symbols::{Memo, NameId, StackId};
@@ -113,8 +113,7 @@ fn pick(intervals: &[Interval], is_serving: &[bool], may_serve: &[bool]) -> Vec<
     for (first, chunk) in (0..).step_by(CHUNK).zip(intervals.chunks(CHUNK)) {
         // With no branch: which intervals count is hard to predict.
         let mut count = 0;
-        for (index, interval) in (first..).zip(chunk) {
-            fetch_ahead(interval);
+        for (index, interval) in (first..).zip(streamed(chunk)) {
             let (is_sched, own) = (interval.kind == Kind::Sched, is_serving(interval.stack));
             let is_yield = own & (interval.waker == interval.previous);
             let serves =
