@@ -8,6 +8,9 @@ use std::sync::Arc;
 use memmap2::{Mmap, MmapMut};
 
 const WORKING_BYTES: usize = 768 << 20;
+/// One fault can map this much, which may lie before the chunk, where nobody would release it again.
+#[cfg(unix)]
+const FAULTED_BYTES: usize = 2 << 20;
 
 #[derive(Clone)]
 pub struct Chunk<'a> {
@@ -111,10 +114,10 @@ impl<'a> Chunk<'a> {
         if let Store::Mapped(mapped) = &self.store {
             let map = &mapped.map;
             let advice = memmap2::UncheckedAdvice::DontNeed;
+            let start = self.range.start - self.range.start % FAULTED_BYTES;
             // SAFETY: the mapping is shared and read-only, so a dropped page is read back from
             // the file as it was, and no borrow sees a change. A refusal only costs memory.
-            let _ =
-                unsafe { map.unchecked_advise_range(advice, self.range.start, self.range.len()) };
+            let _ = unsafe { map.unchecked_advise_range(advice, start, self.range.end - start) };
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Reads one timeline's events in order, and begins, names and ends requests by them.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::{Finder, Handle, Member, Open};
 use crate::libraries::Serving;
@@ -19,6 +19,8 @@ struct Scan<'s, 'a> {
     members: Vec<Member>,
     /// The ends of tasks that have yet to begin: one thread's events can be ahead of another's.
     early_ends: HashMap<u64, (u64, Link)>,
+    /// The open tasks that only name a server's request, and so end none.
+    naming_tasks: HashSet<u64>,
     /// The index of the first interval that the join added.
     joined: usize,
     /// Those of its tasks.
@@ -40,6 +42,7 @@ pub fn read(
         timeline,
         members,
         early_ends: Default::default(),
+        naming_tasks: Default::default(),
         joined: events.count,
         names,
         found: Default::default(),
@@ -133,7 +136,7 @@ impl Scan<'_, '_> {
         // One that was created just before the timeline has yet to leave its entry function.
         let is_at_entry =
             || interval.kind == Kind::Sched && self.finder.symbols.stack(interval.stack).len() == 1;
-        let is_born = !matches!(interval.span, Span::BeforeTrace | Span::WholeTrace)
+        let is_born = !interval.span.began_before()
             && (known.earlier.is_none() || (interval.span != Span::Inside && is_at_entry()));
         let style = self.finder.style(self.timeline, life);
         let member = &mut self.members[life as usize];
@@ -232,6 +235,7 @@ impl Scan<'_, '_> {
             Happened::BeginsTask(task, name) => {
                 self.begin_task(life, time, task, self.names[name as usize].clone())
             }
+            Happened::EndsTask(task, _) if self.naming_tasks.remove(&task) => {}
             Happened::EndsTask(task, point) => match self.finder.tasks.remove(&task) {
                 Some(handle) => self.end(handle, time, point, false),
                 None => drop(self.early_ends.insert(task, (time, point))),
@@ -259,9 +263,12 @@ impl Scan<'_, '_> {
             open.request.is_named_by_task = true;
             open.folded = name.folded;
         }
+        if is_served {
+            self.naming_tasks.insert(task);
+            return;
+        }
         let skewed = self.finder.early_ends.get(&task).map(|&end| (end, Link::NOBODY));
         match self.early_ends.remove(&task).or(skewed) {
-            _ if is_served => {}
             Some((end, point)) => self.end(handle, end, point, false),
             None => drop(self.finder.tasks.insert(task, handle)),
         }
