@@ -182,6 +182,15 @@ impl From<io::Error> for Failure {
 }
 
 impl Failure {
+    /// A temporary file for `what` has failed.
+    pub fn no_room(what: &str, error: &std::io::Error) -> Self {
+        let kind = error.kind();
+        let folder = std::env::temp_dir();
+        let advice = "set TMPDIR to a folder that exists and has room";
+        let words = format!("{what} has to be kept in the temporary folder {folder:?} ({kind})");
+        Self::Read(std::io::Error::new(kind, format!("{words}; {advice}")))
+    }
+
     /// Ends the reading for a caller that has broken off, and never reaches it.
     pub(crate) fn stopped() -> Self {
         Self::Read(io::ErrorKind::Interrupted.into())

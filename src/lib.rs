@@ -106,7 +106,7 @@ pub use options::{Filter, Label, Options, ProfileType};
 pub use profile::{Amount, Frame, Profile, ProfileRecord, StackChange, TraceInfo};
 pub use records::{
     Cut, GcCycle, Goroutine, Heap, Log, Pause, PauseKind, Reason, Record, RecordKind, Region,
-    Request, Segment, State, Task, Wait,
+    Request, Segment, State, Task, Unit, Wait,
 };
 pub use source::{Input, mask_credentials};
 pub use waits::Unmatched;

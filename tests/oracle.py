@@ -224,6 +224,25 @@ def our_rows(program: str, trace: str, kind: str) -> Rows:
     return [(tuple(row[column] for column in columns[kind]), row.get("duration_ns", row["start_ns"])) for row in table]
 
 
+def work_apart(program: str, trace: str, everyone: list[Goroutine]) -> float:
+    """Go knows no units. But a goroutine's own have to begin as it starts or wakes, and end as it blocks or ends."""
+    output = subprocess.run([program, "-q", trace, "--rows", "work"], capture_output=True, check=True)
+    units = [unit for unit in map(json.loads, output.stdout.splitlines()) if unit["request_id"] is None]
+    by_id = {g.id: g for g in everyone}
+    truth: Rows = []
+    for index, unit in enumerate(units):
+        stretches = by_id[unit["goroutine"]].stretches
+        blocks = [s for s in stretches if s.state == "blocked" and unit["kind"] in ("turn", "exchange")]
+        start = nearest([stretches[0].start, *(s.end for s in blocks)], unit["start_ns"])
+        end = nearest([stretches[-1].end, *(s.start for s in blocks)], unit["start_ns"] + unit["duration_ns"])
+        truth.append(((index,), end - start))
+    return rows_apart(truth, [((index,), unit["duration_ns"]) for index, unit in enumerate(units)]) if units else 1
+
+
+def nearest(times: list[int], time: int) -> int:
+    return min(times, key=lambda other: abs(other - time))
+
+
 def rows_apart(truth: Rows, found: Rows) -> float:
     """The greater of the distances in their number and in their time."""
 
@@ -263,6 +282,7 @@ def check(go: str, program: str, trace: str) -> bool:
     rows = rows_of_go(events, everyone)
     for kind in ["waits", "goroutines", "tasks", "regions", "logs", "gc", "heap"]:
         gaps[kind] = rows_apart(rows[kind], our_rows(program, trace, kind))
+    gaps["work"] = work_apart(program, trace, everyone)
     if len(waits) < 20_000:  # The rule takes quadratic time when followed like this.
         standard = set(subprocess.run([go, "list", "std"], capture_output=True, check=True, text=True).stdout.split())
         gaps["blame"] = distance(blame([s for _, s in waits], standard), ours(program, trace, "-pprof=sync --blame", ["leaf"]))

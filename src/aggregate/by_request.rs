@@ -90,7 +90,7 @@ impl Part {
                 !request.has_ended && options.is_by_request() && setup.needs.every.is_none();
             let is_real = request.name.is_some() && !request.is_main;
             let pending = if is_pending { request.id } else { 0 };
-            let id = if is_real && !request.is_stream { request.id } else { 0 };
+            let id = if request.name.is_some() { request.id } else { 0 };
             (request.id, Stay { to, is_real, id, name, excluded, pending, ..Stay::default() })
         };
         let requests = self.found.requests.iter().filter(|_| setup.needs.members);

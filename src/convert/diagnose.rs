@@ -5,7 +5,7 @@ use crate::chart::{ChartCollector, ChartTotals};
 use crate::collector::Collector;
 use crate::diagnosis::Diagnosis;
 use crate::error::Result;
-use crate::measure::{LiveGoroutines, Measurements, Measurer};
+use crate::measure::{Measurer, Whole};
 use crate::options::Options;
 use crate::pipeline;
 use crate::source::Input;
@@ -50,14 +50,10 @@ impl Options {
             ChartCollector::needs(&options),
             |reader, setup, mut coverage, name| {
                 let collector = ChartCollector(Measurer(setup));
-                let (mut measurements, mut live, mut drawing): (
-                    Measurements,
-                    LiveGoroutines,
-                    ChartTotals,
-                ) = Default::default();
-                let mut deliver = summaries(|(mut more, sketch): (Measurements, _)| {
-                    more.updates.drain(..).for_each(|update| live.hear(update));
-                    collector.0.merge(&mut measurements, more);
+                let mut whole = Whole::default();
+                let mut drawing = ChartTotals::default();
+                let mut deliver = summaries(|(more, sketch)| {
+                    whole.add(setup, more);
                     drawing.add(setup, sketch);
                 });
                 pipeline::run(reader, setup, &collector, budget, &mut coverage, &mut deliver)
@@ -71,7 +67,7 @@ impl Options {
                         true => format!("{argument} --trace {}", info.number),
                         false => argument.clone(),
                     };
-                    Diagnosis::new(measurements, live, drawing.sketch, setup, info, &argument)
+                    Diagnosis::new(&whole, drawing.sketch, setup, info, &argument)
                 }))
             },
         )

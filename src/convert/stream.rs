@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::{BUDGET_BYTES, summaries};
+use super::summaries;
 use crate::collector::Setup;
 use crate::error::{Error, Failure, Result};
 use crate::options::Options;
@@ -14,6 +14,10 @@ use crate::profile::TraceInfo;
 use crate::records::{Lister, Record, RecordKind, Release, Request, Wait, Wanted};
 use crate::source::Input;
 use crate::waits::Needs;
+
+/// The most that a stream's work in flight may weigh. One thread takes all its records, which are far
+/// larger than their timelines, so more would only wait.
+const STREAMED_BYTES: u64 = 24 << 20;
 
 /// How a stream stands: the traces read so far, or what its caller broke off with.
 pub(super) struct Flow<B>(ControlFlow<B, Vec<TraceInfo>>);
@@ -152,7 +156,7 @@ impl Options {
     /// The calls are made on this thread, each about as its record ends. Nothing of a damaged generation
     /// is passed on. The window applies to every kind, and the filter by goroutine to all but the
     /// collector's and the heap's. Those by request, task and region apply to waits, requests, tasks,
-    /// regions and logs. The rest are for waits.
+    /// regions and logs, and that by request to units of work too. The rest are for waits.
     ///
     /// ```
     /// use std::time::Duration;
@@ -218,14 +222,10 @@ impl Options {
                 let mut deliver = summaries(|sheets: Vec<_>| {
                     sheets.into_iter().for_each(|sheet| release.take(sheet, &mut offer))
                 });
-                pipeline::run(
-                    reader,
-                    setup,
-                    &Lister(setup, wanted),
-                    BUDGET_BYTES,
-                    coverage,
-                    &mut deliver,
-                )
+                let lister = Lister(setup, wanted);
+                pipeline::run(reader, setup, &lister, STREAMED_BYTES, coverage, &mut deliver)?;
+                drop(deliver);
+                release.finish(coverage.so_far(), &mut offer)
             },
         )
     }

@@ -6,16 +6,13 @@ use foldhash::HashMap;
 
 use super::measured::Measured;
 use super::stack::Stack;
-use super::thresholds::{LEFT_BEHIND, OVERDUE};
+use super::thresholds::{FEW, OVERDUE, TENFOLD};
 use super::work::{Sites, WorkKind};
 use crate::go_names::Role;
 use crate::libraries::{BlockedOn, Is, Serving};
 use crate::measure::{EndedWaits, GoroutineAtEnd, Named};
 use crate::symbols::{ReasonId, StackId};
 use crate::waits::Kind;
-
-/// So many waits that ended show what is usual at a place.
-const USUAL: u64 = 3;
 
 /// The goroutines at one stack.
 pub struct BlockedGroup<'c> {
@@ -81,7 +78,7 @@ pub fn of<'c>(measured: &Measured<'c>, sites: &Sites) -> Vec<BlockedGroup<'c>> {
             || measured.end.saturating_sub(ended.last_end)
                 >= OVERDUE.max(ended.longest.saturating_mul(2));
         let shortest = match stack.facts.blocked_on {
-            _ if !none_ends => ended.longest.saturating_mul(LEFT_BEHIND),
+            _ if !none_ends => ended.longest.saturating_mul(TENFOLD),
             BlockedOn::Lock => longest_for_a_lock.unwrap_or(0).saturating_mul(2),
             _ => 0,
         };
@@ -192,7 +189,7 @@ impl BlockedGroup<'_> {
     }
 
     pub fn used_to_end(&self) -> bool {
-        self.ended.count >= USUAL
+        self.ended.count >= FEW
     }
 
     /// Whether one of them has been let through here before, as in a loop.

@@ -8,7 +8,7 @@ use super::holder::{Holder, path};
 use super::measured::Measured;
 use super::rows::{Row, group, nanos, share, units};
 use super::switches::is_timed;
-use super::thresholds::{FULL, MOST, QUEUED, SHARE, ratio};
+use super::thresholds::{FULL, HALF, MOST, SHARE, ratio};
 use super::work::{Layer, Work};
 use crate::blame::Mark;
 use crate::libraries::BlockedOn;
@@ -148,7 +148,8 @@ fn split_queues<'r>(
             .filter_map(|function| own_times.get(function))
             .fold(0u64, |sum, &more| sum.saturating_add(more));
         let direct: Vec<_> = rows.iter().copied().filter(|row| row.is_first_hand()).collect();
-        let queues_up = ratio(largest_layer(&direct), own.max(1)) >= QUEUED;
+        // Waiters queue if they lose well more than the work that they wait for takes.
+        let queues_up = ratio(own.max(1), largest_layer(&direct).max(1)) <= MOST;
         let is_queue = match blocked_on {
             BlockedOn::Lock => true,
             // More room in front of CPUs that are full would help nobody.
@@ -164,7 +165,7 @@ fn split_queues<'r>(
             }
             // One wait for another goroutine is no queue.
             _ if units(&rows) < 2 => false,
-            _ => queues_up && own > 0 && share(&rows, |row| row.end == TimeKind::Timer) < 0.5,
+            _ => queues_up && own > 0 && share(&rows, |row| row.end == TimeKind::Timer) < HALF,
         };
         match is_queue {
             true => queues.push(rows),

@@ -19,8 +19,16 @@ use crate::libraries::{BlockedOn, Is};
 use crate::measure::TimeKind;
 use crate::symbols::StackId;
 
-/// The findings, the worst first, and where the time of all work and of whole requests went.
-pub fn judge(measured: &Measured<'_>) -> (Vec<Finding>, Vec<WorkSummary>, Vec<RequestSummary>) {
+pub struct Judged {
+    /// The worst first.
+    pub findings: Vec<Finding>,
+    /// Where the time of all work went, and that of whole requests.
+    pub work: Vec<WorkSummary>,
+    pub requests: Vec<RequestSummary>,
+    pub sites: Sites,
+}
+
+pub fn judge(measured: &Measured<'_>) -> Judged {
     let mut rows = rows::of(measured);
     let sites = Sites::of(measured, &rows);
     let groups = blocked::of(measured, &sites);
@@ -52,11 +60,10 @@ pub fn judge(measured: &Measured<'_>) -> (Vec<Finding>, Vec<WorkSummary>, Vec<Re
             words::finding(&question, &explanation, (kind, rank))
         }));
     }
-    findings.sort_by(|ours, theirs| {
-        theirs.compare(ours).then_with(|| ours.summary.cmp(&theirs.summary))
-    });
+    rank::order(&mut findings);
     let parts = summary::parts(&work, &causes, &kinds);
-    (findings, summary::of(&work, &parts), requests::summaries(measured, &work, &parts))
+    let requests = requests::summaries(measured, &work, &parts);
+    Judged { findings, work: summary::of(&work, &parts), requests, sites }
 }
 
 /// What is made of the goroutines that the trace leaves blocked.

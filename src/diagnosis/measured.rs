@@ -13,7 +13,7 @@ use crate::collector::Setup;
 use crate::go_names::Role;
 use crate::libraries::{self, Is};
 use crate::measure::{
-    At, Code, Column, DistinctCount, EndedWaits, LiveGoroutines, Lives, Measurements,
+    At, Code, Column, DistinctCount, EndedWaits, LiveGoroutines, Lives, Measurements, Whole,
 };
 use crate::options::{Clip, Filter};
 use crate::profile::{Frame, TraceInfo};
@@ -52,8 +52,7 @@ pub struct Measured<'a> {
 
 impl<'a> Measured<'a> {
     pub fn new(
-        all: &'a Measurements,
-        live: &'a LiveGoroutines,
+        Whole { all, live }: &'a Whole,
         setup: &'a Setup<'a>,
         trace: &TraceInfo,
         input: &'a str,

@@ -28,6 +28,7 @@ mod thresholds;
 mod unjudged;
 mod words;
 mod work;
+mod work_map;
 
 use std::cell::RefCell;
 use std::cmp::Reverse;
@@ -44,10 +45,11 @@ pub use unjudged::Unjudged;
 #[cfg(feature = "html")]
 pub(crate) use words::pattern;
 pub use work::WorkKind;
+pub(crate) use work_map::WorkMap;
 
 use crate::chart::ChartPart;
 use crate::collector::Setup;
-use crate::measure::{LiveGoroutines, Measurements};
+use crate::measure::Whole;
 use crate::profile::{Resolver, TraceInfo};
 use comparison::reach::Reach;
 use measured::Measured;
@@ -71,8 +73,7 @@ pub struct Diagnosis {
 impl Diagnosis {
     /// `input` is what the suggested commands call the trace.
     pub(crate) fn new(
-        all: Measurements,
-        live: LiveGoroutines,
+        whole: &Whole,
         sketch: ChartPart,
         setup: &Setup<'_>,
         trace: TraceInfo,
@@ -80,8 +81,8 @@ impl Diagnosis {
     ) -> Self {
         let resolver = RefCell::new(Resolver::new(setup.symbols));
         let frames = |stack| resolver.borrow_mut().stack(stack);
-        let measured = Measured::new(&all, &live, setup, &trace, input, &frames);
-        let (findings, work, requests) = findings::judge(&measured);
+        let measured = Measured::new(whole, setup, &trace, input, &frames);
+        let findings::Judged { findings, work, requests, .. } = findings::judge(&measured);
         Self {
             nanos: measured.nanos,
             findings,

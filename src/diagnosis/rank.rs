@@ -4,18 +4,18 @@
 //! hardest, times the share of the trace in which those were open. Kinds of work nest, so the cost is
 //! the greatest over their layers, and never the sum.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::blocked::BlockedGroup;
 use super::causes::Cause;
 use super::explain::stuck::Doubt;
 use super::explain::{Explanation, Nature};
-use super::finding::Severity;
+use super::finding::{Finding, FindingKind, Severity};
 use super::measured::Measured;
 use super::rows::{Row, group, nanos, sum, units};
 use super::thresholds::{
-    FLOOR_OF_A_WAIT, FLOOR_OF_OVERHEAD, FLOOR_OF_OWN_WORK, LEAST_GAIN, MATERIAL, MOST, OVERDUE,
-    SHARE, STALL, UNEXPLAINED, ratio,
+    FLOOR_OF_A_WAIT, FLOOR_OF_OVERHEAD, FLOOR_OF_OWN_WORK, HALF, LEAST_GAIN, MATERIAL, MOST,
+    OVERDUE, SHARE, STALL, ratio,
 };
 use super::work::{Layer, Work};
 use crate::measure::{Named, Spent};
@@ -82,7 +82,7 @@ pub fn of_layer(
         }
         Nature::Doubt => (false, cost * MATERIAL * MATERIAL),
         Nature::Overhead | Nature::Queue | Nature::Arrangement => (is_felt, cost),
-        _ => (is_felt, cost * UNEXPLAINED),
+        _ => (is_felt, cost * HALF),
     };
     Rank { severity: if warns { Severity::Warning } else { Severity::Info }, cost }
 }
@@ -90,13 +90,29 @@ pub fn of_layer(
 pub fn of_doubt(measured: &Measured<'_>, group: &BlockedGroup<'_>, doubt: Doubt) -> Rank {
     let (warns, weight) = match doubt {
         Doubt::TooBrief { warns } => (warns, 1.0),
-        Doubt::Unanswered { warns } => (warns, UNEXPLAINED),
+        Doubt::Unanswered { warns } => (warns, HALF),
         Doubt::MaybeIdle if group.used_to_end() => (false, MATERIAL),
         Doubt::MaybeIdle => (false, MATERIAL * MATERIAL),
     };
     let nanos = group.nanos(measured);
     let cost = weight * ratio(nanos, nanos.saturating_add(measured.nanos));
     Rank { severity: if warns { Severity::Warning } else { Severity::Info }, cost }
+}
+
+/// Puts the worst first. A function that burns the CPUs also keeps others from them, which is one
+/// fault, so only the worse of those two causes warns.
+pub fn order(findings: &mut [Finding]) {
+    let worst_first = |ours: &Finding, theirs: &Finding| {
+        theirs.compare(ours).then_with(|| ours.summary.cmp(&theirs.summary))
+    };
+    findings.sort_by(worst_first);
+    let mut keys = HashSet::default();
+    for finding in findings.iter_mut().take_while(|finding| finding.severity() > Severity::Info) {
+        if finding.kind == FindingKind::Cpu && !keys.insert(finding.key()) {
+            finding.rank.severity = Severity::Info;
+        }
+    }
+    findings.sort_by(worst_first);
 }
 
 /// What each unit has to gain for a warning. `None` if such time is no fault in such work.

@@ -9,14 +9,11 @@ use foldhash::{HashMap, HashSet};
 use super::measured::Measured;
 use super::rows::{Row, group, nanos, share};
 use super::stack::Stack;
-use super::thresholds::{BLOCKS_PER_SECOND, FULL, ratio};
+use super::thresholds::{BLOCKS_PER_SECOND, BRIEF_RUN, FULL, HALF, ratio};
 use crate::blame::Mark;
 use crate::libraries::BlockedOn;
 use crate::measure::TimeKind;
 use crate::symbols::StackId;
-
-/// A switch takes a few microseconds, so a run that is not much longer is mostly that.
-const BRIEF_RUN: u64 = 25_000;
 
 /// Fills in [`Row::switches_at`].
 pub fn mark(measured: &Measured<'_>, rows: &mut [Row]) {
@@ -76,7 +73,7 @@ fn spinners(rows: &[Row], is_hot: impl Fn(&&Rc<Stack>) -> bool) -> HashMap<Strin
         let seen: Vec<_> = runs.iter().copied().filter(|row| row.mark == Mark::Seen).collect();
         let is_inside =
             |row: &Row| row.last.function(row.last.depth.saturating_sub(1)).contains("Mutex).");
-        (share(&seen, is_inside) >= 0.5).then(|| (function.to_owned(), lock.clone()))
+        (share(&seen, is_inside) >= HALF).then(|| (function.to_owned(), lock.clone()))
     };
     group(&runs, |row| row.last.own_function()).into_iter().filter_map(spinner).collect()
 }

@@ -20,17 +20,14 @@ pub const FLOOR_OF_OWN_WORK: u64 = 20 * MILLISECOND;
 /// Where it is a wait for a peer or for a timer. Healthy services wait for tens of milliseconds.
 pub const FLOOR_OF_A_WAIT: u64 = 40 * MILLISECOND;
 
-/// Time that has no explanation is less surely to be gained, and ranks by this much.
-pub const UNEXPLAINED: f64 = 0.5;
-
 /// A collector with this part of the CPUs makes every holder and every peer seem slow.
 pub const THRASHING: f64 = 0.4;
 
 /// A user feels one standstill of this length, however rare it is.
 pub const STALL: u64 = 100 * MILLISECOND;
 
-/// Beside work that somebody waits for, other work counts by this much.
-pub const BACKGROUND: f64 = 0.25;
+/// What holds this often is the rule, and no exception. A gain that is in doubt ranks by this much.
+pub const HALF: f64 = 0.5;
 
 /// A part this large stands for the whole.
 pub const MOST: f64 = 2.0 / 3.0;
@@ -38,14 +35,14 @@ pub const MOST: f64 = 2.0 / 3.0;
 /// CPUs or workers that are this busy have no room for more.
 pub const FULL: f64 = 0.9;
 
-/// Waiters queue if they lose this many times as much as the work that they wait for takes.
-pub const QUEUED: f64 = 1.5;
+/// So many waits that ended show what is usual at a place.
+pub const FEW: u64 = 3;
 
 /// So many of a thing are no accident.
 pub const MANY: u64 = 5;
 
-/// So many calls in one unit come from a loop.
-pub const IN_A_ROW: u64 = 10;
+/// So many times the usual is of another order: calls from a loop, or a wait that was left behind.
+pub const TENFOLD: u64 = 10;
 
 /// At so many blocks each second in one place, switching between goroutines is a cost of its own.
 pub const BLOCKS_PER_SECOND: f64 = 2000.0;
@@ -53,14 +50,11 @@ pub const BLOCKS_PER_SECOND: f64 = 2000.0;
 /// So many cycles each second mean that the heap has no room.
 pub const CYCLES_PER_SECOND: f64 = 40.0;
 
-/// A goroutine waits for its work under no more than this many of the program's frames.
-pub const DEEPEST_LOOP: usize = 4;
+/// A switch takes a few microseconds, so a run that is not much longer is mostly that.
+pub const BRIEF_RUN: u64 = 25_000;
 
 /// No shorter wait is a hang, but after a test. A healthy wait for a lock or a reply is far shorter.
 pub const OVERDUE: u64 = 1000 * MILLISECOND;
-
-/// Where other waits still end, one is left behind once it has lasted this many times the longest of them.
-pub const LEFT_BEHIND: u64 = 10;
 
 /// `part` over `whole`, and zero for no whole.
 pub fn ratio(part: u64, whole: u64) -> f64 {

@@ -80,6 +80,21 @@ pub struct Measurements {
     pub updates: Vec<goroutines::Update>,
 }
 
+/// All that a trace has shown so far.
+#[derive(Default)]
+pub struct Whole {
+    pub all: Measurements,
+    pub live: LiveGoroutines,
+}
+
+impl Whole {
+    /// Takes the measurements of the next timelines.
+    pub fn add(&mut self, setup: &Setup<'_>, mut later: Measurements) {
+        later.updates.drain(..).for_each(|update| self.live.hear(update));
+        Measurer(setup).merge(&mut self.all, later);
+    }
+}
+
 /// The collector of measurements.
 pub struct Measurer<'a>(pub &'a Setup<'a>);
 

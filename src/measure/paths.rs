@@ -100,7 +100,9 @@ impl Sums<'_> {
         let mut names = Vec::<(Named, Requests)>::new();
         let mut unfinished = Vec::new();
         let mut ended = Vec::with_capacity(part.found.requests.len());
-        for (index, (request, _, span)) in (0..).zip(part.ended_requests_and_streams(setup)) {
+        // The run of `main` is measured as that goroutine's own time.
+        let requests = part.ended_requests_and_streams(setup).filter(|(one, ..)| !one.is_main);
+        for (index, (request, _, span)) in (0..).zip(requests) {
             ended.push((request, span));
             let whose = Whose::of(request);
             let group = indexes.get(whose.as_key(), || {

@@ -286,6 +286,8 @@ impl Pass<'_> {
             count += usize::from(!is_run);
             cursor.run = select_unpredictable(is_run, cursor.run + (end - start), 0);
             cursor.time = interval.end;
+            let is_first = (interval.previous == Link::start(interval.life)) & !is_run;
+            cursor.origin = select_unpredictable(is_first, interval.waker_stack, cursor.origin);
         }
         series.add_in_bin(bin.0, sums(all, runnable));
         self.bin = bin;
@@ -316,9 +318,6 @@ impl Pass<'_> {
                 number => number,
             };
             let spot = &mut self.spots[number as usize - 1];
-            let cursor = &mut self.scan.cursors[interval.life as usize];
-            let is_first = interval.previous == Link::start(interval.life);
-            cursor.origin = select_unpredictable(is_first, interval.waker_stack, cursor.origin);
             let is_wait = self.rules[interval.kind as usize].is_wait;
             let whole = interval.end - since;
             let waited = select_unpredictable(is_wait, whole, 0);
@@ -328,11 +327,12 @@ impl Pass<'_> {
             spot.last = select_unpredictable(is_wait, index, spot.last);
             spot.nanos = spot.nanos.wrapping_add(waited);
             spot.longest = spot.longest.max(waited);
-            if spot.waiters > 0
-                && std::mem::replace(&mut cursor.counted_at, spot.waiters) != spot.waiters
-            {
-                let id = timeline.lives[interval.life as usize].id;
-                self.waiters[spot.waiters as usize - 1].add(id);
+            if spot.waiters > 0 {
+                let counted_at = &mut self.scan.cursors[interval.life as usize].counted_at;
+                if std::mem::replace(counted_at, spot.waiters) != spot.waiters {
+                    let id = timeline.lives[interval.life as usize].id;
+                    self.waiters[spot.waiters as usize - 1].add(id);
+                }
             }
             if (whole >= LONG_RUN)
                 & (interval.waker == Link::NOBODY)
@@ -343,8 +343,8 @@ impl Pass<'_> {
             if run < LONG_RUN {
                 spot.ran += run;
             } else {
-                let code =
-                    code(self.symbols, timeline, interval.life, interval.stack, cursor.origin);
+                let origin = self.scan.cursors[interval.life as usize].origin;
+                let code = code(self.symbols, timeline, interval.life, interval.stack, origin);
                 self.scan.long_runs.push((code, clip(since) - run, clip(since)));
             }
             measured[count % CHUNK] = Stop { index, class: spot.class, since, run };

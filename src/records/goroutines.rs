@@ -18,16 +18,18 @@ use crate::waits::{Life, Link, Span, Timeline};
 #[derive(Clone, Copy)]
 pub struct Lived {
     pub id: u64,
-    entry: NameId,
-    role: Role,
+    pub entry: NameId,
+    pub role: Role,
     creator: Option<(u64, StackId)>,
-    start: u64,
+    pub start: u64,
     pub end: u64,
     /// By state, its time in the window.
     nanos: [u64; 4],
-    began_before: bool,
+    pub began_before: bool,
+    /// No earlier timeline has it.
+    pub is_new: bool,
     /// The trace leaves it alive.
-    is_open: bool,
+    pub is_open: bool,
     /// No more will be heard of it.
     pub is_over: bool,
 }
@@ -43,6 +45,7 @@ pub fn list(timeline: &Timeline, window: Clip) -> Vec<Lived> {
         end: life.since,
         nanos: [0; 4],
         began_before: false,
+        is_new: life.earlier.is_none(),
         is_open: false,
         is_over: false,
     };
@@ -57,7 +60,7 @@ pub fn list(timeline: &Timeline, window: Clip) -> Vec<Lived> {
         lived.end = end;
         if interval.previous == Link::start(interval.life) {
             has_news[life] = true;
-            lived.began_before = matches!(interval.span, Span::BeforeTrace | Span::WholeTrace);
+            lived.began_before = interval.span.began_before();
             lived.is_open = interval.span.is_open();
             lived.is_over = timeline.lives[life].open_since.is_none();
         }

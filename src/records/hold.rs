@@ -2,9 +2,9 @@
 
 use foldhash::HashMap;
 
+use super::sheet::Verdict;
 use super::waits::Single;
 use super::{Log, Record, Region, Task};
-use crate::aggregate::Judgement;
 use crate::requests::RequestId;
 
 /// With more bytes than this, the request that has most is judged as it stands.
@@ -60,18 +60,15 @@ impl Hold {
         held
     }
 
-    /// Of the open requests with these verdicts, those that have to be released to make room.
-    pub fn crowding<'v>(
-        &self,
-        open: impl Iterator<Item = (RequestId, &'v Judgement)>,
-    ) -> Vec<(RequestId, &'v Judgement)> {
+    /// Of these open requests, those that have to be released to make room.
+    pub fn crowding<'v>(&self, open: impl Iterator<Item = &'v Verdict>) -> Vec<&'v Verdict> {
         let size = |request| self.by_request.get(&request).map_or(0, |&(_, bytes)| bytes);
         let mut left = self.bytes;
         let mut largest: Vec<_> = open.filter(|_| left > MOST_HELD).collect();
-        largest.sort_unstable_by_key(|&(request, _)| (std::cmp::Reverse(size(request)), request));
-        largest.retain(|&(request, _)| {
+        largest.sort_unstable_by_key(|open| (std::cmp::Reverse(size(open.request)), open.request));
+        largest.retain(|open| {
             let is_needed = left > MOST_HELD / 2;
-            left -= size(request);
+            left -= size(open.request);
             is_needed
         });
         largest

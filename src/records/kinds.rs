@@ -23,6 +23,8 @@ pub enum RecordKind {
     Gc,
     /// The heap's size and goal.
     Heap,
+    /// The units of all work. They come once their trace has been read to its end.
+    Work,
 }
 
 /// What a goroutine is doing.
@@ -115,7 +117,7 @@ pub enum Cut {
 
 impl RecordKind {
     /// All of them.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Waits,
         Self::Requests,
         Self::Goroutines,
@@ -124,6 +126,7 @@ impl RecordKind {
         Self::Logs,
         Self::Gc,
         Self::Heap,
+        Self::Work,
     ];
 
     /// Its name after `--rows`, and in the names of files.
@@ -137,6 +140,7 @@ impl RecordKind {
             Self::Logs => "logs",
             Self::Gc => "gc",
             Self::Heap => "heap",
+            Self::Work => "work",
         }
     }
 }

@@ -15,9 +15,10 @@ mod runtime;
 mod sheet;
 mod wait;
 mod waits;
+mod work;
 
 pub use kinds::{Cut, PauseKind, Reason, RecordKind, State};
-pub use others::{GcCycle, Goroutine, Heap, Log, Pause, Region, Task};
+pub use others::{GcCycle, Goroutine, Heap, Log, Pause, Region, Task, Unit};
 pub use release::Release;
 pub use request::{Request, Segment};
 pub use sheet::{Lister, Wanted};
@@ -36,6 +37,8 @@ pub enum Record<'r> {
     Wait(&'r Wait),
     /// A request, a top-level task, or the run of a program that has neither.
     Request(&'r Request),
+    /// A unit of any kind of work that a diagnosis counts.
+    Work(&'r Unit),
     /// A goroutine's life.
     Goroutine(&'r Goroutine),
     /// A task of `runtime/trace`.

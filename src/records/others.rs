@@ -4,8 +4,31 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Cut, PauseKind};
+use crate::diagnosis::WorkKind;
 use crate::options::Clip;
 use crate::profile::Frame;
+
+/// One unit of work: a request, a test, an exchange on a connection, a turn of a worker's loop.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Unit {
+    /// Which of the input's traces it is in, from zero.
+    pub trace: usize,
+    /// What it is.
+    pub kind: WorkKind,
+    /// The [name](crate::WorkSummary::name) that a diagnosis has for it.
+    pub name: Arc<str>,
+    /// The goroutine on which it began.
+    pub goroutine: u64,
+    /// For a request, a task or a stream, the [ID](super::Request::id) that its waits have.
+    pub request: Option<u64>,
+    /// When it began, or where the trace or the window does.
+    pub start: Duration,
+    /// As much of its length as the trace and the window hold.
+    pub duration: Duration,
+    /// Which of its ends the trace lacks.
+    pub cut: Option<Cut>,
+}
 
 /// A goroutine's life. Its times in the four states add up to its duration.
 #[derive(Clone, Debug)]

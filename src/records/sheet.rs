@@ -6,8 +6,10 @@ use super::goroutines::{self, Lived};
 use super::requests::Walks;
 use super::runtime::Events;
 use super::waits::Waits;
+use super::work;
 use crate::aggregate::{Judgement, RequestFilter};
 use crate::collector::{Collector, Part, Setup};
+use crate::measure::Measurer;
 use crate::options::{Filter, Options, ProfileType};
 use crate::requests::RequestId;
 use crate::symbols::NameId;
@@ -32,10 +34,20 @@ pub struct Sheet {
     pub lives: Vec<Lived>,
     pub entries: Vec<Listed>,
     pub events: Events,
-    /// For each request that has records held back: what the filters say, and whether it has ended.
-    pub verdicts: Vec<(RequestId, Judgement, bool)>,
+    pub work: Option<work::Listed>,
+    /// One for each request that has records held back.
+    pub verdicts: Vec<Verdict>,
     /// When its generation began, and its last event. `None` if it has what was open at a gap or at the trace's end.
     pub span: Option<(u64, u64)>,
+}
+
+/// What is known of a request for which records wait.
+pub struct Verdict {
+    pub request: RequestId,
+    pub judgement: Judgement,
+    pub has_ended: bool,
+    /// It has turned out to be no request after all.
+    pub is_void: bool,
 }
 
 impl Wanted<'_> {
@@ -58,8 +70,15 @@ impl Wanted<'_> {
         needs.runtime_work |= self.has(Requests) && (self.paths || !self.has(Waits));
         let has_waits = options.types.iter().any(|&kind| kind != ProfileType::Latency);
         let has_members = has_waits || [Tasks, Regions, Logs].iter().any(|&kind| self.has(kind));
-        needs.members |= has_members && (options.is_by_request() || self.has(Requests));
-        needs.requests |= needs.members || self.has(Requests);
+        let has_requests = self.has(Requests) || self.has(Work);
+        needs.members |= has_members && (options.is_by_request() || has_requests);
+        needs.requests |= needs.members || has_requests;
+        if self.has(Work) {
+            let measuring = Measurer::needs(options);
+            needs.paths |= measuring.paths;
+            needs.recent_past |= measuring.recent_past;
+            needs.runtime_work |= measuring.runtime_work && !self.has(Waits);
+        }
         needs.cpu_samples |= needs.requests;
         let topics = Topics {
             births: self.has(Goroutines),
@@ -69,7 +88,7 @@ impl Wanted<'_> {
             collector: self.has(Gc),
             heap: self.has(Heap),
         };
-        let has_journal = self.kinds.iter().any(|kind| ![Waits, Requests].contains(kind));
+        let has_journal = self.kinds.iter().any(|kind| ![Waits, Requests, Work].contains(kind));
         Needs { journal: has_journal.then_some(topics), ..needs }
     }
 }
@@ -98,13 +117,20 @@ impl Collector for Lister<'_> {
                 setup.filters.passes_goroutine(entry);
             }
         }
-        if wanted.has(RecordKind::Goroutines) || wanted.has(RecordKind::Regions) {
+        let of_lives = [RecordKind::Goroutines, RecordKind::Regions, RecordKind::Work];
+        if of_lives.into_iter().any(|kind| wanted.has(kind)) {
             sheet.lives = goroutines::list(&part.timeline, setup.options.clip);
         }
+        sheet.work = wanted.has(RecordKind::Work).then(|| work::list(&part, setup, &sheet.lives));
         let mut filter = RequestFilter::new(setup);
         let awaited = part.found.requests.iter().filter(|request| request.is_awaited);
-        sheet.verdicts =
-            awaited.map(|request| (request.id, filter.judge(request), request.has_ended)).collect();
+        let verdicts = awaited.map(|request| Verdict {
+            request: request.id,
+            judgement: filter.judge(request),
+            has_ended: request.has_ended,
+            is_void: request.name.is_none(),
+        });
+        sheet.verdicts = verdicts.collect();
         let is_latency = setup.options.has_type(ProfileType::Latency);
         if is_latency || wanted.has(RecordKind::Requests) {
             sheet.requests = Walks::of(part, setup, is_latency || wanted.paths);

@@ -63,7 +63,7 @@ pub struct Waits {
 pub struct Single {
     pub place: Place,
     row: Row,
-    ids: Ids,
+    pub ids: Ids,
     shares: Vec<Share>,
 }
 

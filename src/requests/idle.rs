@@ -11,7 +11,7 @@ use crate::symbols::{Facts, Memo, NameId, StackId, Symbols};
 use crate::waits::{Interval, Kind, Life, Span, Timeline};
 
 /// A loop waits for work under no more than this many of the program's frames.
-const DEEPEST_LOOP: u8 = 4;
+pub const DEEPEST_LOOP: usize = 4;
 /// No real entry function has as many loops.
 const MOST_LOOPS: usize = 256;
 
@@ -28,7 +28,7 @@ pub struct Loops {
 impl Loops {
     /// Whether a block at such a stack can show that deeper ones are no loops.
     pub fn may_be(facts: &Facts) -> bool {
-        facts.awaits && (1..DEEPEST_LOOP).contains(&facts.depth)
+        facts.awaits && (1..DEEPEST_LOOP).contains(&facts.depth.into())
     }
 
     pub fn learn(&mut self, symbols: &Symbols, stacks: &Arc<Stacks>, has_requests: bool) {
@@ -43,7 +43,7 @@ impl Loops {
     }
 
     fn is_loop(&self, symbols: &Symbols, stack: StackId) -> bool {
-        symbols.facts(stack).depth <= DEEPEST_LOOP && !self.is_in_a_job(symbols, stack)
+        usize::from(symbols.facts(stack).depth) <= DEEPEST_LOOP && !self.is_in_a_job(symbols, stack)
     }
 
     /// Whether goroutines of its kind wait for work at a shallower place than this.

@@ -15,4 +15,4 @@ mod task_names;
 pub use events::{Stacks, WorkEvents};
 pub use finder::Finder;
 pub use found::{Found, Request, RequestId};
-pub use idle::{IdleTest, Loops};
+pub use idle::{DEEPEST_LOOP, IdleTest, Loops};

@@ -33,7 +33,7 @@ pub struct Stay {
     pub from: u64,
     pub to: u64,
     pub is_real: bool,
-    /// The request's ID, or zero if it has no record of its own.
+    /// The request's ID, or zero if it has turned out to be none.
     pub id: u64,
     pub name: Option<Arc<str>>,
     pub excluded: bool,

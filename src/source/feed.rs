@@ -204,14 +204,5 @@ impl<'a> Stream<'a> {
 }
 
 fn spool_failure(error: std::io::Error) -> Failure {
-    let kind = error.kind();
-    let folder = std::env::temp_dir();
-    let advice = "set TMPDIR to a folder that exists and has room";
-    Failure::Read(std::io::Error::new(
-        kind,
-        format!(
-            "a stream in the old format has to be kept in the \
-             temporary folder {folder:?} ({kind}); {advice}"
-        ),
-    ))
+    Failure::no_room("a stream in the old format", &error)
 }

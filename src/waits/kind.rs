@@ -156,6 +156,10 @@ pub enum Span {
 }
 
 impl Span {
+    pub fn began_before(self) -> bool {
+        matches!(self, Self::BeforeTrace | Self::WholeTrace)
+    }
+
     pub fn is_open(self) -> bool {
         matches!(self, Self::OpenAtEnd | Self::WholeTrace)
     }

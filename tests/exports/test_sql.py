@@ -48,7 +48,7 @@ def test_a_table_of_waits_adds_up_to_its_profile(command, trace, kind):
     assert table["total_ns"] == command.json(f"{trace} -t {kind}")["total_ns"]
 
 
-@pytest.mark.parametrize("kind", ["waits", "requests", "goroutines", "tasks", "regions", "logs", "gc", "heap"])
+@pytest.mark.parametrize("kind", ["waits", "requests", "work", "goroutines", "tasks", "regions", "logs", "gc", "heap"])
 def test_parquet_has_what_json_has_under_the_columns_of_the_manual(command, docs, kind):
     for name in ["t.parquet", "t.jsonl.gz"]:
         command.run(f"corpora/go1.26/mixed.trace corpora/go1.21/collector.trace --rows {kind} -o {name}")

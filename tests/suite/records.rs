@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use trace2pprof::{
     Cut, Filter, Goroutine, Input, Label, Options, PauseKind, ProfileType, Reason, Record,
-    RecordKind, State,
+    RecordKind, State, WorkKind,
 };
 
 use crate::support::builder::{Builder, RUNNING};
@@ -133,7 +133,7 @@ fn what_the_trace_cuts_says_so() {
     let name = trace.string("read mem stats");
     trace.at(7 * MS).event(26, &[name, 0]).at(9 * MS).event(27, &[]).at(10 * MS).event(37, &[500]);
     let mut cuts = BTreeMap::new();
-    each(Options::new(), &trace.finish(), &RecordKind::ALL[2..], |record| {
+    each(Options::new(), &trace.finish(), &RecordKind::ALL[2..8], |record| {
         let (name, times, cut) = match record {
             Record::Task(t) => (format!("task {}", t.name), millis(t.start, t.duration), t.cut),
             Record::Region(r) => (format!("region {}", r.name), millis(r.start, r.duration), r.cut),
@@ -228,5 +228,70 @@ fn waits_by_request_add_up_to_the_profile_by_request() {
         };
         options.for_each_wait(Input::bytes(&read(name)), add).unwrap();
         assert_eq!(streamed, expected, "{name}");
+    }
+}
+
+#[test]
+fn a_worker_has_a_unit_for_each_turn_and_main_has_one_for_its_run() {
+    let mut trace = server(2);
+    go(&mut trace, 2, 0, "main.worker", "main.main");
+    for turn in 1..=20 {
+        trace.at(turn * 100 * MS - 90 * MS);
+        wait(&mut trace, 2, ("chan receive", "runtime.chanrecv2<main.worker"), turn * 100 * MS);
+        wait(&mut trace, 2, ("sleep", "time.Sleep<main.job<main.worker"), (turn * 100 + 7) * MS);
+    }
+    let bytes = stop(trace.at(2010 * MS).exit(), 2500 * MS);
+    let mut turns = Vec::new();
+    each(Options::new(), &bytes, &[RecordKind::Work], |record| match record {
+        Record::Work(unit) if &*unit.name == "main.worker" => {
+            assert_eq!((unit.kind, unit.goroutine, unit.cut), (WorkKind::Turn, 2, None));
+            turns.push(millis(unit.start, unit.duration));
+        }
+        _ => {}
+    });
+    assert_eq!(turns, (0..=20).map(|turn| (turn * 100, turn * 100 + 10)).collect::<Vec<_>>());
+}
+
+#[test]
+fn the_units_of_real_work_have_the_time_that_the_diagnosis_gives_it() {
+    use WorkKind::*;
+    for (trace, kind) in [
+        ("work/one-worker-fixed.trace.zst", Turn),
+        ("work/write-per-row.trace.zst", Exchange),
+        ("work/test-sleep.trace.zst", Test),
+        ("work/call-per-row.trace.zst", Main),
+        ("planted/shop.trace", Request),
+        ("planted/tasks.trace", Task),
+    ] {
+        let bytes = read(trace);
+        let diagnosis = Options::new().diagnose(Input::bytes(&bytes)).unwrap().remove(0);
+        let work = diagnosis.work().iter().find(|work| work.kind() == kind).unwrap();
+        let mut time = Duration::ZERO;
+        each(Options::new(), &bytes, &[RecordKind::Work], |record| match record {
+            Record::Work(unit) if (unit.kind, &*unit.name) == (kind, work.name()) => {
+                time += unit.duration
+            }
+            _ => {}
+        });
+        assert!(time.abs_diff(work.time()) <= work.time() / 50, "{trace}: {time:?}, {work:?}");
+    }
+}
+
+#[test]
+fn every_wait_that_names_a_request_joins_to_it_by_id() {
+    for trace in ["planted/sleep.trace", "planted/shop.trace", "work/open-stream.trace.zst"] {
+        let options = Options::new().types([ProfileType::Wall]).labels([Label::Request]);
+        let mut known = BTreeSet::new();
+        let mut joined = BTreeSet::new();
+        each(options, &read(trace), &RecordKind::ALL, |record| match record {
+            Record::Request(request) => _ = known.insert(request.id()),
+            Record::Work(unit) => known.extend(unit.request),
+            Record::Wait(wait) => {
+                assert_eq!(wait.request().is_some(), wait.request_id().is_some(), "{trace}");
+                joined.extend(wait.request_id());
+            }
+            _ => {}
+        });
+        assert!(!joined.is_empty() && joined.is_subset(&known), "{trace}");
     }
 }

@@ -245,6 +245,7 @@ pub enum FormatArg {
 pub enum RowsArg {
     Waits,
     Requests,
+    Work,
     Goroutines,
     Tasks,
     Regions,

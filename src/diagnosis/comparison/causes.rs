@@ -6,7 +6,7 @@ use std::time::Duration;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use crate::diagnosis::thresholds::LEAST_GAIN;
+use crate::diagnosis::thresholds::{HALF, LEAST_GAIN};
 use crate::diagnosis::{FindingKind, LatencyCause};
 use crate::measure::TimeKind;
 
@@ -63,7 +63,7 @@ impl Changes {
         };
         let is_listed = |cause: &&CauseChange| {
             cause.size() as f64 >= LISTED * means[0].max(means[1])
-                && (has_changed || of_kind(cause.kind) / cause.growth() >= 0.5)
+                && (has_changed || of_kind(cause.kind) / cause.growth() >= HALF)
         };
         self.0.iter().filter(is_listed).cloned().collect()
     }

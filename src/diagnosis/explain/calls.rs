@@ -6,7 +6,7 @@ use super::{Explanation, Mechanism, Nature, Question};
 use crate::diagnosis::causes::focus;
 use crate::diagnosis::rows::{Row, group, nanos, share, sum};
 use crate::diagnosis::stack::Stack;
-use crate::diagnosis::thresholds::{IN_A_ROW, MANY, QUEUED, ratio};
+use crate::diagnosis::thresholds::{HALF, MANY, MOST, TENFOLD, ratio};
 use crate::diagnosis::work::{Layer, Work, WorkKind};
 use crate::libraries::Is;
 use crate::measure::TimeKind;
@@ -34,14 +34,14 @@ pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
             (lines >= MANY).then_some((Nature::Arrangement, 1.0 - ratio(longest, spent.nanos)))?
         }
         None => {
-            (calls.each >= IN_A_ROW).then_some((Nature::Overhead, 1.0 - 1.0 / calls.each as f64))?
+            (calls.each >= TENFOLD).then_some((Nature::Overhead, 1.0 - 1.0 / calls.each as f64))?
         }
     };
     // Whoever waits for it, if anyone does, may make any number of calls.
     let is_bounded = question.work.is_awaited || question.work.count > 0;
     // Reading or writing files is what many jobs are for.
     let is_small = question.kind() != Some(TimeKind::Syscall)
-        || ratio(spent.nanos, question.work.nanos) >= 0.5
+        || ratio(spent.nanos, question.work.nanos) >= HALF
         || question.work.layer.serves_clients();
     let nature = if is_bounded && is_small && !already_overlap(question, calls) {
         nature
@@ -55,8 +55,9 @@ pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
 fn already_overlap(question: &Question<'_, '_>, calls: Calls) -> bool {
     let Question { measured, work, all_work, .. } = *question;
     let callers = &question.rows[0].site.facts;
-    let are_at_once =
-        |theirs: &Work| theirs.id == callers.entry && ratio(theirs.nanos, measured.nanos) >= QUEUED;
+    let are_at_once = |theirs: &Work| {
+        theirs.id == callers.entry && ratio(measured.nanos, theirs.nanos.max(1)) <= MOST
+    };
     question.kind() == Some(TimeKind::Network)
         && !(calls.are_writes || callers.is_test)
         && measured.is_whole_run
@@ -127,11 +128,11 @@ fn count(question: &Question<'_, '_>, kind: TimeKind, rows: &[&Row]) -> Option<(
             let waits = pieces(&|row| !row.last.facts.writes && row.state != Kind::Syscall);
             // Many reads with few writes are one large answer, and many waits to write are one large upload.
             let is_held_back =
-                share(rows, |row| row.last.facts.writes && row.state != Kind::Syscall) >= 0.5;
+                share(rows, |row| row.last.facts.writes && row.state != Kind::Syscall) >= HALF;
             match () {
                 _ if trips > 0 => Some((trips, false)),
                 _ if is_held_back => None,
-                _ => Some((writes, waits * IN_A_ROW < writes)),
+                _ => Some((writes, waits * TENFOLD < writes)),
             }
         }
         _ => None,

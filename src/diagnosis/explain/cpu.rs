@@ -1,13 +1,10 @@
 //! Why goroutines wait for a CPU: one function has them, the load does, or the host.
 
 use super::{Explanation, Mechanism, Nature, Question, by_function, total};
-use crate::diagnosis::thresholds::{MOST, ratio};
+use crate::diagnosis::thresholds::{MOST, SHARE, ratio};
 use crate::diagnosis::work::Work;
 use crate::go_names::Role;
 use crate::measure::{Column, LONG_RUN, TimeKind};
-
-/// With less of what ran, a function is only one of many.
-const HOG_SHARE: f64 = 0.2;
 
 pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
     question.is_machine(TimeKind::Runnable).then_some(())?;
@@ -27,7 +24,7 @@ pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
     let hog = all.iter().find(|(stack, nanos)| {
         stack.facts.role != Role::System
             && stack.facts.has_program
-            && ratio(*nanos, total(&all)) >= HOG_SHARE
+            && ratio(*nanos, total(&all)) >= SHARE
     });
     let Some((stack, nanos)) = hog else {
         return Some(Explanation::whole(Mechanism::Load, Nature::OwnWork));

@@ -1,7 +1,7 @@
 //! A new connection for each call.
 
 use super::{Explanation, Mechanism, Nature, Question};
-use crate::diagnosis::thresholds::IN_A_ROW;
+use crate::diagnosis::thresholds::TENFOLD;
 use crate::measure::TimeKind;
 
 pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
@@ -19,6 +19,6 @@ pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
     // A pool fills once, and after that it dials no more.
     let (start, end) = question.spent().span;
     let goes_on = end.saturating_sub(start) >= measured.nanos / 2;
-    (count >= IN_A_ROW && goes_on)
+    (count >= TENFOLD && goes_on)
         .then(|| Explanation::whole(Mechanism::Dials { count }, Nature::Overhead))
 }

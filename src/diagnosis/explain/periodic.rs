@@ -1,12 +1,12 @@
 //! A job that a timer starts again and again, and that computes for most of each period.
 
 use super::{Explanation, Mechanism, Nature, Question};
-use crate::diagnosis::thresholds::MANY;
+use crate::diagnosis::thresholds::{HALF, MANY};
 use crate::diagnosis::work::WorkKind;
 use crate::symbols::StackId;
 
 pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
-    (question.burns(0.5) && ticks(question) >= MANY)
+    (question.burns(HALF) && ticks(question) >= MANY)
         .then(|| Explanation::whole(Mechanism::Periodic, Nature::Waste))
 }
 

@@ -1,7 +1,7 @@
 //! A worker or an accept loop that never waits for work.
 
 use super::{Calls, Explanation, Mechanism, Nature, Question};
-use crate::diagnosis::thresholds::{FULL, MANY, SHARE, ratio};
+use crate::diagnosis::thresholds::{FULL, HALF, MANY, SHARE, ratio};
 use crate::diagnosis::work::{Work, WorkKind};
 use crate::measure::TimeKind;
 
@@ -23,7 +23,7 @@ pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
     let is_a_loop = work.kind == WorkKind::Turn || work.kind == WorkKind::Main && holds_senders;
     let is_saturated = is_a_loop
         && ratio(work.nanos, all) >= FULL
-        && ratio(all, measured.nanos) >= 0.5
+        && ratio(all, measured.nanos) >= HALF
         && ratio(question.spent().nanos, work.nanos) >= SHARE
         && question.spent().pieces >= MANY;
     // The slowest stage of a job is always busy, and contention is a fault of its own.

@@ -1,7 +1,7 @@
 //! Idle CPUs behind one goroutine of a job.
 
 use super::{Explanation, Mechanism, Nature, Question};
-use crate::diagnosis::thresholds::{FULL, MATERIAL, MOST, ratio};
+use crate::diagnosis::thresholds::{FULL, HALF, MATERIAL, MOST, SHARE, ratio};
 use crate::measure::{Column, TimeKind};
 
 pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
@@ -17,15 +17,18 @@ pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
         let running = ratio(running.saturating_sub(collecting), series.width());
         let is_meanwhile =
             (series.index(spent.span.0)..=series.index(spent.span.1)).contains(&index);
-        serial += if is_meanwhile && (0.5..1.25).contains(&running) { series.width() } else { 0 };
+        serial +=
+            if is_meanwhile && (HALF..1.0 + SHARE).contains(&running) { series.width() } else { 0 };
         parallel += if running >= 2.0 * FULL { series.width() } else { 0 };
     }
     let nanos = serial.min(spent.nanos);
     // A program that never uses a second CPU may have no way to, so there it takes a longer step to warn.
     let can_do_better = ratio(parallel, measured.nanos) >= MATERIAL;
-    (ratio(nanos, spent.nanos) >= MOST && ratio(parallel, spent.nanos) < 0.5).then(|| Explanation {
-        mechanism: Mechanism::Serial { nanos },
-        nature: if can_do_better { Nature::Arrangement } else { Nature::SlowStep },
-        gain: ratio(nanos, spent.nanos) * (1.0 - 1.0 / measured.gomaxprocs),
+    (ratio(nanos, spent.nanos) >= MOST && ratio(parallel, spent.nanos) < HALF).then(|| {
+        Explanation {
+            mechanism: Mechanism::Serial { nanos },
+            nature: if can_do_better { Nature::Arrangement } else { Nature::SlowStep },
+            gain: ratio(nanos, spent.nanos) * (1.0 - 1.0 / measured.gomaxprocs),
+        }
     })
 }

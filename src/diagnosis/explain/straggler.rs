@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::{Explanation, Mechanism, Nature, Question};
 use crate::diagnosis::rows::{group, nanos};
-use crate::diagnosis::thresholds::{FULL, ratio};
+use crate::diagnosis::thresholds::{FULL, HALF, ratio};
 use crate::diagnosis::work::Layer;
 use crate::libraries::BlockedOn;
 use crate::measure::{Column, TimeKind};
@@ -47,7 +47,7 @@ pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
     let busy = measured.share_of_cpus(Column::Running);
     // Even shares of a computation can do no more than fill the CPUs.
     let left = ratio(mean_life, mean_wait).max(if is_running { busy } else { 0.0 });
-    let is_uneven = goroutines >= 2 && ratio(mean_life, mean_wait) <= 0.5 && left < FULL;
+    let is_uneven = goroutines >= 2 && ratio(mean_life, mean_wait) <= HALF && left < FULL;
     let mechanism = Mechanism::Straggler { waits, goroutines, mean_life };
     is_uneven.then_some(Explanation { mechanism, nature: Nature::Arrangement, gain: 1.0 - left })
 }

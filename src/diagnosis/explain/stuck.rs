@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use crate::diagnosis::blocked::BlockedGroup;
 use crate::diagnosis::finding::FindingKind;
 use crate::diagnosis::measured::Measured;
-use crate::diagnosis::thresholds::{LEAST_GAIN, MANY, MATERIAL, OVERDUE, STALL, ratio};
+use crate::diagnosis::thresholds::{LEAST_GAIN, MANY, MATERIAL, OVERDUE, STALL, TENFOLD, ratio};
 use crate::diagnosis::work::{Sites, WorkKind};
 use crate::go_names::Role;
 use crate::libraries::{BlockedOn, Is, Serving};
@@ -246,9 +246,8 @@ impl Scene {
             }
             // A worker has stopped in the middle of a job that it has often done.
             _ => {
-                let is_far_longer = measured.end.saturating_sub(group.since())
-                    / crate::diagnosis::thresholds::LEFT_BEHIND
-                    >= group.ended.longest;
+                let is_far_longer =
+                    measured.end.saturating_sub(group.since()) / TENFOLD >= group.ended.longest;
                 has_stopped && is_far_longer && group.work == WorkKind::Turn && !group.is_main()
             }
         }

@@ -3,7 +3,7 @@
 use super::{Explanation, Mechanism, Nature, Question, periodic};
 use crate::blame::Mark;
 use crate::diagnosis::rows::{Row, share};
-use crate::diagnosis::thresholds::{MOST, ratio};
+use crate::diagnosis::thresholds::{HALF, MOST, ratio};
 use crate::libraries::Is;
 use crate::measure::TimeKind;
 use crate::waits::Kind;
@@ -14,7 +14,7 @@ pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
     let is_timeout = |row: &Row| {
         row.mark == Mark::Timeout || (row.last.facts.expires && row.state != Kind::Running)
     };
-    if share(&question.rows, is_timeout) >= 0.5 {
+    if share(&question.rows, is_timeout) >= HALF {
         let work = question.work;
         // A probe that times out, and is done before its next tick, holds nothing up.
         let keeps_up = ratio(work.nanos, work.nanos.saturating_add(work.idle)) < MOST;

@@ -10,7 +10,7 @@ pub use sites::Sites;
 
 use super::measured::Measured;
 use super::rows::Row;
-use super::thresholds::{BACKGROUND, MATERIAL, SHARE, ratio};
+use super::thresholds::{HALF, MATERIAL, SHARE, ratio};
 use crate::blame::Mark;
 use crate::measure::{Named, Requests};
 use crate::symbols::{NameId, StackId};
@@ -310,7 +310,8 @@ fn weigh(measured: &Measured<'_>, all: &mut [Work]) {
         work.is_awaited = (work.layer < Layer::Main && !is_a_fixture)
             || (work.layer == Layer::Main && is_a_job && !is_served);
         if !work.is_awaited && (is_served || is_a_job) {
-            work.weight = BACKGROUND;
+            // Nobody may care for it, and its gain may be no one's.
+            work.weight = HALF * HALF;
         }
     }
 }

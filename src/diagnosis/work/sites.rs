@@ -9,10 +9,13 @@ use crate::blame::Mark;
 use crate::diagnosis::measured::Measured;
 use crate::diagnosis::rows::{Row, group, nanos, share, sum};
 use crate::diagnosis::stack::Stack;
-use crate::diagnosis::thresholds::{DEEPEST_LOOP, FULL, IN_A_ROW, MANY, MOST, SHARE, STALL, ratio};
+use crate::diagnosis::thresholds::{
+    FULL, HALF, MANY, MATERIAL, MOST, SHARE, STALL, TENFOLD, ratio,
+};
 use crate::go_names;
 use crate::libraries::{BlockedOn, Is, Serving};
 use crate::measure::{Named, TimeKind};
+use crate::requests::DEEPEST_LOOP;
 use crate::symbols::{NameId, StackId};
 
 /// What the whole trace says of its goroutines' waits.
@@ -256,7 +259,8 @@ impl Sites {
             })
             .collect();
         for (own, rows) in group(&waits, |row| &row.own) {
-            let others_work = is_served || ratio(nanos(&others), nanos(&rows)) >= 0.01;
+            let others_work =
+                is_served || ratio(nanos(&others), nanos(&rows)) >= MATERIAL * MATERIAL;
             let ends_the_run = all.len() > main.len()
                 && ratio(nanos(&rows), measured.nanos) >= FULL
                 && measured.ended_at(own).last_end + STALL / 10 >= measured.end;
@@ -271,7 +275,7 @@ impl Sites {
                             || row.site.program.len() <= 1 && row.end == TimeKind::Sleep)
                 }
             };
-            let spans_the_trace = ratio(nanos(&rows), measured.nanos) >= 0.5;
+            let spans_the_trace = ratio(nanos(&rows), measured.nanos) >= HALF;
             if measured.ended_at(own).count <= 1
                 && !measured.follows_a_signal(sum(&rows).span.0)
                 && (share(&rows, is_for_nothing) >= SHARE
@@ -336,7 +340,7 @@ fn loops<'r>(
             facts.row.is_none() && (stack.program.first() == Some(&stack.depth) || facts.is_stream);
         // What it reads comes unasked, as from a subscription.
         let is_unasked = (of_main.is_none() || !measured.is_whole_run)
-            && questions * IN_A_ROW <= measured.ended_at(stack).count;
+            && questions * TENFOLD <= measured.ended_at(stack).count;
         match () {
             _ if !facts.awaits || depth(stack) > DEEPEST_LOOP => None,
             _ if facts.blocked_on == BlockedOn::Signal && facts.row.is_none() => {
@@ -383,7 +387,7 @@ fn is_loop_of_main(
     (awaited, stack): (Awaited, &Stack),
 ) -> bool {
     let count = measured.ended_at(stack).count;
-    if !measured.is_whole_run || count < IN_A_ROW {
+    if !measured.is_whole_run || count < TENFOLD {
         return !measured.is_whole_run && count >= MANY;
     }
     match awaited {

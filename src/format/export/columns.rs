@@ -10,7 +10,9 @@ use super::texts::{Stacks, Text};
 use crate::go_names;
 use crate::options::nanos;
 use crate::profile::Frame;
-use crate::records::{Cut, Goroutine, Heap, Log, Record, RecordKind, Region, Request, Task, Wait};
+use crate::records::{
+    Cut, Goroutine, Heap, Log, Record, RecordKind, Region, Request, Task, Unit, Wait,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Type {
@@ -96,6 +98,16 @@ const REQUESTS: Columns<Request> = &[
     ("goroutine", Get::Number(|request| Some(request.goroutine()))),
 ];
 
+const WORK: Columns<Unit> = &[
+    ("kind", Get::Word(|unit| Some(unit.kind.name()))),
+    ("name", Get::Name(|unit| Some(&unit.name))),
+    ("start_ns", Get::Time(|unit| unit.start)),
+    ("duration_ns", Get::Time(|unit| unit.duration)),
+    ("span", Get::Word(|unit| unit.cut.map(Cut::name))),
+    ("goroutine", Get::Number(|unit| Some(unit.goroutine))),
+    ("request_id", Get::Number(|unit| unit.request)),
+];
+
 const GOROUTINES: Columns<Goroutine> = &[
     ("id", Get::Number(|goroutine| Some(goroutine.id))),
     ("name", Get::Name(|goroutine| Some(&goroutine.name))),
@@ -177,6 +189,7 @@ pub fn schema(kind: RecordKind) -> Vec<(&'static str, Type)> {
     match kind {
         RecordKind::Waits => of(WAITS),
         RecordKind::Requests => of(REQUESTS),
+        RecordKind::Work => of(WORK),
         RecordKind::Goroutines => of(GOROUTINES),
         RecordKind::Tasks => of(TASKS),
         RecordKind::Regions => of(REGIONS),
@@ -250,6 +263,7 @@ impl<R: Rows> Sink for Table<R> {
         match record {
             Record::Wait(wait) => self.add(trace, WAITS, wait),
             Record::Request(request) => self.add(trace, REQUESTS, request),
+            Record::Work(unit) => self.add(trace, WORK, unit),
             Record::Goroutine(goroutine) => self.add(trace, GOROUTINES, goroutine),
             Record::Task(task) => self.add(trace, TASKS, task),
             Record::Region(region) => self.add(trace, REGIONS, region),

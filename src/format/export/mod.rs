@@ -43,7 +43,8 @@ impl Output {
         if self.format != Format::Perfetto {
             return Reading { options, kinds: vec![self.rows], paths: false };
         }
-        let kinds = RecordKind::ALL.into_iter().filter(|&kind| kind != RecordKind::Goroutines);
+        let is_drawn = |kind: &_| !matches!(kind, RecordKind::Goroutines | RecordKind::Work);
+        let kinds = RecordKind::ALL.into_iter().filter(is_drawn);
         // Every request's path would double a timeline. For a few, it is what the reader has come for.
         Reading {
             options: options.types([ProfileType::Wall]),

@@ -290,12 +290,13 @@ impl Row {
 
 /// Whether an option can bear on a table of these records. A filter that could not would be ignored in silence.
 fn rows_take(rows: RecordKind, option: &str) -> bool {
-    use RecordKind::{Gc, Goroutines, Heap, Requests, Waits};
+    use RecordKind::{Gc, Goroutines, Heap, Requests, Waits, Work};
     match option {
         "type" | "pprof" | "all-waits" | "hide-idle" | "reason" | "focus" | "ignore"
         | "min-wait" => rows == Waits,
-        "region" => !matches!(rows, Requests | Goroutines | Gc | Heap),
-        "request" | "slower-than" | "task" => !matches!(rows, Goroutines | Gc | Heap),
+        "region" => !matches!(rows, Requests | Work | Goroutines | Gc | Heap),
+        "slower-than" | "task" => !matches!(rows, Work | Goroutines | Gc | Heap),
+        "request" => !matches!(rows, Goroutines | Gc | Heap),
         "goroutine" => !matches!(rows, Gc | Heap),
         _ => true,
     }

@@ -26,6 +26,7 @@ pub fn rows(args: &Args) -> RecordKind {
     match args.rows.unwrap_or(RowsArg::Waits) {
         RowsArg::Waits => RecordKind::Waits,
         RowsArg::Requests => RecordKind::Requests,
+        RowsArg::Work => RecordKind::Work,
         RowsArg::Goroutines => RecordKind::Goroutines,
         RowsArg::Tasks => RecordKind::Tasks,
         RowsArg::Regions => RecordKind::Regions,

@@ -276,7 +276,7 @@ impl Sink for Timeline<'_> {
                     drawing.count(packets, Top::HeapGoal, heap.time, heap.goal);
                 }
             }
-            Record::Goroutine(_) => {}
+            Record::Goroutine(_) | Record::Work(_) => {}
         }
         packets.flush(false)
     }
