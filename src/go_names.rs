@@ -156,6 +156,13 @@ pub fn is_plumbing(function: &str) -> bool {
 /// The handler of `/debug/pprof/trace`.
 pub const TRACE_HANDLER: &str = "net/http/pprof.Trace";
 
+/// The entry function of each test's goroutine.
+pub const TEST_RUNNER: &str = "testing.tRunner";
+
+/// What a test binary calls after its last test, just before it stops its trace. `--go-test` holds it
+/// up there, so that goroutines which are about to end can do so.
+pub const AFTER_TESTS: &str = "testing/internal/testdeps.TestDeps.StopTestLog";
+
 /// Whether a goroutine with this entry function ends a generation each second.
 pub fn ends_generations(entry: &str) -> bool {
     entry.starts_with("runtime.(*traceAdvancerState).")
@@ -163,7 +170,7 @@ pub fn ends_generations(entry: &str) -> bool {
 
 /// Whether a goroutine with `function` on its stack is busy taking the trace.
 pub fn is_tracing(function: &str) -> bool {
-    matches!(function, TRACE_HANDLER | "runtime.StopTrace" | "runtime.StartTrace")
+    matches!(function, TRACE_HANDLER | AFTER_TESTS | "runtime.StopTrace" | "runtime.StartTrace")
         || function.starts_with("runtime/trace.(*FlightRecorder).")
         || function.starts_with("runtime/trace.(*traceMultiplexer).")
 }

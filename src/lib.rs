@@ -97,8 +97,8 @@ pub use convert::{Excerpt, convert_bytes, convert_path};
 pub use damage::{Damage, DamageKind};
 pub use diagnosis::{
     CauseChange, Comparison, Diagnosis, Fault, Finding, FindingKind, Gain, LatencyCause, Party,
-    RequestChange, RequestSummary, Runtime, Severity, Unjudged, Verdict, WorkChange, WorkKind,
-    WorkSummary,
+    RequestChange, RequestSummary, Runtime, Severity, SlowLeaks, Unjudged, Verdict, WorkChange,
+    WorkKind, WorkSummary,
 };
 pub use error::{Error, Result};
 pub use format::{Format, Output, Sort, hold_saves, save_file, save_trace};
@@ -108,7 +108,7 @@ pub use records::{
     Cut, GcCycle, Goroutine, Heap, Log, Pause, PauseKind, Reason, Record, RecordKind, Region,
     Request, Segment, State, Task, Unit, Wait,
 };
-pub use source::{Input, mask_credentials};
+pub use source::{Input, mask_credentials, shell_word};
 pub use waits::Unmatched;
 
 /// Compiles the examples in the manual.

@@ -14,7 +14,8 @@ impl Options {
     /// Says what is wrong in each of the input's traces, of which most have one.
     ///
     /// The [window](Self::from) and a [filter](Self::filter) by request narrow it. Of the other
-    /// options, only [`trace`](Self::trace), [`charts`](Self::charts), [`strict`](Self::strict) and [`progress`](Self::progress) apply.
+    /// options, only [`trace`](Self::trace), [`charts`](Self::charts), [`strict`](Self::strict),
+    /// [`allow_after_tests`](Self::allow_after_tests) and [`progress`](Self::progress) apply.
     ///
     /// ```
     /// use trace2pprof::{FindingKind, Input, Options};

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 
 use super::measured::Measured;
 use super::stack::Stack;
+use super::tests_run::is_allowed;
 use super::thresholds::{FEW, OVERDUE, TENFOLD};
 use super::work::{Sites, WorkKind};
 use crate::go_names::Role;
@@ -60,7 +61,7 @@ pub fn of<'c>(measured: &Measured<'c>, sites: &Sites) -> Vec<BlockedGroup<'c>> {
         if (goroutine.kind.is_block() || goroutine.kind == Kind::Syscall)
             && goroutine.stack != StackId::NONE
             && facts.role_on(goroutine.role) != Role::System
-            && !(facts.is_tracing || facts.is_gc)
+            && !(facts.is_tracing || facts.is_gc || is_allowed(measured, goroutine))
         {
             by_stack
                 .entry((goroutine.stack, goroutine.reason == ReasonId::FOREVER))

@@ -93,6 +93,7 @@ pub struct Finding {
     pub(super) is_frozen: bool,
     pub(super) span: (u64, u64),
     pub(super) parties: Vec<Party>,
+    pub(super) test: Option<Arc<str>>,
     /// The functions that are its cause, or may be.
     pub(super) identity: Vec<Arc<str>>,
 }
@@ -198,6 +199,11 @@ impl Finding {
     /// The causes or suspects, the likeliest first, and then the victims.
     pub fn parties(&self) -> &[Party] {
         &self.parties
+    }
+
+    /// In a trace of `go test`, the function of the test that hangs, or of the first that leaks.
+    pub fn test(&self) -> Option<&str> {
+        self.test.as_deref()
     }
 
     /// Whether two findings, of other traces or builds perhaps, are about one fault. A stall may

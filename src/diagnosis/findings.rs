@@ -7,12 +7,14 @@ use foldhash::{HashMap, HashSet};
 use super::blocked::{self, BlockedGroup};
 use super::causes::{self, Cause, Claim, Subject};
 use super::explain::stuck::{Doubt, Scene};
-use super::explain::{Context, Question, hang, leak};
+use super::explain::{Context, Question, hang, leak, leftover};
 use super::finding::{Finding, FindingKind};
 use super::measured::Measured;
 use super::requests::{self, RequestSummary};
+use super::slow_leaks::Standing;
 use super::summary::{self, WorkSummary};
 use super::switches::is_timed;
+use super::tests_run::start_of_grace;
 use super::work::{self, Sites};
 use super::{rank, rows, words};
 use crate::libraries::{BlockedOn, Is};
@@ -26,6 +28,7 @@ pub struct Judged {
     pub work: Vec<WorkSummary>,
     pub requests: Vec<RequestSummary>,
     pub sites: Sites,
+    pub standing: Standing,
 }
 
 pub fn judge(measured: &Measured<'_>) -> Judged {
@@ -63,7 +66,8 @@ pub fn judge(measured: &Measured<'_>) -> Judged {
     rank::order(&mut findings);
     let parts = summary::parts(&work, &causes, &kinds);
     let requests = requests::summaries(measured, &work, &parts);
-    Judged { findings, work: summary::of(&work, &parts), requests, sites }
+    let standing = Standing::of(measured, &groups);
+    Judged { findings, work: summary::of(&work, &parts), requests, sites, standing }
 }
 
 /// What is made of the goroutines that the trace leaves blocked.
@@ -76,6 +80,29 @@ struct Open<'g, 'c> {
 
 impl<'g, 'c> Open<'g, 'c> {
     fn of(measured: &Measured<'c>, sites: &Sites, groups: &'g [BlockedGroup<'c>]) -> Self {
+        match start_of_grace(measured) {
+            Some(tests_end) => Self::after_tests(measured, groups, tests_end),
+            None => Self::in_mid_run(measured, sites, groups),
+        }
+    }
+
+    /// No work is left to hang, and no goroutine is still needed.
+    fn after_tests(
+        measured: &Measured<'c>,
+        groups: &'g [BlockedGroup<'c>],
+        tests_end: u64,
+    ) -> Self {
+        let mut findings = Vec::new();
+        let mut claims = HashMap::default();
+        for leftover in leftover::find(measured, groups, tests_end) {
+            let groups = leftover.places.iter().filter_map(|place| place.group);
+            claims.extend(groups.map(|group| claim(group, findings.len())));
+            findings.push(words::leftover(measured, &leftover, tests_end));
+        }
+        Self { findings, claims, doubts: Vec::new() }
+    }
+
+    fn in_mid_run(measured: &Measured<'c>, sites: &Sites, groups: &'g [BlockedGroup<'c>]) -> Self {
         let scene = Scene::of(measured, sites, groups);
         let (leaks, rest) = leak::find(measured, sites, groups);
         let (hangs, rest) = hang::find(measured, &scene, rest);

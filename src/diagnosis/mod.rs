@@ -21,9 +21,11 @@ mod rank;
 mod requests;
 mod rows;
 mod runtime;
+mod slow_leaks;
 mod stack;
 mod summary;
 mod switches;
+mod tests_run;
 mod thresholds;
 mod unjudged;
 mod words;
@@ -40,6 +42,7 @@ pub use finding::{Finding, FindingKind, Gain, Party, Severity};
 pub use fleet::Fault;
 pub use requests::RequestSummary;
 pub use runtime::Runtime;
+pub use slow_leaks::SlowLeaks;
 pub use summary::{LatencyCause, WorkSummary};
 pub use unjudged::Unjudged;
 #[cfg(feature = "html")]
@@ -65,7 +68,10 @@ pub struct Diagnosis {
     runtime: Runtime,
     notes: Vec<String>,
     unjudged: Option<Unjudged>,
+    is_whole_run: bool,
+    has_timed_out: bool,
     reach: Reach,
+    standing: slow_leaks::Standing,
     #[cfg_attr(not(feature = "html"), allow(dead_code))]
     pub(crate) chart: Box<Chart>,
 }
@@ -82,7 +88,8 @@ impl Diagnosis {
         let resolver = RefCell::new(Resolver::new(setup.symbols));
         let frames = |stack| resolver.borrow_mut().stack(stack);
         let measured = Measured::new(whole, setup, &trace, input, &frames);
-        let findings::Judged { findings, work, requests, .. } = findings::judge(&measured);
+        let findings::Judged { findings, work, requests, standing, .. } =
+            findings::judge(&measured);
         Self {
             nanos: measured.nanos,
             findings,
@@ -91,7 +98,10 @@ impl Diagnosis {
             runtime: Runtime::of(&measured),
             notes: words::notes::of(&measured, &trace),
             unjudged: Unjudged::of(&measured, &trace),
+            is_whole_run: measured.is_whole_run,
+            has_timed_out: measured.has_timed_out,
             reach: Reach::of(&measured),
+            standing,
             chart: Box::new(Chart::of(&measured, sketch, trace.sample_nanos)),
             trace,
         }
@@ -149,6 +159,16 @@ impl Diagnosis {
     /// ```
     pub fn unjudged(&self) -> Option<Unjudged> {
         self.unjudged
+    }
+
+    /// Whether the main goroutine stopped the trace, as it does at the end of a command or of `go test`.
+    pub fn is_whole_run(&self) -> bool {
+        self.is_whole_run
+    }
+
+    /// Whether `go test` stopped the trace because its `-timeout` had passed.
+    pub fn has_timed_out(&self) -> bool {
+        self.has_timed_out
     }
 
     /// One word for all of it: `critical` or `warning` if a finding is, or else `unknown` if it is

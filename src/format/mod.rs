@@ -22,7 +22,7 @@ pub use report::Sort;
 pub(crate) use save::save_export;
 pub use save::{hold_saves, save_file, save_trace};
 
-use crate::diagnosis::{Comparison, Diagnosis};
+use crate::diagnosis::{Comparison, Diagnosis, Finding};
 use crate::error::{Error, Result};
 use crate::profile::Profile;
 use crate::records::RecordKind;
@@ -118,6 +118,7 @@ pub struct Output {
     sort: Sort,
     width: usize,
     color: bool,
+    has_commands: bool,
     is_for_stores: bool,
     rows: RecordKind,
 }
@@ -131,6 +132,7 @@ impl Output {
             sort: Sort::Total,
             width: 120,
             color: false,
+            has_commands: true,
             is_for_stores: false,
             rows: RecordKind::Waits,
         }
@@ -156,8 +158,14 @@ impl Output {
         Self { color, ..self }
     }
 
+    /// Sets whether each finding in a report ends with commands that show more. Turn that off for
+    /// a trace that is not kept.
+    pub fn commands(self, has_commands: bool) -> Self {
+        Self { has_commands, ..self }
+    }
+
     /// Sets whether pprof is as Pyroscope and Parca take it: with the period type of a block profile,
-    /// and in 16,000 samples and 4 MiB, for which the smallest stacks become one.
+    /// and in 16,000 samples and 2 MiB, for which the smallest stacks become one.
     pub fn for_stores(self, is_for_stores: bool) -> Self {
         Self { is_for_stores, ..self }
     }
@@ -219,6 +227,14 @@ impl Output {
     /// and there is not just one.
     pub fn write_diagnoses(&self, diagnoses: &[Diagnosis], writer: impl Write) -> io::Result<()> {
         self.write_fleet(diagnoses, &[], writer)
+    }
+
+    /// Writes some findings as a diagnosis in text has them, whatever the format.
+    ///
+    /// # Errors
+    /// If the writer fails.
+    pub fn write_findings(&self, findings: &[Finding], writer: impl Write) -> io::Result<()> {
+        report::diagnosis::write_only_findings(findings, self, writer)
     }
 
     /// As [`write_diagnoses`](Self::write_diagnoses). In text and JSON, each input that failed has a line too.

@@ -23,9 +23,10 @@ const GZIP_LEVEL: u32 = 2;
 /// Samples are encoded in parts of this many, on rayon.
 const PART_RECORDS: usize = 2048;
 
-/// Pyroscope refuses a profile with more samples, or more bytes unpacked.
+/// Pyroscope refuses a profile with more samples. It also drops one of over 2 MiB unpacked, in which
+/// it counts the labels that a scraper adds.
 const MOST_SAMPLES: usize = 16_000;
-const MOST_BYTES: usize = 4 << 20;
+const MOST_BYTES: usize = 2_000_000;
 
 /// A mapping that claims all its symbols stops pprof from looking for a binary.
 const MAPPING: proto::Mapping = proto::Mapping {

@@ -5,7 +5,8 @@ use foldhash::HashMap;
 use super::scan::Cursor;
 use super::{Measurements, Named};
 use crate::collector::Part;
-use crate::go_names::Role;
+use crate::go_names::{self, Role};
+use crate::libraries::Is;
 use crate::options::Clip;
 use crate::symbols::{Memo, NameId, ReasonId, StackId, Symbols};
 use crate::waits::{Interval, Kind, Life, Link, Span, Timeline};
@@ -21,6 +22,9 @@ pub struct History {
     /// When it was created, if in the trace, and the program's stack that led to that.
     pub born: Option<u64>,
     pub creator_stack: StackId,
+    /// In a trace of tests, where the program started its eldest ancestor that began in the trace.
+    /// That is mostly in a test.
+    pub root_stack: StackId,
     /// The request that its creator was in, or `NONE`.
     pub born_in: NameId,
     /// Where its last block was that ended.
@@ -54,6 +58,8 @@ pub struct Update {
     /// How many goroutines it is the first to find, of those from before the trace or a gap.
     found: u64,
     histories: Vec<(u64, History)>,
+    /// By goroutine, its ancestor from an earlier timeline, whose `root_stack` comes first.
+    elders: HashMap<u64, u64>,
     /// Each goroutine from an earlier timeline that ends: its ID, entry function and time.
     exits: Vec<(u64, NameId, u64)>,
     at_end: Vec<GoroutineAtEnd>,
@@ -150,7 +156,12 @@ pub fn count(part: &Part, cursors: &[Cursor], window: Clip, all: &mut Measuremen
 }
 
 impl Update {
-    pub fn of(part: &Part, symbols: &Symbols, unfinished: Vec<(u64, Named)>) -> Self {
+    pub fn of(
+        part: &Part,
+        cursors: &[Cursor],
+        symbols: &Symbols,
+        unfinished: Vec<(u64, Named)>,
+    ) -> Self {
         let timeline = &*part.timeline;
         let breaks_off = part.breaks_off;
         let mut update = Self { breaks_off, unfinished, ..Self::default() };
@@ -190,10 +201,49 @@ impl Update {
             }
         }
         let born_in: HashMap<_, _> = part.found.born_in.iter().copied().collect();
+        let descents = match symbols.has_name(go_names::TEST_RUNNER) {
+            true => Descent::of_all(timeline, cursors, symbols),
+            false => HashMap::default(),
+        };
         for (id, history) in &mut update.histories {
             history.born_in = born_in.get(id).copied().unwrap_or_default();
+            let descent = descents.get(&(*id as u32)).copied().unwrap_or_default();
+            history.root_stack = descent.root_stack;
+            update.elders.extend(descent.elder.map(|elder| (*id, elder)));
         }
         update
+    }
+}
+
+/// What one timeline shows of a goroutine's ancestors.
+#[derive(Clone, Copy, Default)]
+struct Descent {
+    root_stack: StackId,
+    elder: Option<u64>,
+}
+
+impl Descent {
+    /// By the low bits of each goroutine's ID.
+    fn of_all(timeline: &Timeline, cursors: &[Cursor], symbols: &Symbols) -> HashMap<u32, Self> {
+        let mut lives: Vec<_> = timeline.lives.iter().zip(cursors).collect();
+        lives.sort_by_key(|(life, _)| (life.earlier.is_none(), life.since));
+        let mut descents = HashMap::<_, Self>::default();
+        for (life, cursor) in lives {
+            let mut descent = Self::default();
+            if life.earlier.is_some() {
+                descent.elder = Some(life.id);
+            } else if life.creator != 0 {
+                descent = descents.get(&life.creator).copied().unwrap_or_default();
+                let origin = symbols.facts(cursor.origin);
+                // The main goroutine starts each test, and is no test's own.
+                let starts_a_test = !origin.is_test && origin.is() == Some(Is::Idle);
+                if descent.root_stack == StackId::NONE && !starts_a_test {
+                    descent.root_stack = cursor.origin;
+                }
+            }
+            descents.insert(life.id as u32, descent);
+        }
+        descents
     }
 }
 
@@ -225,6 +275,7 @@ impl History {
             creator_stack: stacks
                 .find(|&stack| symbols.facts(stack).has_program)
                 .unwrap_or_default(),
+            root_stack: StackId::NONE,
             born_in: NameId::NONE,
             last_block,
             woken_at: woken.map_or(0, |block| block.end),
@@ -234,13 +285,19 @@ impl History {
 }
 
 impl LiveGoroutines {
-    pub fn hear(&mut self, update: Update) {
+    pub fn hear(&mut self, mut update: Update) {
         // What was open at a gap says nothing of the trace's end.
         if std::mem::replace(&mut self.is_broken_off, update.breaks_off) && !update.breaks_off {
             (self.at_end, self.unfinished, self.histories) = Default::default();
             self.has_gap = self.at_start > 0;
         }
         self.at_start += if self.has_gap { 0 } else { update.found };
+        for (id, history) in &mut update.histories {
+            let elder = update.elders.get(id).and_then(|elder| self.histories.get(elder));
+            if let Some(elder) = elder.filter(|elder| elder.root_stack != StackId::NONE) {
+                history.root_stack = elder.root_stack;
+            }
+        }
         for (id, entry, time) in update.exits {
             let born = self.histories.remove(&id).and_then(|history| history.born);
             let longest = self.longest_lives.entry(entry).or_default();

@@ -268,7 +268,7 @@ impl Pass<'_> {
             let whole = interval.end - since;
             let counted = select_unpredictable(whole < counted_below, end - start, 0);
             if end - counted < bin.0 || end > bin.1 {
-                std::hint::cold_path();
+                crate::memory::cold_path();
                 series.add(column, end - counted, end);
                 series.add_in_bin(bin.0, sums(all, runnable));
                 [all, runnable] = [0; 2];

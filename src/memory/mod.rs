@@ -9,3 +9,8 @@ pub use buffer_pool::{BufferPool, MAPPED_BYTES, make_room, room_for};
 pub use id_map::IdMap;
 pub use numbers::Numbers;
 pub use prefetch::{append, fetch, fetch_ahead, streamed};
+
+/// Tells the compiler that the branch which calls it is rare.
+#[cold]
+#[inline(always)]
+pub fn cold_path() {}

@@ -27,7 +27,7 @@ impl Numbers {
         {
             return number;
         }
-        std::hint::cold_path();
+        crate::memory::cold_path();
         let next = self.all.len() as u32;
         let number = *self.all.entry(key).or_insert_with(|| {
             on_new();

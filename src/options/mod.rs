@@ -37,6 +37,8 @@ pub struct Options {
     pub(crate) filters: Vec<(Filter, Matcher)>,
     /// How the caller spelt its filters, where it said.
     pub(crate) patterns: Vec<(Filter, String)>,
+    /// The functions of goroutines that may outlive tests.
+    pub(crate) allowed: Option<Matcher>,
     pub(crate) clip: Clip,
     /// The one of an input's joined traces to read, from one.
     pub(crate) trace: Option<u64>,
@@ -44,6 +46,7 @@ pub struct Options {
     pub(crate) go_compatible: bool,
     pub(crate) blame: bool,
     pub(crate) hide_idle: bool,
+    pub(crate) main_as_request: bool,
     pub(crate) slower_than: Option<u64>,
     pub(crate) statistics: bool,
     pub(crate) strict: bool,
@@ -59,12 +62,14 @@ impl Options {
             labels: Vec::new(),
             filters: Vec::new(),
             patterns: Vec::new(),
+            allowed: None,
             clip: Clip::NONE,
             trace: None,
             all_waits: false,
             go_compatible: false,
             blame: false,
             hide_idle: false,
+            main_as_request: true,
             slower_than: None,
             statistics: false,
             strict: false,
@@ -110,6 +115,23 @@ impl Options {
         let mut options = self.filter(filter, matches);
         options.patterns.push((filter, pattern.into()));
         options
+    }
+
+    /// Sets whether the run of `main` counts as a request in a trace that has no other, as it does
+    /// unless this is called. Turn it off for a server, whose `main` only waits.
+    pub fn main_as_request(self, main_as_request: bool) -> Self {
+        Self { main_as_request, ..self }
+    }
+
+    /// Lets some goroutines outlive the tests in a trace of `go test`: those with a function that
+    /// `matches` on their stack, or on that of their creator. It is asked about each function twice:
+    /// with its import path, and as a report prints it.
+    pub fn allow_after_tests(
+        mut self,
+        matches: impl Fn(&str) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.allowed = Some(Arc::new(matches));
+        self
     }
 
     /// Reads only this one of the traces that are joined in an input. The first is number 1.

@@ -42,6 +42,7 @@ impl Options {
             hide_idle: charts,
             charts,
             filters: filters.cloned().collect(),
+            allowed: self.allowed.clone(),
             clip: Clip { shortest: 0, ..self.clip },
             trace: self.trace,
             all_waits: true,

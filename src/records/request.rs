@@ -124,6 +124,12 @@ impl Request {
 
     /// One line with no control character: its name, its latency, and the place that took most of that.
     pub fn summary(&self) -> String {
+        self.summary_since(self, self.duration())
+    }
+
+    /// As [`summary`](Self::summary), for a request whose `first` part is in an earlier trace. That
+    /// part gives the name, and `age` is the time since it began.
+    pub fn summary_since(&self, first: &Self, age: Duration) -> String {
         fn place(stack: &[Frame]) -> Cow<'_, str> {
             let functions: Vec<_> = stack.iter().map(Frame::function).collect();
             go_names::without_path(functions[go_names::frame_to_show(&functions)])
@@ -136,11 +142,18 @@ impl Request {
                 (place(segment.stack()), segment.reason(), segment.request_stack().map(place));
             *causes.entry(is_known.then_some(cause)).or_default() += segment.duration();
         }
-        let least = if self.span().is_some() { "at least " } else { "" };
-        let mut line = format!("{} took {least}{}", self.name, brief(self.duration()));
+        let has_start = !matches!(first.span, Span::BeforeTrace | Span::WholeTrace);
+        let age = format!("{}{}", if has_start { "" } else { "at least " }, brief(age));
+        let mut line = match self.span {
+            Span::OpenAtEnd | Span::WholeTrace => {
+                format!("{} has not ended after {age}", first.name)
+            }
+            _ => format!("{} took {age}", first.name),
+        };
+        let least = if first.span == self.span { "" } else { "at least " };
         match causes.into_iter().max_by_key(|&(_, time)| time) {
             Some((Some((place, reason, waiter)), time)) => {
-                line += &format!(", {} of it in {place} ({reason})", brief(time));
+                line += &format!(", {least}{} of it in {place} ({reason})", brief(time));
                 line.extend(
                     waiter
                         .filter(|waiter| *waiter != place)

@@ -403,7 +403,7 @@ impl<O: Observer, const LEGACY: bool, const QUICK: bool> Turn<'_, '_, O, LEGACY,
         if id < self.machine.plain_stacks {
             return Ok(id as u32);
         }
-        std::hint::cold_path();
+        crate::memory::cold_path();
         self.machine.tables.stack_index(id).ok_or(Halt::NoSuchStack)
     }
 

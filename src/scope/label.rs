@@ -368,7 +368,7 @@ impl<'t> Labeller<'t> {
             fetch_ahead(lives.wrapping_add(life));
             let start = cursor.since;
             if select_unpredictable(is_wanted, cursor.until, u64::MAX) <= start {
-                std::hint::cold_path();
+                crate::memory::cold_path();
                 self.relabel(life, start);
                 cursors = &mut self.cursors[..];
                 cursor = &mut cursors[life];

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -38,6 +38,7 @@ pub struct Input<'a> {
 
 enum Origin<'a> {
     Path(PathBuf),
+    File(&'a File),
     Bytes(&'a [u8]),
     Reader(Box<dyn Read + 'a>),
     Stdin,
@@ -51,6 +52,11 @@ impl<'a> Input<'a> {
     pub fn path(path: impl AsRef<Path>) -> Self {
         let path = path.as_ref();
         Self::new(name_of_path(path), Origin::Path(path.to_owned()))
+    }
+
+    /// A regular file that is open already, such as one with no name. It is read from its start.
+    pub fn file(file: &'a File) -> Self {
+        Self::new("<file>".into(), Origin::File(file))
     }
 
     /// Bytes in memory, which are parsed where they are.
@@ -105,7 +111,7 @@ impl<'a> Input<'a> {
     pub(crate) fn is_stored(&self) -> bool {
         match &self.origin {
             Origin::Path(path) => path.is_file(),
-            Origin::Bytes(_) => true,
+            Origin::File(_) | Origin::Bytes(_) => true,
             Origin::Reader(_) | Origin::Stdin => false,
         }
     }
@@ -126,7 +132,11 @@ impl<'a> Input<'a> {
 
     /// What a command line would call it.
     pub(crate) fn argument(&self) -> String {
-        self.argument.clone().unwrap_or_else(|| shell_word(&self.name))
+        self.argument.clone().unwrap_or_else(|| match &self.origin {
+            // Only the path has the bytes that are no UTF-8.
+            Origin::Path(path) if path.to_string_lossy() == self.name => shell_word(path),
+            _ => shell_word(&self.name),
+        })
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -153,17 +163,10 @@ impl<'a> Input<'a> {
 
     pub(crate) fn open(self) -> Result<Feed<'a>, Failure> {
         match self.origin {
-            Origin::Path(path) => {
-                let file = File::open(path)?;
-                let metadata = file.metadata()?;
-                if !metadata.is_file() || metadata.len() == 0 {
-                    return stream(Box::new(file));
-                }
-                let is_plain = |chunk: &Chunk<'_>| Compression::of(chunk.bytes()).is_none();
-                match Chunk::map(&file, 0).ok().filter(is_plain).filter(Chunk::leaves_room) {
-                    Some(chunk) => Ok(Feed::whole(chunk, Some(file))),
-                    None => stream(Box::new(file)),
-                }
+            Origin::Path(path) => map(File::open(path)?),
+            Origin::File(mut file) => {
+                file.rewind()?;
+                map(file.try_clone()?)
             }
             Origin::Bytes(bytes) => match Compression::of(bytes) {
                 Some(_) => stream(Box::new(bytes)),
@@ -172,6 +175,18 @@ impl<'a> Input<'a> {
             Origin::Reader(reader) => stream(reader),
             Origin::Stdin => stream(Box::new(std::io::stdin().lock())),
         }
+    }
+}
+
+fn map<'a>(file: File) -> Result<Feed<'a>, Failure> {
+    let metadata = file.metadata()?;
+    if !metadata.is_file() || metadata.len() == 0 {
+        return stream(Box::new(file));
+    }
+    let is_plain = |chunk: &Chunk<'_>| Compression::of(chunk.bytes()).is_none();
+    match Chunk::map(&file, 0).ok().filter(is_plain).filter(Chunk::leaves_room) {
+        Some(chunk) => Ok(Feed::whole(chunk, Some(file))),
+        None => stream(Box::new(file)),
     }
 }
 

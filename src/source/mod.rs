@@ -16,4 +16,4 @@ pub use decompress::Compression;
 pub use feed::Feed;
 pub use identify::Contents;
 pub use input::Input;
-pub use name::{mask_credentials, name_of_path};
+pub use name::{mask_credentials, name_of_path, shell_word};

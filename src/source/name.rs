@@ -1,8 +1,9 @@
 //! What an input is called in results, messages and suggested commands, with no credential in it.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
-use crate::text::Printable;
+use crate::text::is_unprintable;
 
 const MASK: &str = "…";
 
@@ -38,10 +39,37 @@ pub fn name_of_path(path: &Path) -> String {
     if path.exists() { mask_query(&text) } else { mask_credentials(&text) }
 }
 
-/// One word for a POSIX shell. A query that is masked becomes a wildcard.
-pub fn shell_word(name: &str) -> String {
-    let (name, wildcard) = name.strip_suffix(MASK).map_or((name, ""), |start| (start, "*"));
-    let dot = if name.starts_with('-') { "./" } else { "" };
-    let name = format!("{dot}{}", Printable(name));
-    format!("{}{wildcard}", shlex::try_quote(&name).unwrap_or_default())
+/// A file's name as one word for a POSIX shell, with no control character. A query that is masked
+/// becomes a wildcard.
+///
+/// ```
+/// assert_eq!(trace2pprof::shell_word("my trace.out"), "'my trace.out'");
+/// assert_eq!(trace2pprof::shell_word("a\tb"), r#"a"$(printf '\011')"b"#);
+/// ```
+pub fn shell_word(name: impl AsRef<OsStr>) -> String {
+    let name = name.as_ref().as_encoded_bytes();
+    let (name, wildcard) =
+        name.strip_suffix(MASK.as_bytes()).map_or((name, ""), |start| (start, "*"));
+    let mut word = String::from(if name.starts_with(b"-") { "./" } else { "" });
+    for chunk in name.utf8_chunks() {
+        for piece in chunk.valid().split_inclusive(is_unprintable) {
+            let text = piece.trim_end_matches(is_unprintable);
+            word.extend(shlex::try_quote(text).ok().filter(|_| !text.is_empty()));
+            word += &spelt_out(&piece.as_bytes()[text.len()..]);
+        }
+        word += &spelt_out(chunk.invalid());
+    }
+    word + wildcard
+}
+
+fn spelt_out(bytes: &[u8]) -> String {
+    match bytes {
+        [] => String::new(),
+        // A command's output loses the line breaks at its end, so only a wildcard can stand for one.
+        b"\n" => "[[:cntrl:]]".into(),
+        _ => {
+            let codes: String = bytes.iter().map(|byte| format!("\\{byte:03o}")).collect();
+            format!("\"$(printf '{codes}')\"")
+        }
+    }
 }

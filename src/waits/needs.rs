@@ -64,7 +64,7 @@ impl Needs {
             regions: scopes || has(ProfileType::Wall),
             requests: members || latency,
             members,
-            main_as_request: true,
+            main_as_request: options.main_as_request,
             loops: options.hide_idle,
             runtime_work: has(ProfileType::Gc) || latency || names_requests,
             cpu_samples: has(ProfileType::Cpu) || latency,

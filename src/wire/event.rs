@@ -231,7 +231,7 @@ macro_rules! commonest {
         )*}
         let ($numbers, $kind) = super::varint::kind($input)?;
         $(if let $pattern = $kind {
-            std::hint::cold_path();
+            crate::memory::cold_path();
             args!($input, $numbers, $visitor, [$($argument),*] => $visit);
             continue;
         })*

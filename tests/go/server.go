@@ -4,11 +4,16 @@ package main
 
 import (
 	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/pem"
 	"flag"
 	"fmt"
 	"io"
 	"log"
+	"math/big"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -17,6 +22,7 @@ import (
 	"net/url"
 	"os"
 	"runtime/trace"
+	"strings"
 	"sync"
 	"time"
 )
@@ -82,18 +88,59 @@ func inFront(kind string, next http.Handler) http.Handler {
 	return next
 }
 
+// askForCertificate writes a new certificate and its key to a file, and lets in only clients that show it.
+func askForCertificate(file string) *tls.Config {
+	public, private, _ := ed25519.GenerateKey(rand.Reader)
+	template := &x509.Certificate{SerialNumber: big.NewInt(1), NotAfter: time.Now().Add(time.Hour)}
+	signed, _ := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	key, _ := x509.MarshalPKCS8PrivateKey(private)
+	text := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})
+	trusted := x509.NewCertPool()
+	trusted.AppendCertsFromPEM(text)
+	text = append(text, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
+	if err := os.WriteFile(file, text, 0o600); err != nil {
+		log.Fatal(err)
+	}
+	return &tls.Config{ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: trusted}
+}
+
+// job is a task that no server's code is around.
+func job(length time.Duration) {
+	_, task := trace.NewTask(context.Background(), "job")
+	defer task.End()
+	time.Sleep(length)
+}
+
+func forgotten(never chan int) { <-never }
+
 func main() {
 	address := flag.String("address", "127.0.0.1:0", "where to listen")
 	life := flag.Duration("life", time.Minute, "when to end")
 	timeout := flag.Duration("write-timeout", 0, "the server's WriteTimeout")
 	certificate := flag.String("tls", "", "serve HTTPS, and write the certificate to this file")
 	front := flag.String("front", "", "proxy, buffering-proxy, timeout-handler or context-timeout")
+	client := flag.String("client", "", "ask for a client's certificate, and write that to this file")
 	flag.Parse()
 
-	http.HandleFunc("/stall", func(http.ResponseWriter, *http.Request) { go reload(400 * time.Millisecond) })
+	http.HandleFunc("/stall", func(_ http.ResponseWriter, r *http.Request) {
+		length, err := time.ParseDuration(r.FormValue("for"))
+		if err != nil {
+			length = 400 * time.Millisecond
+		}
+		go reload(length)
+	})
 	http.HandleFunc("/hang", func(http.ResponseWriter, *http.Request) { prices.Lock() })
 	http.HandleFunc("/tracing", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, trace.IsEnabled()) })
-	listener, err := net.Listen("tcp", *address)
+	http.HandleFunc("/job", func(_ http.ResponseWriter, r *http.Request) {
+		length, _ := time.ParseDuration(r.FormValue("for"))
+		time.AfterFunc(10*time.Millisecond, func() { job(length) })
+	})
+	http.HandleFunc("/leak", func(http.ResponseWriter, *http.Request) { go forgotten(make(chan int)) })
+	network := "tcp"
+	if strings.HasSuffix(*address, ".sock") {
+		network = "unix"
+	}
+	listener, err := net.Listen(network, *address)
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -109,6 +156,9 @@ func main() {
 	if *certificate == "" {
 		server.Start()
 	} else {
+		if *client != "" {
+			server.TLS = askForCertificate(*client)
+		}
 		server.StartTLS()
 		text := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
 		if err := os.WriteFile(*certificate, text, 0o600); err != nil {

@@ -13,7 +13,7 @@ use crate::support::{corpus, gzip, pprof, read};
 type Replay = (String, Arc<Mutex<Vec<String>>>);
 
 /// Answers each connection on a thread of its own, for as long as the tests run.
-fn server(answer: impl Fn(&str, &mut TcpStream) + Send + Sync + 'static) -> Replay {
+pub fn server(answer: impl Fn(&str, &mut TcpStream) + Send + Sync + 'static) -> Replay {
     let (listener, heads) =
         (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Vec<_>>>::default());
     let (replay, answer) =
@@ -36,7 +36,7 @@ fn send(stream: &mut TcpStream, status: &str, body: &[u8]) {
     );
 }
 
-fn replay(name: &'static str) -> Replay {
+pub fn replay(name: &'static str) -> Replay {
     server(move |_, stream| send(stream, "200 OK", &read(name)))
 }
 
@@ -46,6 +46,8 @@ fn a_url_gives_what_its_trace_does_with_the_time_of_the_capture() {
     for (rest, asked) in [
         ("", "/debug/pprof/trace?seconds=5"),
         ("/debug/pprof/ --seconds 2", "/debug/pprof/trace?seconds=2"),
+        ("/admin/debug/pprof/", "/admin/debug/pprof/trace?seconds=5"),
+        ("/admin/debug/pprof/trace", "/admin/debug/pprof/trace?seconds=5"),
         ("/my/trace?a=b", "/my/trace?a=b"),
         ("/my/trace?seconds=9&a=b --seconds 0.5", "/my/trace?a=b&seconds=0.5"),
     ] {
@@ -124,7 +126,7 @@ fn a_credential_is_sent_and_never_shown() {
         "me:hunter2@HOST/x?token=hunter2",
         "me:hunter2@localhost/x",
         "localhost/x?hunter2",
-        "https+insecure://me:hunter2@HOST/x?token=hunter2",
+        "ftp://me:hunter2@HOST/x?token=hunter2",
         "http:/me:hunter2@HOST/hunter2",
         "--fail-on http://me:hunter2@HOST?token=hunter2",
         "headers.out",
@@ -371,6 +373,13 @@ fn a_watch_names_the_cause_of_a_slow_request_in_either_format() {
 }
 
 #[test]
+fn a_scrape_with_no_request_in_it_has_no_latency() {
+    let (_server, address) = serve(&format!("http://{}", replay("planted/sleep.trace").0));
+    let profile = |kind| pprof::decode(&get(&address, &format!("/debug/pprof/{kind}")).1);
+    assert!(profile("latency").table().is_empty() && !profile("wall").table().is_empty());
+}
+
+#[test]
 fn scrapes_share_one_capture_and_choose_nothing_else() {
     let (target, heads) = server(|_, stream| {
         thread::sleep(Duration::from_secs(1));
@@ -380,7 +389,10 @@ fn scrapes_share_one_capture_and_choose_nothing_else() {
     assert!(address.starts_with("127.0.0.1:"));
     for (request, status) in [
         ("GET /debug/pprof/heap HTTP/1.1\r\n\r\n", 404),
-        ("GET http://127.0.0.1:1/debug/pprof/sync HTTP/1.1\r\n\r\n", 404),
+        ("GET /debug/pprof/ HTTP/1.1\r\n\r\n", 200),
+        ("HEAD http://localhost/debug/pprof/sync HTTP/1.1\r\n\r\n", 200),
+        ("HEAD /debug/pprof/sync?%73econds=%31 HTTP/1.1\r\n\r\n", 200),
+        ("GET /debug/pprof/sync?%73econds=%30 HTTP/1.1\r\n\r\n", 400),
         ("GET /debug/pprof/sync?seconds=301 HTTP/1.1\r\n\r\n", 400),
         ("GET /debug/pprof/sync?seconds=NaN HTTP/1.1\r\n\r\n", 400),
         ("GET /debug/pprof/sync HTTP/1.1\r\nHost: other.example\r\n\r\n", 403),

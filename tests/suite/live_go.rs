@@ -10,23 +10,27 @@ use std::time::Duration;
 use crate::shell::{Running, command, get, outputs, run, serve, wait_until};
 use crate::support::{corpus, pprof};
 
-struct Go {
+pub struct Go {
     toolchain: PathBuf,
-    folder: tempfile::TempDir,
+    pub folder: tempfile::TempDir,
 }
 
-fn go(toolchain: &Path) -> Command {
+pub fn go(toolchain: &Path) -> Command {
     let mut go = Command::new(toolchain);
     go.env("GOTOOLCHAIN", "local").env("CGO_ENABLED", "0");
     go
 }
 
-fn toolchains() -> Vec<PathBuf> {
+pub fn toolchains() -> Vec<PathBuf> {
     std::env::split_paths(&std::env::var_os("TRACE2PPROF_GO").unwrap()).collect()
 }
 
 fn each_go(test: impl Fn(&Go)) {
-    for toolchain in toolchains() {
+    with_each(toolchains(), test)
+}
+
+fn with_each(toolchains: impl IntoIterator<Item = PathBuf>, test: impl Fn(&Go)) {
+    for toolchain in toolchains {
         let (folder, source) = (tempfile::tempdir().unwrap(), corpus("../tests/go/server.go"));
         assert!(
             go(&toolchain)
@@ -43,7 +47,7 @@ fn each_go(test: impl Fn(&Go)) {
 
 impl Go {
     /// The server, and its address.
-    fn start(&self, flags: &str) -> (Running, String) {
+    pub fn start(&self, flags: &str) -> (Running, String) {
         let mut command = Command::new(self.folder.path().join("server.out"));
         command.args(flags.split_whitespace()).current_dir(&self.folder);
         let server = Running::start(command);
@@ -51,12 +55,12 @@ impl Go {
         (server, address)
     }
 
-    fn ours(&self, arguments: &str) -> Running {
+    pub fn ours(&self, arguments: &str) -> Running {
         Running::start(command(self.folder.path(), arguments))
     }
 }
 
-fn await_tracing(address: &str, is_on: bool) {
+pub fn await_tracing(address: &str, is_on: bool) {
     wait_until(|| get(address, "/tracing").1 == is_on.to_string().as_bytes());
 }
 
@@ -199,12 +203,8 @@ fn asked(server: &Running) -> f64 {
     server.line_with("asked ")[6..].parse().unwrap()
 }
 
-fn newest_go(test: impl Fn(&Go)) {
-    each_go(|go| {
-        if toolchains().last() == Some(&go.toolchain) {
-            test(go)
-        }
-    });
+pub fn newest_go(test: impl Fn(&Go)) {
+    with_each(toolchains().pop(), test)
 }
 
 #[test]

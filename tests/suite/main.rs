@@ -26,6 +26,8 @@ mod fleet;
 mod formats;
 #[cfg(feature = "cli")]
 mod gate;
+#[cfg(all(unix, feature = "cli"))]
+mod go_test;
 mod hangs;
 mod labels;
 mod libraries;
@@ -46,6 +48,8 @@ mod pieces;
 mod planted;
 mod properties;
 mod proto;
+#[cfg(all(unix, feature = "cli"))]
+mod reach;
 mod records;
 mod requests;
 mod runtime;
@@ -55,5 +59,7 @@ mod shell;
 mod signals;
 mod sources;
 mod strays;
+#[cfg(all(unix, feature = "cli"))]
+mod watch;
 mod work;
 mod wrapped;

@@ -5,12 +5,17 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::parser::ValueSource;
 use clap::{CommandFactory, FromArgMatches, Parser, ValueEnum, ValueHint};
 use regex::Regex;
+use trace2pprof::Severity;
 
 use crate::messages::masked;
 use crate::plan::jobs_table;
+
+/// These may have one dash.
+const GO_FLAGS: [&str; 4] = ["-pprof", "-tls_ca", "-tls_cert", "-tls_key"];
 
 const TYPES: &str = "\
 Types:
@@ -27,6 +32,7 @@ Examples:
   trace2pprof trace.out -o report.html          Write a report with a time axis
   trace2pprof URL -o trace.out                  Save a server's trace
   trace2pprof trace.out --fail-on critical      Fail a CI job on a hang or a leak
+  go test -exec 'trace2pprof --go-test' ./...   Fail each package whose tests leak or hang
   trace2pprof new.out --base old.out            Tell whether a change helped
   trace2pprof URL --watch --out-dir incidents/  Catch the stall that comes once an hour
   trace2pprof trace.out -o block.pb.gz          Write a profile for `go tool pprof`
@@ -44,7 +50,8 @@ and 1 if it could not judge.";
 #[command(version, arg_required_else_help = true, max_term_width = 100)]
 pub struct Args {
     /// Trace files, folders or URLs, or - for stdin
-    #[arg(value_name = "TRACE", required_unless_present = "completions", value_hint = ValueHint::AnyPath)]
+    #[arg(value_name = "TRACE", value_hint = ValueHint::AnyPath)]
+    #[arg(required_unless_present_any = ["completions", "unix_socket"])]
     pub inputs: Vec<PathBuf>,
 
     /// Say what is wrong, as text, JSON or HTML [default on a terminal]
@@ -117,6 +124,23 @@ pub struct Args {
     #[arg(short = 'H', long = "header", value_name = "HEADER")]
     pub headers: Vec<String>,
 
+    /// Reach the server through this Unix socket
+    #[arg(long, value_name = "PATH", value_hint = ValueHint::FilePath, conflicts_with = "go_test")]
+    pub unix_socket: Option<PathBuf>,
+
+    /// Trust the certificates in this PEM file, in place of the system's
+    #[arg(long, alias = "tls_ca", value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub cacert: Option<PathBuf>,
+
+    /// Show the client certificate in this PEM file
+    #[arg(long, alias = "tls_cert", value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub cert: Option<PathBuf>,
+
+    /// The PEM file with its key [default: that of --cert]
+    #[arg(long, alias = "tls_key", value_name = "FILE", value_hint = ValueHint::FilePath)]
+    #[arg(requires = "cert")]
+    pub key: Option<PathBuf>,
+
     /// Print each new finding, and each request over --slower-than; save them to --out-dir
     #[arg(long)]
     pub watch: bool,
@@ -129,6 +153,18 @@ pub struct Args {
     /// Serve its profiles on PORT or HOST:PORT, as /debug/pprof/TYPE?seconds=N
     #[arg(long, value_name = "ADDR")]
     pub serve: Option<String>,
+
+    /// Run a test binary, and fail on a leak or a hang: go test -exec 'trace2pprof --go-test' ./...
+    #[arg(long)]
+    pub go_test: bool,
+
+    /// Let goroutines in this function outlive the tests, as in 'cache.*'; also .trace2pprof-allow
+    #[arg(long, value_name = "FUNCTION")]
+    pub allow: Vec<String>,
+
+    /// How long goroutines have to end after the last test [default: 500ms]
+    #[arg(long, value_name = "TIME", value_parser = grace)]
+    pub grace: Option<Duration>,
 
     /// Count the waits of the runtime's and the tracer's own goroutines too
     #[arg(long)]
@@ -227,6 +263,16 @@ pub enum FailArg {
     Worse,
 }
 
+impl FailArg {
+    pub fn severity(self) -> Option<Severity> {
+        match self {
+            Self::Critical => Some(Severity::Critical),
+            Self::Warning => Some(Severity::Warning),
+            Self::Worse => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum FormatArg {
     Pprof,
@@ -276,6 +322,12 @@ fn duration(text: &str) -> Result<Duration, humantime::DurationError> {
     humantime::parse_duration(&format!("{}{text}", if text.starts_with('.') { "0" } else { "" }))
 }
 
+/// `go test` kills a binary that outlasts its timeout by a minute.
+fn grace(text: &str) -> Result<Duration, &'static str> {
+    let allowed = Duration::from_millis(200)..=Duration::from_secs(30);
+    duration(text).ok().filter(|time| allowed.contains(time)).ok_or("give a time from 200ms to 30s")
+}
+
 fn seconds(text: &str) -> Result<f64, &'static str> {
     let seconds = text.trim_end_matches('s').parse().ok();
     seconds
@@ -294,19 +346,31 @@ impl Args {
         Self::command().mut_args(heading).after_help(after)
     }
 
-    /// Parses a command line, taking Go's `-pprof` for `--pprof`.
+    /// Parses a command line, with some flags as Go's tools spell them.
     pub fn from_words(words: impl IntoIterator<Item = OsString>) -> Result<Self, clap::Error> {
-        let mut flags_ended = false;
+        let words: Vec<_> = words.into_iter().collect();
+        let mut flags = words.iter().take_while(|&word| word != "--");
+        let is_go_test = flags.any(|word| word == "--go-test");
+        let mut flags_ended = is_go_test;
         let words = words.into_iter().map(|word| {
             flags_ended |= word == "--";
             match word.to_str() {
-                Some(flag) if !flags_ended && flag.split('=').next() == Some("-pprof") => {
+                Some(flag)
+                    if !flags_ended
+                        && GO_FLAGS.iter().any(|&own| flag.split('=').next() == Some(own)) =>
+                {
                     OsString::from(format!("-{flag}"))
                 }
                 _ => word,
             }
         });
         let mut command = Self::with_help();
+        if is_go_test {
+            // All that follows the test binary is its own, even an empty word.
+            let any_word = OsStringValueParser::new().map(PathBuf::from);
+            command =
+                command.mut_arg("inputs", |arg| arg.trailing_var_arg(true).value_parser(any_word));
+        }
         let matches = command.try_get_matches_from_mut(words)?;
         let is_given = |arg: &&clap::Arg| {
             let id = arg.get_id().as_str();

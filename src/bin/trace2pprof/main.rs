@@ -1,6 +1,7 @@
 //! The `trace2pprof` command, a thin client of the library.
 
 mod args;
+mod go_test;
 mod jobs;
 mod live;
 mod messages;
@@ -9,14 +10,14 @@ mod signals;
 
 use std::error::Error;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
 
 use args::Args;
 use messages::Messages;
-use plan::{Plan, Terminals};
+use plan::{Job, Plan, Terminals};
 
 /// More threads than this gain nothing, and could exhaust the system.
 const MOST_THREADS: usize = 512;
@@ -33,7 +34,7 @@ fn main() -> ExitCode {
     let plan = Plan::new(args, Terminals::of_process()).unwrap_or_else(|usage| {
         args::exit(&Args::with_help().error(ErrorKind::ArgumentConflict, usage))
     });
-    signals::listen();
+    signals::listen(plan.job == Job::GoTest);
     let mut messages = Messages::new(plan.args.quiet);
     let outcome = start_threads(&plan.args).and_then(|()| jobs::run(&plan, &mut messages));
     messages.end_progress();
@@ -62,9 +63,23 @@ fn is_closed_stdout(error: &(dyn Error + 'static)) -> bool {
         if plan::is_stdout(path) && source.kind() == io::ErrorKind::BrokenPipe)
 }
 
+/// Also sees that files can be made in it.
 fn make_folder(folder: &Path) -> Outcome {
-    Ok(std::fs::create_dir_all(folder)
-        .map_err(|error| format!("{folder:?}: cannot write: {error}"))?)
+    let made = std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));
+    Ok(made.map(drop).map_err(|error| format!("{folder:?}: cannot write: {}", error.kind()))?)
+}
+
+/// Names in `folder` for a trace and its page, which no file has yet.
+fn free_names(folder: &Path, stem: &str) -> [PathBuf; 2] {
+    let mut number = 1;
+    loop {
+        let infix = if number > 1 { format!("-{number}") } else { String::new() };
+        let names = ["trace", "html"].map(|suffix| folder.join(format!("{stem}{infix}.{suffix}")));
+        if names.iter().all(|name| name.symlink_metadata().is_err()) {
+            return names;
+        }
+        number += 1;
+    }
 }
 
 /// What to say when a temporary file fails.

@@ -1,5 +1,8 @@
 //! Ends the process on a signal with no temporary file left, unless a capture asks to end by itself.
+//! While a test binary runs, that gets the signal instead.
 
+use std::io;
+use std::process::{Child, Command, ExitStatus};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, Ordering::SeqCst};
 use std::time::{Duration, Instant};
@@ -20,6 +23,8 @@ const ECHO: Duration = Duration::from_millis(200);
 static DEFER: AtomicU8 = AtomicU8::new(Defer::Nothing as u8);
 static DEFERRED: AtomicI32 = AtomicI32::new(0);
 static FIRST: OnceLock<Instant> = OnceLock::new();
+/// The ID of the process that signals are passed to, or zero.
+static CHILD: AtomicI32 = AtomicI32::new(0);
 static SUSPENDING: AtomicBool = AtomicBool::new(false);
 
 pub fn defer(which: Defer) {
@@ -45,6 +50,36 @@ pub fn end_if_asked() {
     }
 }
 
+/// Starts a process that gets this one's signals until [`forget_child`].
+pub fn start_child(command: &mut Command) -> io::Result<Child> {
+    #[cfg(unix)]
+    #[allow(unsafe_code)]
+    // SAFETY: between fork and exec the closure makes only system calls, and allocates nothing.
+    unsafe {
+        std::os::unix::process::CommandExt::pre_exec(command, || {
+            // SIGKILL cannot be passed on.
+            #[cfg(target_os = "linux")]
+            nix::sys::prctl::set_pdeathsig(nix::sys::signal::SIGKILL)?;
+            Ok(nix::sys::signal::SigSet::empty().thread_set_mask()?)
+        });
+    }
+    command.spawn().inspect(|child| CHILD.store(child.id() as i32, SeqCst))
+}
+
+pub fn forget_child() {
+    CHILD.store(0, SeqCst);
+}
+
+/// Ends this process as another has ended.
+pub fn end_like(status: ExitStatus) -> ! {
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+        end(signal);
+        std::process::exit(128 + signal);
+    }
+    std::process::exit(status.code().unwrap_or(1))
+}
+
 fn take(signal: i32) {
     let least = match signal {
         INTERRUPT => Defer::Interrupt as u8,
@@ -63,12 +98,19 @@ fn take(signal: i32) {
 
 /// Call this before any other thread starts, since each takes its blocked signals from its parent.
 #[cfg(unix)]
-pub fn listen() {
-    use nix::sys::signal::{SigSet, Signal};
+pub fn listen(has_child: bool) {
+    use nix::sys::signal::{SigSet, Signal, kill};
+    let own = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGTSTP];
+    let passed_on = [Signal::SIGQUIT, Signal::SIGABRT, Signal::SIGUSR1, Signal::SIGUSR2];
     let signals =
-        SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGTSTP]);
+        SigSet::from_iter(own.into_iter().chain(passed_on.into_iter().filter(|_| has_child)));
     let listen = move || {
         while let Ok(signal) = signals.wait() {
+            let child = CHILD.load(SeqCst);
+            if child != 0 && signal != Signal::SIGTSTP {
+                let _ = kill(nix::unistd::Pid::from_raw(child), signal);
+                continue;
+            }
             SUSPENDING.store(signal == Signal::SIGTSTP, SeqCst);
             if is_suspending() {
                 std::thread::sleep(2 * crate::live::TICK);
@@ -100,8 +142,13 @@ fn end(signal: i32) {
 }
 
 #[cfg(windows)]
-pub fn listen() {
-    let _ = ctrlc::set_handler(|| take(INTERRUPT));
+pub fn listen(_has_child: bool) {
+    // The console sends Ctrl-C to the child too.
+    let _ = ctrlc::set_handler(|| {
+        if CHILD.load(SeqCst) == 0 {
+            take(INTERRUPT)
+        }
+    });
 }
 
 #[cfg(windows)]

@@ -57,10 +57,12 @@ pub fn find<'g, 'c>(
         // A few that each keep a slot stop the others only once the last of them has.
         let held = group.held();
         let complete = held[if held.len() as u64 > 2 * MANY { 0 } else { held.len() - 1 }].since;
-        match incidents
-            .last_mut()
-            .filter(|(_, start, _)| group.ended.last_end < start + OVERDUE || !group.none_ends)
-        {
+        let is_left_over = |group| scene.is_of_an_earlier_test(measured, group);
+        let is_its = |(_, start, stuck): &&mut (Why, u64, Vec<_>)| {
+            (group.ended.last_end < *start + OVERDUE || !group.none_ends)
+                && is_left_over(stuck[0]) == is_left_over(group)
+        };
+        match incidents.last_mut().filter(is_its) {
             Some((first, _, stuck)) => {
                 *first = why.max(*first);
                 stuck.push(group);

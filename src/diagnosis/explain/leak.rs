@@ -97,16 +97,23 @@ pub fn find<'g, 'c>(
     (leaks.into_values().collect(), rest)
 }
 
-fn piles_up(measured: &Measured<'_>, group: &BlockedGroup<'_>, clients: &[u64]) -> bool {
+/// Whether goroutines that pile up there would be leaked, and neither queued nor serving.
+pub fn may_leak(group: &BlockedGroup<'_>) -> bool {
     let facts = &group.stack.facts;
-    let must_close = group.kind == Kind::Sync && facts.is() == Some(Is::MustClose);
-    let may_leak = !matches!(group.blocked_on(), BlockedOn::Lock | BlockedOn::Pool)
+    !matches!(group.blocked_on(), BlockedOn::Lock | BlockedOn::Pool)
         && !group.is_in_request()
         && facts.serving == Serving::No
-        && (facts.has_program || must_close)
+        && (facts.has_program || must_close(group))
         && !reads_a_client(group.kind, &group.stack, group.work, group.is_idle)
-        && !(group.is_awaited() && group.calls_out());
-    if !may_leak || !group.grows(measured, |goroutine| goroutine.history.born) {
+        && !(group.is_awaited() && group.calls_out())
+}
+
+pub fn must_close(group: &BlockedGroup<'_>) -> bool {
+    group.kind == Kind::Sync && group.stack.facts.is() == Some(Is::MustClose)
+}
+
+fn piles_up(measured: &Measured<'_>, group: &BlockedGroup<'_>, clients: &[u64]) -> bool {
+    if !may_leak(group) || !group.grows(measured, |goroutine| goroutine.history.born) {
         return false;
     }
     let is_lost = |&(index, goroutine): &(usize, &&GoroutineAtEnd)| {
@@ -116,7 +123,7 @@ fn piles_up(measured: &Measured<'_>, group: &BlockedGroup<'_>, clients: &[u64]) 
     group.members.iter().enumerate().filter(is_lost).count() as u64 >= MANY
         && (group.blocked_on() == BlockedOn::Send
             || group.on_nil_channel()
-            || must_close
+            || must_close(group)
             || !tends_clients(group, clients))
 }
 
@@ -132,7 +139,7 @@ fn only_ticks(measured: &Measured<'_>, goroutine: &GoroutineAtEnd) -> bool {
 }
 
 /// A client may keep its connection for as long as it likes.
-fn reads_a_client(kind: Kind, stack: &Stack, work: WorkKind, is_idle: bool) -> bool {
+pub fn reads_a_client(kind: Kind, stack: &Stack, work: WorkKind, is_idle: bool) -> bool {
     let facts = &stack.facts;
     kind == Kind::Net
         && (facts.serving != Serving::No
@@ -170,7 +177,7 @@ fn tends_clients(group: &BlockedGroup<'_>, clients: &[u64]) -> bool {
 
 /// By the goroutine that dialled it, who last used an HTTP client's connection. Its reader is woken
 /// by the network, so its writer tells.
-fn users(measured: &Measured<'_>) -> HashMap<u32, StackId> {
+pub fn users(measured: &Measured<'_>) -> HashMap<u32, StackId> {
     let is_writer = |goroutine: &&GoroutineAtEnd| {
         goroutine.creator != 0
             && measured.symbols.facts(goroutine.stack).is() == Some(Is::ConnectionLoop)

@@ -8,6 +8,7 @@ mod gc;
 pub mod hang;
 mod held;
 pub mod leak;
+pub mod leftover;
 mod periodic;
 mod runaway;
 mod saturation;

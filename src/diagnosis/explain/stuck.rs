@@ -1,10 +1,13 @@
 //! Whether the goroutines at one stack are stuck, by their own evidence.
 
+use std::sync::Arc;
+
 use foldhash::HashSet;
 
 use crate::diagnosis::blocked::BlockedGroup;
 use crate::diagnosis::finding::FindingKind;
 use crate::diagnosis::measured::Measured;
+use crate::diagnosis::tests_run::test_of;
 use crate::diagnosis::thresholds::{LEAST_GAIN, MANY, MATERIAL, OVERDUE, STALL, TENFOLD, ratio};
 use crate::diagnosis::work::{Sites, WorkKind};
 use crate::go_names::Role;
@@ -75,6 +78,8 @@ pub struct Scene {
     /// A goroutine waits for clients or for messages, so the program may just have nothing to do.
     is_a_daemon: bool,
     still_accepts: bool,
+    /// The tests that had not ended when `go test` gave up.
+    timed_out: HashSet<Arc<str>>,
     pub stop: Option<Stop>,
 }
 
@@ -125,8 +130,10 @@ impl Scene {
             Some(main) if has_lost_a_loop(main) => Some(Stop::LoopEnded),
             _ => None,
         };
+        let in_tests = at_end.iter().filter(|one| measured.has_timed_out && facts(one).is_test);
         Self {
             stop,
+            timed_out: in_tests.filter_map(|goroutine| test_of(measured, goroutine)).collect(),
             still_accepts: groups.iter().any(|group| group.stack.accepts_itself()),
             alive,
             parents: children.map(|goroutine| goroutine.creator).collect(),
@@ -148,6 +155,13 @@ impl Scene {
             && facts.has_program
             && !self.alive.contains(&waker)
             && (1..=group.ended.count / 3).contains(&exits)
+    }
+
+    /// Whether a group comes from a test that had ended before another timed out.
+    pub fn is_of_an_earlier_test(&self, measured: &Measured<'_>, group: &BlockedGroup<'_>) -> bool {
+        measured.has_timed_out
+            && test_of(measured, group.members[0])
+                .is_some_and(|test| !self.timed_out.contains(&test))
     }
 
     fn outlives_its_test(&self, measured: &Measured<'_>, group: &BlockedGroup<'_>) -> bool {

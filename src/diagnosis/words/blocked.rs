@@ -1,5 +1,7 @@
 //! The findings about goroutines that the trace leaves blocked: hangs, leaks and doubts.
 
+use std::sync::Arc;
+
 use super::commands::{command, timeline};
 use super::names::{called_by, callee, name, short, syscall};
 use super::{Sentence, advice, goroutines, moment, time};
@@ -10,17 +12,18 @@ use crate::diagnosis::explain::stuck::{Doubt, Stop, Why};
 use crate::diagnosis::finding::{Finding, FindingKind, Party, Severity};
 use crate::diagnosis::measured::Measured;
 use crate::diagnosis::rank::Rank;
+use crate::diagnosis::tests_run::test_of;
 use crate::diagnosis::thresholds::{STALL, ratio};
 use crate::libraries::{BlockedOn, Is};
 use crate::symbols::ReasonId;
 use crate::waits::Kind;
 
 /// A finding lists so many groups, with room for so many of victims.
-const MOST_PARTIES: usize = 8;
+pub const MOST_PARTIES: usize = 8;
 const LISTED_VICTIMS: usize = 3;
 
 /// What a group is blocked on.
-fn on(group: &BlockedGroup<'_>) -> String {
+pub fn on(group: &BlockedGroup<'_>) -> String {
     let stack = &group.stack;
     let row = stack.facts.row.filter(|row| !row.what.is_empty());
     let words = match (group.blocked_on(), row) {
@@ -50,9 +53,16 @@ fn party(group: &BlockedGroup<'_>, role: &'static str) -> Party {
 }
 
 /// A command that lists such waits.
-fn list(measured: &Measured<'_>, group: &BlockedGroup<'_>) -> String {
+pub fn list(measured: &Measured<'_>, group: &BlockedGroup<'_>) -> String {
     let options = if group.kind == Kind::Sync { "-t sync" } else { "-t wall" };
     command(measured, options, Some(("--focus", group.stack.own_function())))
+}
+
+fn first_test<'g>(
+    measured: &Measured<'_>,
+    groups: impl IntoIterator<Item = &'g &'g BlockedGroup<'g>>,
+) -> Option<Arc<str>> {
+    groups.into_iter().find_map(|group| test_of(measured, group.members[0]))
 }
 
 /// When they blocked. Only a few of many may have been first.
@@ -71,7 +81,7 @@ fn since(groups: &[&BlockedGroup<'_>]) -> String {
     }
 }
 
-fn finding(
+pub fn finding(
     measured: &Measured<'_>,
     kind: FindingKind,
     (start, nanos): (u64, u64),
@@ -94,6 +104,7 @@ fn finding(
         span: (start.max(measured.window.from), measured.until()),
         identity: causes.map(|party| party.location()[0].function().into()).collect(),
         parties,
+        test: None,
     }
 }
 
@@ -122,6 +133,7 @@ pub fn hang(measured: &Measured<'_>, hang: &Hang<'_, '_>) -> Finding {
     Finding {
         summary: hang_sentence(measured, hang, first).end(),
         advice: advice::of_hang(hang),
+        test: first_test(measured, stuck.iter().filter(|group| group.is_in_test()).chain([&first])),
         command: match suspects.len() + victims.len() {
             1 => list(measured, first),
             _ if stuck.iter().chain(suspects).all(|group| group.kind == Kind::Sync) => {
@@ -298,18 +310,9 @@ pub fn leak(measured: &Measured<'_>, leak: &Leak<'_, '_>) -> Finding {
             .as_ref()
             .map(|stack| name(stack))
             .filter(|waker| *waker != own && Some(waker) != creator.as_ref());
-        // No trace tells a timer's channel from any other.
-        let may_be_timers = group.blocked_on() == BlockedOn::Signal
-            && !leak.only_tick
-            && !group.calls_out()
-            && !group.on_nil_channel()
-            && group.stack.facts.row.is_none();
+        let verdict = if leak.only_tick { ": a leak" } else { verdict(group) };
         Sentence::new(format!("{count} goroutines pile up in {own}, {state}, {pace}"))
-            .say(if may_be_timers {
-                ": a leak, unless they wait for a long timer"
-            } else {
-                ": a leak"
-            })
+            .say(verdict)
             .aside(creator.map(|creator| format!("; {creator} started them")))
             .aside(waker.map(|waker| format!("; {waker} last woke them")))
     };
@@ -333,9 +336,38 @@ pub fn leak(measured: &Measured<'_>, leak: &Leak<'_, '_>) -> Finding {
     Finding {
         summary: sentence.end(),
         advice: advice::of_blocked(group),
+        test: test_of(measured, members[0]),
         command: list(measured, group),
         ..finding
     }
+}
+
+/// No trace tells a timer's channel from any other, or how long a sleep is to last.
+fn verdict(group: &BlockedGroup<'_>) -> &'static str {
+    let may_be_timers = (group.blocked_on() == BlockedOn::Signal
+        || group.reason == ReasonId::SLEEP)
+        && !group.calls_out()
+        && !group.on_nil_channel()
+        && group.stack.facts.row.is_none();
+    if may_be_timers { ": a leak, unless they wait for a long timer" } else { ": a leak" }
+}
+
+/// What to say if a group is seen to grow over many traces. [`grown`] completes it.
+pub fn slow_leak(measured: &Measured<'_>, group: &BlockedGroup<'_>) -> Finding {
+    let start = (measured.start, group.nanos(measured));
+    Finding {
+        summary: format!("{}, blocked {}{}", name(&group.stack), on(group), verdict(group)),
+        advice: advice::of_blocked(group),
+        command: list(measured, group),
+        ..finding(measured, FindingKind::Leak, start, vec![party(group, "leaked")])
+    }
+}
+
+pub fn grown(leak: &Finding, count: u64, rise: u64, length: std::time::Duration) -> Finding {
+    let minutes = crate::text::counted(length.as_secs() / 60, "minute");
+    let sentence =
+        Sentence::new(format!("{count} goroutines, {rise} of them in the last {minutes}, "));
+    Finding { summary: sentence.say("have piled up in ").say(&leak.summary).end(), ..leak.clone() }
 }
 
 pub fn doubt(
@@ -373,6 +405,7 @@ pub fn doubt(
         rank,
         summary: sentence.end(),
         advice: advice.into(),
+        test: first_test(measured, [&group]),
         command: list(measured, group),
         ..finding(measured, doubt.kind(group), (group.since(), nanos), vec![party(group, "victim")])
     }

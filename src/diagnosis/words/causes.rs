@@ -126,6 +126,7 @@ pub fn finding<'r>(
         span: (span.0.max(measured.window.from).min(span.1), span.1),
         is_frozen: matches!(mechanism, Mechanism::Frozen),
         parties: causes,
+        test: None,
         identity,
     }
 }

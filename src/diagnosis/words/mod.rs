@@ -6,17 +6,19 @@ mod causes;
 mod commands;
 mod function;
 mod held;
+mod leftover;
 mod names;
 pub mod notes;
 mod victims;
 
 use std::time::Duration;
 
-pub use blocked::{doubt, hang, leak};
+pub use blocked::{doubt, grown, hang, leak, slow_leak};
 pub use causes::{finding, title};
 pub use commands::bare_command;
 #[cfg(feature = "html")]
 pub use commands::pattern;
+pub use leftover::leftover;
 
 use crate::text::brief;
 

@@ -17,7 +17,7 @@ const REQUESTS: usize = 8;
 const CAUSES: usize = 3;
 
 pub fn write(comparison: &Comparison, output: &Output, writer: impl Write) -> io::Result<()> {
-    let mut page = Page { writer, width: output.width, color: output.color };
+    let mut page = Page::new(writer, output);
     let sides = [comparison.before(), comparison.after()];
     let [before, after] = sides
         .map(|side| format!("{} ({})", Printable(side.trace().name()), brief(side.duration())));

@@ -19,7 +19,7 @@ const FINDINGS: usize = 4;
 const REQUESTS: usize = 6;
 
 pub fn write(diagnosis: &Diagnosis, output: &Output, writer: impl Write) -> io::Result<()> {
-    let mut page = Page { writer, width: output.width, color: output.color };
+    let mut page = Page::new(writer, output);
     let trace = diagnosis.trace();
     let findings = diagnosis.findings();
     let name = Printable(trace.name());
@@ -39,13 +39,7 @@ pub fn write(diagnosis: &Diagnosis, output: &Output, writer: impl Write) -> io::
     // The table of work below has every cause that is no fault, so only the first gets a finding's room.
     let faults = findings.partition_point(|finding| finding.severity() > Severity::Info);
     let listed = findings.len().min(output.top.unwrap_or(faults.clamp(1, FINDINGS)));
-    for (number, finding) in (1..).zip(&findings[..listed]) {
-        page.line(&[])?;
-        let span = finding.span();
-        let when =
-            format!("from {:.2}s to {:.2}s", span.start.as_secs_f64(), span.end.as_secs_f64());
-        write_finding(&mut page, number, finding, &when)?;
-    }
+    write_findings(&mut page, &findings[..listed])?;
     if listed < faults {
         let more = counted((faults - listed) as u64, "more finding");
         page.line(&[(Style::Faint, &format!("{INDENT}and {more} (-n lists more)"))])?;
@@ -54,6 +48,26 @@ pub fn write(diagnosis: &Diagnosis, output: &Output, writer: impl Write) -> io::
     write_requests(&mut page, diagnosis.requests(), output.top.unwrap_or(REQUESTS))?;
     page.line(&[])?;
     page.flow(Style::Plain, "", describe(diagnosis.runtime()), " | ")
+}
+
+pub fn write_only_findings(
+    findings: &[Finding],
+    output: &Output,
+    writer: impl Write,
+) -> io::Result<()> {
+    write_findings(&mut Page::new(writer, output), findings)
+}
+
+fn write_findings(page: &mut Page<impl Write>, findings: &[Finding]) -> io::Result<()> {
+    for (number, finding) in (1..).zip(findings) {
+        page.line(&[])?;
+        let [from, to] = [finding.span().start, finding.span().end].map(|time| time.as_secs_f64());
+        let test =
+            finding.test().map(|test| format!("in {}, ", work_name(test, false, page.width)));
+        let aside = format!("{}from {from:.2}s to {to:.2}s", test.unwrap_or_default());
+        write_finding(page, number, finding, &aside)?;
+    }
+    Ok(())
 }
 
 pub(super) fn style(severity: Severity) -> Style {
@@ -111,6 +125,9 @@ pub(super) fn write_finding(
         .collect::<Vec<_>>()
         .join(" ");
     page.flow(Style::Plain, INDENT, advice.split(' '), " ")?;
+    if !page.has_commands {
+        return Ok(());
+    }
     // A command is whole or useless.
     let width = std::mem::replace(&mut page.width, usize::MAX);
     let timeline = (number == 1 && severity > Severity::Info).then(|| finding.timeline_command());

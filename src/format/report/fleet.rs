@@ -21,7 +21,7 @@ pub fn write(
     writer: impl Write,
 ) -> io::Result<()> {
     // A line is not cut, so that none of its sentence is lost to a pager or to grep.
-    let mut page = Page { writer, width: usize::MAX, color: output.color };
+    let mut page = Page { width: usize::MAX, ..Page::new(writer, output) };
     let unread = failures.iter().filter_map(|error| {
         let name = Printable(error.input()?).to_string();
         let text = error.to_string();

@@ -47,7 +47,7 @@ const PLACES: usize = 10;
 const VICTIMS: usize = 3;
 
 pub fn write(profile: &Profile, output: &Output, writer: impl Write) -> io::Result<()> {
-    let page = Page { writer, width: output.width, color: output.color };
+    let page = Page::new(writer, output);
     let mut report = Report { page, profile, total: profile.total().time() };
     let Places { places, reasons, system } = Places::of(profile, output.sort);
     let (listed, others) = places.split_at(output.top.unwrap_or(PLACES).min(places.len()));

@@ -5,6 +5,8 @@ use std::io::{self, Write};
 use anstyle::AnsiColor;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+use crate::format::Output;
+
 #[derive(Clone, Copy)]
 pub enum Style {
     Plain,
@@ -18,9 +20,15 @@ pub struct Page<W> {
     pub writer: W,
     pub width: usize,
     pub color: bool,
+    /// Whether findings end with their commands.
+    pub has_commands: bool,
 }
 
 impl<W: Write> Page<W> {
+    pub fn new(writer: W, output: &Output) -> Self {
+        Self { writer, width: output.width, color: output.color, has_commands: output.has_commands }
+    }
+
     /// Writes one line, cut short if it does not fit.
     pub fn line(&mut self, spans: &[(Style, &str)]) -> io::Result<()> {
         let mut room = self.width;

@@ -256,7 +256,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
         if is_named {
             return last;
         }
-        std::hint::cold_path();
+        crate::memory::cold_path();
         self.name(by, stack);
         self.seats[by].last
     }

@@ -76,7 +76,7 @@ impl<S: Shortcut> Seats<S> {
         let place = self.place(slot);
         if self.list.len() <= place {
             // Given `seat`, this call would keep it in memory, and reading it back stalls.
-            std::hint::cold_path();
+            crate::memory::cold_path();
             self.list.resize(place + 1, Seat::new(ABSENT, &Life::new(0, 0)));
         }
         self.list[place] = seat;
@@ -109,7 +109,7 @@ impl Touched {
     pub fn add(&mut self, slot: Slot) {
         let word = slot as usize / 64;
         if self.0.len() <= word {
-            std::hint::cold_path();
+            crate::memory::cold_path();
             self.0.resize(word + 1, 0);
         }
         self.0[word] |= 1 << (slot % 64);
@@ -128,7 +128,7 @@ impl<S: Shortcut> Follower<'_, S> {
     #[inline(always)]
     pub(super) fn seat_late(&mut self, track: &mut Track, (slot, id): (Slot, u64)) {
         if !S::KEEPS_ALL && track.flags & SEATED == 0 {
-            std::hint::cold_path();
+            crate::memory::cold_path();
             if track.flags & BLOCKED_AT_EDGES != 0 {
                 return self.seat_blocked(track, slot);
             }

@@ -1,6 +1,6 @@
 //! `--fail-on`: a finding fails the command, and so does whatever could not be judged.
 
-use trace2pprof::{Comparison, Diagnosis, Severity, Unjudged, Verdict};
+use trace2pprof::{Comparison, Diagnosis, Unjudged, Verdict};
 
 use crate::Outcome;
 use crate::args::FailArg;
@@ -24,11 +24,7 @@ impl Gate {
 
     /// `skipped` is the number of files that may hold a trace, and were not read.
     pub fn judge(self, diagnoses: &[Diagnosis], skipped: usize, messages: &mut Messages) {
-        let bar = match self.0 {
-            Some(FailArg::Critical) => Severity::Critical,
-            Some(FailArg::Warning) => Severity::Warning,
-            Some(FailArg::Worse) | None => return,
-        };
+        let Some(bar) = self.0.and_then(FailArg::severity) else { return };
         if diagnoses.iter().any(|diagnosis| diagnosis.severity() >= Some(bar)) {
             return messages.set_found();
         }

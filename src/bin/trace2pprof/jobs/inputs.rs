@@ -1,6 +1,6 @@
 //! Gathers a job's inputs, and checks that its outputs will harm none of them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver};
 
 use trace2pprof::{Batch, FileState, Options};
@@ -44,6 +44,9 @@ pub fn check_destination(plan: &Plan) -> Outcome {
     for file in files.iter().filter(|file| !is_stream(file)) {
         if file.parent().is_some_and(|folder| folder != "" && !folder.is_dir()) {
             return Err(format!("{file:?}: cannot write: its folder does not exist").into());
+        }
+        if let Some(folder) = file.parent().filter(|_| file.symlink_metadata().is_err()) {
+            make_folder(&Path::new(".").join(folder))?;
         }
         plan.output.format().check_replaces(file)?;
     }

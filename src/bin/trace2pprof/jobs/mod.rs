@@ -9,7 +9,7 @@ mod inputs;
 
 use crate::messages::Messages;
 use crate::plan::{Job, Plan};
-use crate::{Outcome, live};
+use crate::{Outcome, go_test, live};
 
 pub fn run(plan: &Plan, messages: &mut Messages) -> Outcome {
     let target = || plan.sources[0].target().ok_or("this job takes a URL");
@@ -20,6 +20,7 @@ pub fn run(plan: &Plan, messages: &mut Messages) -> Outcome {
         Job::Diagnose => diagnose::diagnose(plan, messages),
         Job::Compare => diagnose::compare(plan, messages),
         Job::Cut => cut::cut(plan, messages),
+        Job::GoTest => go_test::check(plan, messages),
         Job::Watch => {
             live::watch(target()?, &live::Watch::new(&plan.args), &plan.options, messages)
         }

@@ -1,12 +1,14 @@
-//! A trace that is read as it arrives. A thread of its own drains the target into bounded memory,
+//! A trace that is read as it arrives. A thread of its own drains the target into a bounded queue,
 //! and hangs up if the reader falls that far behind.
 
 use std::collections::VecDeque;
-use std::io::{self, Cursor, Read, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::SystemTime;
 
+use tempfile::SpooledTempFile;
 use trace2pprof::Input;
 
 use super::lock;
@@ -15,7 +17,9 @@ use super::socket::Stop;
 use super::target::Target;
 use super::turns::{self, Sink, Wish};
 
-const MOST_BYTES: usize = 128 << 20;
+const MOST_BYTES: u64 = 256 << 20;
+/// What is not yet read lies in pieces of this size, each in a temporary file if it outgrows memory.
+const PIECE: u64 = 32 << 20;
 
 /// Reading it gives the bytes of one turn. Dropping it ends the trace.
 pub struct Feed {
@@ -34,12 +38,13 @@ struct Shared {
 #[derive(Default)]
 struct State {
     items: VecDeque<Item>,
-    bytes: usize,
+    bytes: u64,
 }
 
 enum Item {
     Turn(SystemTime),
-    Bytes(Cursor<Vec<u8>>),
+    /// With the part that is not yet read.
+    Bytes(SpooledTempFile, Range<u64>),
     /// A turn's end. The next may be long in coming.
     Pause,
     End,
@@ -76,9 +81,7 @@ impl Feed {
             let mut state = self.shared.wait();
             match state.items.pop_front_if(|item| !matches!(item, Item::End))? {
                 Item::Turn(started) => return Some(started),
-                Item::Bytes(bytes) => {
-                    state.bytes -= bytes.get_ref().len() - bytes.position() as usize
-                }
+                Item::Bytes(_, unread) => state.bytes -= unread.end - unread.start,
                 Item::Pause | Item::End => {}
             }
         }
@@ -127,13 +130,21 @@ impl Write for &Shared {
         let mut state = lock(&self.state);
         if state.bytes > MOST_BYTES {
             return Err(io::Error::other(
-                "hung up, 128 MiB behind the target; see whether the \
+                "hung up, 256 MiB behind the target; see whether the \
                  output is read, and give trace2pprof more CPU",
             ));
         }
-        state.bytes += bytes.len();
-        drop(state);
-        self.push(Item::Bytes(Cursor::new(bytes.to_vec())));
+        if !matches!(state.items.back(), Some(Item::Bytes(_, unread)) if unread.end < PIECE) {
+            state.items.push_back(Item::Bytes(super::spool(), 0..0));
+        }
+        if let Some(Item::Bytes(file, unread)) = state.items.back_mut() {
+            let written =
+                file.seek(SeekFrom::Start(unread.end)).and_then(|_| file.write_all(bytes));
+            written.map_err(|error| io::Error::other(crate::no_room(error)))?;
+            unread.end += bytes.len() as u64;
+        }
+        state.bytes += bytes.len() as u64;
+        self.changed.notify_all();
         Ok(bytes.len())
     }
 
@@ -146,12 +157,14 @@ impl Write for &Shared {
 impl Read for Feed {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let mut state = self.shared.wait();
-        let Some(Item::Bytes(bytes)) = state.items.front_mut() else { return Ok(0) };
-        let count = bytes.read(buffer)?;
-        if bytes.position() == bytes.get_ref().len() as u64 {
+        let Some(Item::Bytes(file, unread)) = state.items.front_mut() else { return Ok(0) };
+        file.seek(SeekFrom::Start(unread.start))?;
+        let count = file.take(unread.end - unread.start).read(buffer)?;
+        unread.start += count as u64;
+        if unread.is_empty() {
             state.items.pop_front();
         }
-        state.bytes -= count;
+        state.bytes -= count as u64;
         Ok(count)
     }
 }

@@ -1,12 +1,14 @@
 //! Tells what is new in each few seconds of a watched target, and keeps those with an incident.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::io::Write;
-use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use trace2pprof::{Finding, Format, Input, Options, Output, Severity};
+use trace2pprof::{Diagnosis, Finding, Options, Severity, SlowLeaks};
 
+use super::kept::Kept;
+use super::scene::Scene;
+use super::slow_requests::SlowRequests;
 use super::watch_settings::Watch;
 use crate::Outcome;
 use crate::messages::Messages;
@@ -16,35 +18,45 @@ const QUIET: Duration = Duration::from_secs(5);
 /// A finding that reaches this near to a scene's end is still going on.
 const NEAR: Duration = Duration::from_millis(10);
 
-/// The target's last few seconds, as a trace.
-pub struct Scene {
-    pub bytes: Vec<u8>,
-    pub started: SystemTime,
+pub struct Incidents<'i> {
+    options: &'i Options,
+    faults: Vec<Fault>,
+    slow_leaks: SlowLeaks,
+    slow_requests: Option<SlowRequests>,
+    /// When each name last had a slow request.
+    slow_names: HashMap<String, SystemTime>,
+    kept: Option<Kept<'i>>,
+    /// The last scene was saved, and the next is to be added to it.
+    wants_sequel: bool,
+    has_reader: bool,
 }
 
-pub struct Incidents<'i> {
-    watch: &'i Watch,
-    options: &'i Options,
-    /// Each fault at its worst, and each name of slow requests, with when it was last seen.
-    faults: Vec<(Finding, SystemTime)>,
-    slow: HashMap<String, SystemTime>,
-    /// The files of the incident that the next scene is to be saved for.
-    due: Option<[PathBuf; 2]>,
-    /// What this process has saved, the oldest first, with its size.
-    saved: VecDeque<([PathBuf; 2], u64)>,
-    has_reader: bool,
+/// A fault at its worst, and when it was last seen.
+struct Fault {
+    finding: Finding,
+    harm: Duration,
+    seen: SystemTime,
+}
+
+struct Line {
+    time: SystemTime,
+    grade: String,
+    summary: String,
+    /// It begins an incident, which is to be saved.
+    is_new: bool,
 }
 
 impl<'i> Incidents<'i> {
     pub fn new(watch: &'i Watch, options: &'i Options) -> Outcome<Self> {
-        watch.folder.iter().try_for_each(|folder| crate::make_folder(folder))?;
+        let kept = watch.folder.as_ref().map(|folder| Kept::new(folder, watch.most_bytes, options));
         Ok(Self {
-            watch,
             options,
-            faults: Default::default(),
-            slow: Default::default(),
-            due: Default::default(),
-            saved: Default::default(),
+            faults: Vec::new(),
+            slow_leaks: SlowLeaks::default(),
+            slow_requests: watch.slower_than.map(|least| SlowRequests::new(least, options)),
+            slow_names: HashMap::new(),
+            kept: kept.transpose()?,
+            wants_sequel: false,
             has_reader: true,
         })
     }
@@ -52,6 +64,21 @@ impl<'i> Incidents<'i> {
     /// Whether stdout is still open.
     pub fn has_reader(&self) -> bool {
         self.has_reader
+    }
+
+    /// The target has been out of sight.
+    pub fn note_gap(&mut self) {
+        self.slow_requests.iter_mut().for_each(SlowRequests::forget);
+    }
+
+    /// Whether the last scene was saved, and has not been given its [`sequel`](Self::sequel). It says so once.
+    pub fn take_wish_for_sequel(&mut self) -> bool {
+        std::mem::take(&mut self.wants_sequel)
+    }
+
+    /// `scene` has the one that was last saved, and what followed.
+    pub fn sequel(&mut self, scene: &Scene, messages: &Messages) {
+        self.kept.iter_mut().for_each(|kept| kept.extend(scene, messages));
     }
 
     /// Prints what a scene has that is new since `from`. Unless it `is_alone`, the next overlaps it.
@@ -62,129 +89,119 @@ impl<'i> Incidents<'i> {
         is_alone: bool,
         messages: &mut Messages,
     ) -> Outcome {
-        let input = || Input::bytes(&scene.bytes).named("the target's trace");
-        let diagnoses = self.options.diagnose(input()).unwrap_or_else(|error| {
+        let diagnoses = self.options.diagnose(scene.input()).unwrap_or_else(|error| {
             messages.warning(error);
             Vec::new()
         });
-        for diagnosis in &diagnoses {
+        let mut lines = Vec::new();
+        for diagnosis in diagnoses {
             messages.warn(diagnosis.trace().warnings().collect());
-            for finding in
-                diagnosis.findings().iter().filter(|finding| finding.severity() > Severity::Info)
-            {
-                // The next scene will show how such a stall ends, and who caused it.
-                let is_open =
-                    finding.span().end + NEAR >= diagnosis.duration() && !finding.has_culprit();
-                if is_alone || !is_open || finding.severity() == Severity::Critical {
-                    self.found(finding, scene.started)?;
-                }
-            }
+            lines.extend(self.new_faults(&diagnosis, scene.started, is_alone));
         }
-        let mut slow = Vec::new();
-        if self.watch.slower_than.is_some()
-            && diagnoses.iter().any(|one| !one.requests().is_empty())
-        {
-            let listed = self.options.for_each_request(input(), |request| {
-                let start = scene.started + request.start();
-                if start + request.duration() > from
-                    && matches!(request.span(), None | Some("before-trace"))
-                {
-                    slow.push((
-                        start,
-                        start + request.duration(),
-                        request.name().to_owned(),
-                        request.summary(),
-                    ));
-                }
-            });
-            if let Err(error) = listed {
-                messages.warning(error);
-            }
+        match self.new_slow_requests(scene, from, is_alone) {
+            Ok(slow) => lines.extend(slow),
+            Err(error) => messages.warning(error),
         }
-        for (start, end, name, summary) in slow {
-            let is_new = self.slow.get(&name).is_none_or(|&seen| seen + QUIET < start);
-            self.slow.insert(name, end);
-            self.report(start, "slow request", &summary, is_new)?;
+        self.faults.retain(|fault| fault.seen + QUIET >= scene.started);
+        self.slow_names.retain(|_, seen| *seen + QUIET >= scene.started);
+
+        let incident = self.kept.as_mut().zip(lines.iter().find(|line| line.is_new));
+        let page = incident.and_then(|(kept, line)| kept.save(scene, line.time, messages));
+        self.wants_sequel = page.is_some() && !is_alone;
+        for Line { time, grade, summary, is_new } in lines {
+            let page =
+                page.as_ref().filter(|_| is_new).map(|page| format!(" [{}]", page.display()));
+            let time = humantime::format_rfc3339_millis(time);
+            let line = format!("{time} {grade}: {summary}{}", page.unwrap_or_default());
+            self.has_reader = self.has_reader
+                && stdout_has_room()
+                && crate::to_stdout(|out| writeln!(out, "{line}"))?;
         }
-        self.faults.retain(|&(_, seen)| seen + QUIET >= scene.started);
-        self.slow.retain(|_, seen| *seen + QUIET >= scene.started);
         Ok(())
     }
 
-    fn found(&mut self, finding: &Finding, started: SystemTime) -> Outcome {
-        let [start, end] = [finding.span().start, finding.span().end].map(|time| started + time);
-        let grade = format!("{} {}", finding.severity().name(), finding.kind().name());
-        let known = self
-            .faults
-            .iter_mut()
-            .find(|(fault, seen)| fault.is_same_as(finding) && *seen + QUIET >= start);
-        let Some((fault, seen)) = known else {
-            self.faults.push((finding.clone(), end));
-            return self.report(start, &grade, finding.summary(), true);
+    fn new_faults(
+        &mut self,
+        diagnosis: &Diagnosis,
+        started: SystemTime,
+        is_alone: bool,
+    ) -> Vec<Line> {
+        let is_due = |finding: &&Finding| {
+            // The next scene will show how such a stall ends, and who caused it.
+            let is_open =
+                finding.span().end + NEAR >= diagnosis.duration() && !finding.has_culprit();
+            finding.severity() == Severity::Critical
+                || finding.severity() == Severity::Warning && (is_alone || !is_open)
         };
-        *seen = end.max(*seen);
-        if finding.severity() <= fault.severity() {
-            return Ok(());
+        let due = diagnosis.findings().iter().filter(is_due);
+        let mut lines: Vec<_> = due.filter_map(|finding| self.news_of(finding, started)).collect();
+        for leak in self.slow_leaks.see(diagnosis, started) {
+            lines.push(Line::of(&leak, started + diagnosis.duration(), true));
         }
-        *fault = finding.clone();
-        self.report(start, &grade, finding.summary(), false)
+        lines
     }
 
-    fn report(&mut self, time: SystemTime, grade: &str, summary: &str, is_new: bool) -> Outcome {
-        let mut line = format!("{} {grade}: {summary}", humantime::format_rfc3339_millis(time));
-        if let Some(folder) = self.watch.folder.as_ref().filter(|_| is_new) {
-            let stamp = humantime::format_rfc3339_seconds(time).to_string().replace([':', '-'], "");
-            let files = |number: u32| {
-                let number = if number > 1 { format!("-{number}") } else { String::new() };
-                ["trace", "html"].map(|suffix| folder.join(format!("{stamp}{number}.{suffix}")))
-            };
-            let free = || {
-                (1..)
-                    .map(files)
-                    .find(|files| files.iter().all(|file| file.symlink_metadata().is_err()))
-            };
-            self.due = self.due.take().or_else(free);
-            line.extend(self.due.iter().map(|[_, page]| format!(" [{}]", page.display())));
+    fn news_of(&mut self, finding: &Finding, started: SystemTime) -> Option<Line> {
+        let [start, end] = [finding.span().start, finding.span().end].map(|time| started + time);
+        let is_it =
+            |fault: &&mut Fault| fault.finding.is_same_as(finding) && fault.seen + QUIET >= start;
+        let Some(fault) = self.faults.iter_mut().find(is_it) else {
+            self.faults.push(Fault { finding: finding.clone(), harm: finding.harm(), seen: end });
+            return Some(Line::of(finding, start, true));
+        };
+        let is_graver = finding.severity() > fault.finding.severity();
+        // A hang does more harm the longer it lasts, which is no news.
+        let is_worse =
+            fault.finding.severity() < Severity::Critical && finding.harm() / 2 > fault.harm;
+        fault.seen = end.max(fault.seen);
+        fault.harm = finding.harm().max(fault.harm);
+        if is_graver {
+            fault.finding = finding.clone();
         }
-        self.has_reader &= crate::to_stdout(|out| writeln!(out, "{line}"))?;
-        Ok(())
+        (is_graver || is_worse).then(|| Line::of(finding, start, is_worse && !is_graver))
     }
 
-    /// Saves the scene if an incident waits for that, and deletes the oldest to make room. A full
-    /// disk is no reason to stop watching.
-    pub fn save(&mut self, scene: impl FnOnce() -> Scene, messages: &mut Messages) -> Outcome {
-        let Some(files @ [trace, page]) = &self.due.take() else { return Ok(()) };
-        let Scene { bytes, started } = scene();
-        let mut html = Vec::new();
-        let input = Input::bytes(&bytes).named(trace.display().to_string()).started(started);
-        Output::new(Format::Html)
-            .write_diagnoses(&self.options.clone().charts(true).diagnose(input)?, &mut html)?;
-        let size = (bytes.len() + html.len()) as u64;
-        if size > self.watch.most_bytes {
-            messages.warning(format_args!(
-                "{trace:?} is not saved: its {size} bytes are over --keep-mb"
-            ));
-            return Ok(());
+    fn new_slow_requests(
+        &mut self,
+        scene: &Scene,
+        from: SystemTime,
+        is_alone: bool,
+    ) -> Outcome<Vec<Line>> {
+        let Some(requests) = &mut self.slow_requests else { return Ok(Vec::new()) };
+        let mut lines = Vec::new();
+        for slow in requests.find(scene, from, is_alone)? {
+            let seen = self.slow_names.insert(slow.name, slow.end);
+            let is_new = !slow.was_told && seen.is_none_or(|seen| seen + QUIET < slow.start);
+            lines.push(Line {
+                time: slow.start,
+                grade: "slow request".into(),
+                summary: slow.summary,
+                is_new,
+            });
         }
-        while self.saved.iter().map(|(_, size)| size).sum::<u64>() + size > self.watch.most_bytes
-            && let Some((oldest, _)) = self.saved.pop_front()
-        {
-            oldest.iter().for_each(|file| drop(std::fs::remove_file(file)));
-            messages.note(format_args!(
-                "deleted {:?} and its page, to stay within --keep-mb",
-                oldest[0]
-            ));
-        }
-        let folder = self.watch.folder.iter().try_for_each(|folder| crate::make_folder(folder));
-        if let Err(error) = folder {
-            messages.warning(error);
-        }
-        self.saved.push_back((files.clone(), size));
-        let saves = [
-            trace2pprof::save_trace(trace, &bytes[..], None),
-            trace2pprof::save_file(page, &html[..]),
-        ];
-        saves.into_iter().filter_map(Result::err).for_each(|error| messages.warning(error));
-        Ok(())
+        Ok(lines)
     }
+}
+
+impl Line {
+    fn of(finding: &Finding, time: SystemTime, is_new: bool) -> Self {
+        let grade = format!("{} {}", finding.severity().name(), finding.kind().name());
+        Self { time, grade, summary: finding.summary().into(), is_new }
+    }
+}
+
+/// Waits until a line can be written, unless a signal asks for the end while nobody reads.
+fn stdout_has_room() -> bool {
+    #[cfg(unix)]
+    {
+        use nix::poll::{PollFd, PollFlags, poll};
+        let stdout = std::io::stdout();
+        let mut stdout = [PollFd::new(std::os::fd::AsFd::as_fd(&stdout), PollFlags::POLLOUT)];
+        while poll(&mut stdout, 500u16) == Ok(0) {
+            if crate::signals::is_ending() {
+                return false;
+            }
+        }
+    }
+    true
 }

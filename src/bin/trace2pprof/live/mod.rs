@@ -3,12 +3,17 @@
 mod capture;
 mod feed;
 mod incidents;
+mod kept;
 mod news;
+mod proxy;
 mod recording;
 mod request;
 mod same_site;
+mod scene;
 mod scrape;
+mod self_signed;
 mod serve;
+mod slow_requests;
 mod socket;
 mod target;
 mod tls;
@@ -18,6 +23,8 @@ mod watch_settings;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
+
+use tempfile::SpooledTempFile;
 
 pub use capture::{Capture, capture};
 pub use feed::follow;
@@ -29,6 +36,11 @@ pub use watch_settings::Watch;
 
 /// How often a thread that waits looks whether it should stop.
 pub const TICK: Duration = Duration::from_millis(100);
+
+/// Where a trace is kept for a while: in memory if it is small, so that most need no `TMPDIR`.
+fn spool() -> SpooledTempFile {
+    SpooledTempFile::new(8 << 20)
+}
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -1,12 +1,12 @@
-//! A trace that a thread of its own drains into a temporary file, which has no name.
+//! A trace that a thread of its own drains into a spool.
 
-use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::{ControlFlow, Range};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
+use tempfile::SpooledTempFile;
 use trace2pprof::{Input, Options};
 
 use super::lock;
@@ -25,7 +25,7 @@ pub struct Recording {
 }
 
 struct Spool {
-    file: File,
+    file: SpooledTempFile,
     length: u64,
     /// Where each turn begins, and when.
     turns: Vec<(u64, SystemTime)>,
@@ -42,8 +42,7 @@ struct Recorder(Arc<Mutex<Spool>>);
 impl Recording {
     pub fn start(target: &Target, wish: Wish) -> Result<Self, Refusal> {
         let failed = |error| Refusal::Other(crate::no_room(error));
-        let spool =
-            Spool { file: tempfile::tempfile().map_err(failed)?, length: 0, turns: Vec::new() };
+        let spool = Spool { file: super::spool(), length: 0, turns: Vec::new() };
         let recording = Self {
             spool: Arc::new(Mutex::new(spool)),
             news: Arc::default(),

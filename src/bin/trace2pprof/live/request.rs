@@ -3,11 +3,13 @@
 use std::io::{self, ErrorKind, Read, Write};
 use std::time::{Duration, Instant};
 
-use ureq::http::StatusCode;
-use ureq::unversioned::resolver::DefaultResolver;
+use ureq::http::{Response, StatusCode};
+use ureq::unversioned::transport::{ConnectProxyConnector, Connector, RustlsConnector};
+use ureq::{Agent, Body};
 
 use super::socket::{Dialer, Stop};
 use super::target::Target;
+use super::tls;
 
 /// How a trace begins: plain, or as gzip or zstd.
 const MAGICS: [&[u8]; 3] = [b"go 1", b"\x1f\x8b", b"\x28\xb5\x2f\xfd"];
@@ -47,25 +49,66 @@ pub struct Request<'r> {
 impl Request<'_> {
     /// Copies the trace to `sink`, and hangs up if that fails.
     pub fn send(&self, sink: &mut dyn Write) -> Result<(), Refusal> {
+        let response = self.call().or_else(|error| {
+            let tls = self.target.tls.as_ref().zip(tls_error(&error));
+            let is_worth_a_retry =
+                tls.is_some_and(|(tls, error)| tls.self_signed.take_over_after(error));
+            if is_worth_a_retry { self.call() } else { Err(error) }
+        });
+        let response = response.map_err(|error| self.unreached(error))?;
+        let status = response.status();
+        let body = response.into_body().into_reader();
+        if status.is_success() { copy_trace(body, sink) } else { Err(refusal(status, body)) }
+    }
+
+    fn call(&self) -> Result<Response<Body>, ureq::Error> {
+        let Target { tls, proxy, unix_socket, headers, .. } = self.target;
         let now = Instant::now();
         let dialer = Dialer {
             stop: self.stop.clone(),
+            unix_socket: unix_socket.clone(),
             deadline: now + self.patience,
             lingers_until: now + self.linger,
         };
         // A redirect could take a credential elsewhere.
-        let config =
-            ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0).proxy(None);
-        let config = config.user_agent("trace2pprof").build();
-        let agent = ureq::Agent::with_parts(config, dialer, DefaultResolver::default());
+        let config = Agent::config_builder().http_status_as_error(false).max_redirects(0);
+        let config = config.proxy(proxy.clone()).user_agent("trace2pprof");
+        let socket = ConnectProxyConnector::default().chain(dialer.clone());
+        let agent = match tls {
+            Some(tls) => {
+                let secure =
+                    socket.chain(tls.self_signed.clone()).chain(RustlsConnector::default());
+                Agent::with_parts(config.tls_config(tls.config.clone()).build(), secure, dialer)
+            }
+            None => Agent::with_parts(config.build(), socket, dialer),
+        };
         let mut request = agent.get(self.target.url(self.seconds));
-        for (name, value) in &self.target.headers.0 {
+        for (name, value) in &headers.0 {
             request = request.header(name, value);
         }
-        let response = request.call().map_err(unreached)?;
-        let status = response.status();
-        let body = response.into_body().into_reader();
-        if status.is_success() { copy_trace(body, sink) } else { Err(refusal(status, body)) }
+        request.call()
+    }
+
+    fn unreached(&self, error: ureq::Error) -> Refusal {
+        match (tls_error(&error), &self.target.proxy) {
+            (Some(error), _) => {
+                Refusal::Other(format!("TLS failed: {error}; {}", tls::advice(error)))
+            }
+            (None, Some(proxy)) => Refusal::Other(format!(
+                "through the proxy {}:{}: {error}; to do without it, add the host to NO_PROXY",
+                proxy.host(),
+                proxy.port()
+            )),
+            (None, None) => unreached(error),
+        }
+    }
+}
+
+fn tls_error(error: &ureq::Error) -> Option<&rustls::Error> {
+    match error {
+        ureq::Error::Io(error) => error.get_ref()?.downcast_ref(),
+        ureq::Error::Rustls(error) => Some(error),
+        _ => None,
     }
 }
 

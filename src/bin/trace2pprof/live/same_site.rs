@@ -1,8 +1,6 @@
 //! Keeps a web page in the user's browser from asking `--serve` for a trace, which would be taken
 //! with the user's credential.
 
-use std::net::IpAddr;
-
 use httparse::Header;
 
 /// Says why a request is refused. On loopback, a foreign `Host` is a name that was made to lead here.
@@ -24,6 +22,5 @@ pub fn check(headers: &[Header<'_>], is_on_loopback: bool) -> Result<(), &'stati
 fn is_loopback(authority: &str) -> bool {
     let has_port = |(_, port): &(&str, &str)| port.parse::<u16>().is_ok();
     let host = authority.rsplit_once(':').filter(has_port).map_or(authority, |(host, _)| host);
-    host == "localhost"
-        || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
+    super::proxy::is_loopback(host)
 }

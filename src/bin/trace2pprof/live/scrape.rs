@@ -14,7 +14,7 @@ use super::turns::Wish;
 use super::{TICK, lock};
 use crate::Outcome;
 
-/// Scrapes this close together get the same time, and none waits for a shorter rest.
+/// Scrapes this close together get the same time.
 const TOGETHER: Duration = Duration::from_secs(1);
 
 pub struct Scraper<'s> {
@@ -37,12 +37,13 @@ impl<'s> Scraper<'s> {
         length: Duration,
         is_gone: impl Fn() -> bool,
     ) -> Outcome<Profile> {
-        let due = Instant::now() + length;
+        let slack = TOGETHER.min(length / 4);
         let mut sum = None::<Profile>;
         loop {
             let asked = Instant::now();
-            let left = due.saturating_duration_since(Instant::now());
-            let recording = self.join(if sum.is_some() { left } else { length })?;
+            let left =
+                length.saturating_sub(sum.as_ref().map_or(Duration::ZERO, Profile::duration));
+            let recording = self.join(left)?;
             let from = Some(asked.saturating_duration_since(recording.since))
                 .filter(|&late| late >= TOGETHER)
                 .unwrap_or_default();
@@ -65,15 +66,13 @@ impl<'s> Scraper<'s> {
                 let _turn = lock(&self.converting);
                 options.clone().from(from).to(to).convert(input)?
             };
-            // A target that cuts its trace short would be asked again and again.
-            let is_done = due < Instant::now() + TOGETHER
-                || failure.is_some()
-                || recording.since.elapsed() < TOGETHER;
+            // After a capture of its own, a target that cuts its trace short would be asked again and again.
+            let is_done = failure.is_some() || recording.since >= asked;
             let merged = match sum.take() {
                 Some(earlier) => earlier.merge(profile)?,
                 None => profile,
             };
-            if is_done || merged.duration() + TOGETHER >= length {
+            if is_done || merged.duration() + slack >= length {
                 return Ok(merged);
             }
             sum = Some(merged);

@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use percent_encoding::percent_decode_str;
 use trace2pprof::{Format, Options, Output, ProfileType};
+use ureq::http::Uri;
 
 use super::scrape::Scraper;
 use super::target::{DEFAULT_SECONDS, Target};
@@ -21,13 +23,38 @@ const HEAD_BYTES: usize = 8 << 10;
 const PATIENCE: Duration = Duration::from_secs(10);
 const TYPES: [ProfileType; 4] =
     [ProfileType::Wall, ProfileType::Latency, ProfileType::Gc, ProfileType::Cpu];
+const INDEX: &str = "<!doctype html><title>trace2pprof</title>\n<p>Each profile takes ?seconds=N. \
+    Open one with <code>go tool pprof URL</code>.\n";
 
 /// A status, and a line that explains it.
 type Refused = (&'static str, String);
 
+struct Asked {
+    path: String,
+    seconds: Option<String>,
+    is_head: bool,
+}
+
+struct Answer {
+    status: &'static str,
+    /// Its type, and any other headers.
+    headers: &'static str,
+    /// `None` in an answer to `HEAD`, whose length is not known.
+    body: Option<Vec<u8>>,
+}
+
+impl From<Refused> for Answer {
+    fn from((status, line): Refused) -> Self {
+        // With the last header, `go tool pprof` shows an error's text.
+        let headers =
+            "Content-Type: text/plain; charset=utf-8\r\nAllow: GET, HEAD\r\nX-Go-Pprof: 1";
+        Self { status, headers, body: Some(format!("{line}\n").into()) }
+    }
+}
+
 struct Server<'s> {
     scraper: Scraper<'s>,
-    options: &'s Options,
+    options: Options,
     seconds: f64,
     is_on_loopback: bool,
     messages: &'s Messages,
@@ -41,7 +68,8 @@ pub fn serve(
     options: &Options,
     messages: &Messages,
 ) -> Outcome {
-    let listener = match address.trim_start_matches(':').parse::<u16>() {
+    let port = address.trim_start_matches(':').parse::<u16>();
+    let listener = match port {
         Ok(port) => TcpListener::bind(("127.0.0.1", port)),
         Err(_) => TcpListener::bind(address),
     };
@@ -53,9 +81,14 @@ pub fn serve(
         target.name,
         listener.local_addr()?
     ));
+    if let (Ok(port), true) = (port, address.starts_with(':')) {
+        messages.note(format_args!(
+            "unlike in Go, :{port} serves only this host; 0.0.0.0:{port} serves everyone"
+        ));
+    }
     let server = &Server {
         scraper: Scraper::new(target),
-        options,
+        options: options.clone().main_as_request(false),
         seconds: seconds.unwrap_or(DEFAULT_SECONDS),
         is_on_loopback: listener.local_addr()?.ip().is_loopback(),
         messages,
@@ -69,15 +102,14 @@ pub fn serve(
                 continue;
             };
             if open.fetch_add(1, SeqCst) >= MOST_CONNECTIONS {
-                let _ = respond(
-                    &stream,
-                    Err(("503 Service Unavailable", "too many connections".into())),
-                );
+                let refused = ("503 Service Unavailable", "too many connections".into());
+                let _ = respond(&stream, Answer::from(refused));
                 open.fetch_sub(1, SeqCst);
                 continue;
             }
             let answer = move || {
-                let _ = respond(&stream, server.answer(&stream)).and_then(|()| linger(&stream));
+                let _ = respond(&stream, server.answer(&stream).unwrap_or_else(Answer::from))
+                    .and_then(|()| linger(&stream));
                 open.fetch_sub(1, SeqCst);
             };
             if thread::Builder::new().spawn_scoped(scope, answer).is_err() {
@@ -88,10 +120,21 @@ pub fn serve(
 }
 
 impl Server<'_> {
-    fn answer(&self, stream: &TcpStream) -> Result<Vec<u8>, Refused> {
-        let url = read_request(stream, self.is_on_loopback)?;
-        let (path, query) = url.split_once('?').unwrap_or((&url, ""));
-        let types = || ProfileType::GO.into_iter().chain(TYPES);
+    fn answer(&self, stream: &TcpStream) -> Result<Answer, Refused> {
+        let asked = read_request(stream, self.is_on_loopback)?;
+        let answer = self.answer_to(&asked, stream).unwrap_or_else(Answer::from);
+        Ok(Answer { body: answer.body.filter(|_| !asked.is_head), ..answer })
+    }
+
+    fn answer_to(&self, asked: &Asked, stream: &TcpStream) -> Result<Answer, Refused> {
+        let path = asked.path.trim_end_matches('/');
+        let names = || types().map(ProfileType::name).chain(["blame"]);
+        if ["", "/debug/pprof"].contains(&path) {
+            let link = |name| format!("<li><a href=/debug/pprof/{name}>{name}</a>\n");
+            let page = format!("{INDEX}<ul>\n{}</ul>\n", names().map(link).collect::<String>());
+            let headers = "Content-Type: text/html; charset=utf-8";
+            return Ok(Answer { status: "200 OK", headers, body: Some(page.into()) });
+        }
         let options = match path.strip_prefix("/debug/pprof/") {
             Some("blame") => Some(self.options.clone().types([ProfileType::Sync]).blame(true)),
             name => types()
@@ -99,37 +142,51 @@ impl Server<'_> {
                 .map(|kind| self.options.clone().types([kind])),
         };
         let options = options.ok_or_else(|| {
-            let names: Vec<_> = types().map(ProfileType::name).collect();
-            (
-                "404 Not Found",
-                format!(
-                    "ask for /debug/pprof/TYPE?seconds=N, where TYPE is {} or blame",
-                    names.join(", ")
-                ),
-            )
+            let names = names().collect::<Vec<_>>().join(", ");
+            ("404 Not Found", format!("ask for /debug/pprof/TYPE?seconds=N, where TYPE is {names}"))
         })?;
-        let seconds = query.split('&').find_map(|part| part.strip_prefix("seconds="));
+        let seconds = asked.seconds.as_ref().map_or(Some(self.seconds), |text| text.parse().ok());
         let seconds = seconds
-            .map_or(Some(self.seconds), |text| text.parse().ok())
-            .filter(|seconds| (0.1..=MOST_SECONDS).contains(seconds));
-        let seconds = seconds
+            .filter(|seconds| (0.1..=MOST_SECONDS).contains(seconds))
             .ok_or(("400 Bad Request", format!("seconds must be from 0.1 to {MOST_SECONDS}")))?;
 
+        let profile = || {
+            self.profile(&options, Duration::from_secs_f64(seconds), stream).map_err(|error| {
+                self.messages.warning(&error);
+                ("502 Bad Gateway", error.to_string())
+            })
+        };
+        let body = (!asked.is_head).then(profile).transpose()?;
+        Ok(Answer { status: "200 OK", headers: "Content-Type: application/octet-stream", body })
+    }
+
+    fn profile(&self, options: &Options, length: Duration, stream: &TcpStream) -> Outcome<Vec<u8>> {
+        let profile = self.scraper.scrape(options, length, || is_gone(stream))?;
+        profile.warnings().for_each(|warning| self.messages.warning(warning));
         let mut body = Vec::new();
-        let profile =
-            self.scraper.scrape(&options, Duration::from_secs_f64(seconds), || is_gone(stream));
-        let written = profile.and_then(|profile| {
-            Ok(Output::new(Format::Pprof).for_stores(true).write(&profile, &mut body)?)
-        });
-        written.map(|()| body).map_err(|error| {
-            self.messages.warning(&error);
-            ("502 Bad Gateway", error.to_string())
-        })
+        Output::new(Format::Pprof).for_stores(true).write(&profile, &mut body)?;
+        Ok(body)
     }
 }
 
-/// The path and query of a GET.
-fn read_request(mut stream: &TcpStream, is_on_loopback: bool) -> Result<String, Refused> {
+fn types() -> impl Iterator<Item = ProfileType> {
+    ProfileType::GO.into_iter().chain(TYPES)
+}
+
+impl Asked {
+    /// `target` is a path or a whole URL.
+    fn new(target: &str, is_head: bool) -> Option<Self> {
+        let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let url: Uri = target.parse().ok()?;
+        let mut query =
+            url.query().unwrap_or_default().split('&').filter_map(|part| part.split_once('='));
+        let seconds =
+            query.find(|(name, _)| decoded(name) == "seconds").map(|(_, value)| decoded(value));
+        Some(Self { path: decoded(url.path()), seconds, is_head })
+    }
+}
+
+fn read_request(mut stream: &TcpStream, is_on_loopback: bool) -> Result<Asked, Refused> {
     let since = Instant::now();
     let mut head = [0; HEAD_BYTES];
     let mut length = 0;
@@ -148,12 +205,13 @@ fn read_request(mut stream: &TcpStream, is_on_loopback: bool) -> Result<String, 
         let mut request = httparse::Request::new(&mut headers);
         match request.parse(&head[..length]) {
             Ok(httparse::Status::Partial) => {}
-            Ok(_) if request.method == Some("GET") => {
+            Ok(_) if matches!(request.method, Some("GET" | "HEAD")) => {
                 let checked = same_site::check(request.headers, is_on_loopback);
                 checked.map_err(|cause| ("403 Forbidden", cause.into()))?;
-                return Ok(request.path.unwrap_or("").into());
+                let asked = Asked::new(request.path.unwrap_or(""), request.method == Some("HEAD"));
+                return asked.ok_or(("400 Bad Request", "that is no URL".into()));
             }
-            Ok(_) => return Err(("405 Method Not Allowed", "only GET is served".into())),
+            Ok(_) => return Err(("405 Method Not Allowed", "only GET and HEAD are served".into())),
             Err(httparse::Error::TooManyHeaders) => return Err(too_large()),
             Err(error) => return Err(("400 Bad Request", error.to_string())),
         }
@@ -168,20 +226,12 @@ fn is_gone(mut stream: &TcpStream) -> bool {
         || read.map_or_else(|error| error.kind() != ErrorKind::WouldBlock, |count| count == 0)
 }
 
-fn respond(mut stream: &TcpStream, answer: Result<Vec<u8>, Refused>) -> io::Result<()> {
-    // With that header, `go tool pprof` shows an error's text.
-    let (status, kind, body) = match answer {
-        Ok(body) => ("200 OK", "application/octet-stream", body),
-        Err((status, line)) => {
-            (status, "text/plain; charset=utf-8\r\nX-Go-Pprof: 1", format!("{line}\n").into_bytes())
-        }
-    };
-    let head = format!(
-        "HTTP/1.1 {status}\r\nContent-Type: {kind}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n",
-        body.len()
-    );
+fn respond(mut stream: &TcpStream, Answer { status, headers, body }: Answer) -> io::Result<()> {
+    let length = body.as_ref().map(|body| format!("Content-Length: {}\r\n", body.len()));
+    let length = length.unwrap_or_default();
+    let head = format!("HTTP/1.1 {status}\r\n{headers}\r\n{length}Connection: close\r\n\r\n");
     stream.set_write_timeout(Some(PATIENCE))?;
-    stream.write_all(&[head.into_bytes(), body].concat())?;
+    stream.write_all(&[head.into_bytes(), body.unwrap_or_default()].concat())?;
     stream.shutdown(Shutdown::Write)
 }
 

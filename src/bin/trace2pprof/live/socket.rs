@@ -4,16 +4,20 @@
 //! stops tracing and sends the rest, so that even a trace of the old format is whole.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::{Shutdown, TcpStream};
+use std::net::{Ipv4Addr, Ipv6Addr, Shutdown, TcpStream};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use ureq::config::Config;
+use ureq::http::Uri;
+use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
 use ureq::unversioned::transport::{
-    Buffers, ConnectionDetails, Connector, LazyBuffers, NextTimeout, Transport,
+    Buffers, ConnectionDetails, Connector, Either, LazyBuffers, NextTimeout, Transport,
 };
 
-use super::{TICK, tls};
+use super::{TICK, proxy};
 use crate::signals;
 
 const CONNECT: Duration = Duration::from_secs(10);
@@ -30,6 +34,8 @@ pub struct Stop {
 #[derive(Clone, Debug)]
 pub struct Dialer {
     pub stop: Stop,
+    /// This stands in for any host.
+    pub unix_socket: Option<PathBuf>,
     /// When to hang up, however the trace stands.
     pub deadline: Instant,
     /// After a stop, the target has until then to begin sending the rest, if that is later.
@@ -38,11 +44,28 @@ pub struct Dialer {
 
 #[derive(Debug)]
 pub struct Socket {
-    stream: TcpStream,
-    tls: Option<rustls::ClientConnection>,
+    stream: Box<dyn Stream>,
     buffers: LazyBuffers,
     dialer: Dialer,
     ended_at: Option<Instant>,
+}
+
+/// A TCP or Unix connection.
+trait Stream: Read + Write + Send + Sync + std::fmt::Debug {
+    fn end_sending(&self) -> io::Result<()>;
+}
+
+impl Stream for TcpStream {
+    fn end_sending(&self) -> io::Result<()> {
+        self.shutdown(Shutdown::Write)
+    }
+}
+
+#[cfg(unix)]
+impl Stream for std::os::unix::net::UnixStream {
+    fn end_sending(&self) -> io::Result<()> {
+        self.shutdown(Shutdown::Write)
+    }
 }
 
 impl Stop {
@@ -61,33 +84,97 @@ impl Stop {
     }
 }
 
-impl Connector for Dialer {
-    type Out = Socket;
+impl Resolver for Dialer {
+    fn resolve(
+        &self,
+        uri: &Uri,
+        config: &Config,
+        timeout: NextTimeout,
+    ) -> Result<ResolvedSocketAddrs, ureq::Error> {
+        let mut addresses = self.empty();
+        match uri.host() {
+            _ if self.unix_socket.is_some() => {}
+            // An empty container has no file of hosts.
+            Some("localhost") => {
+                addresses.push((Ipv4Addr::LOCALHOST, proxy::port(uri)).into());
+                addresses.push((Ipv6Addr::LOCALHOST, proxy::port(uri)).into());
+            }
+            _ => {
+                #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+                load_no_resolvers();
+                return DefaultResolver::default().resolve(uri, config, timeout);
+            }
+        }
+        Ok(addresses)
+    }
+}
+
+/// A static glibc would load the resolvers that the host's `nsswitch.conf` names, which are for the
+/// host's own glibc and can crash another. The file of hosts and DNS are built in.
+#[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+#[allow(unsafe_code)]
+fn load_no_resolvers() {
+    use std::ffi::{c_char, c_int};
+    unsafe extern "C" {
+        fn __nss_configure_lookup(database: *const c_char, services: *const c_char) -> c_int;
+    }
+    static ONCE: std::sync::Once = std::sync::Once::new();
+    // SAFETY: both strings end in NUL, and every look-up waits here until the call has returned.
+    ONCE.call_once(|| {
+        _ = unsafe { __nss_configure_lookup(c"hosts".as_ptr(), c"files dns".as_ptr()) }
+    });
+}
+
+impl<In: Transport> Connector<In> for Dialer {
+    type Out = Either<In, Socket>;
 
     fn connect(
         &self,
         details: &ConnectionDetails<'_>,
-        _: Option<()>,
-    ) -> Result<Option<Socket>, ureq::Error> {
-        let mut stream = Err(ErrorKind::AddrNotAvailable.into());
-        for address in &details.addrs {
-            // A name often has an IPv6 address that this host cannot use, which says less than a refusal.
-            stream = stream.or_else(|first: io::Error| {
-                let is_refused = first.kind() == ErrorKind::ConnectionRefused;
-                TcpStream::connect_timeout(address, CONNECT)
-                    .map_err(|error| if is_refused { first } else { error })
-            });
+        tunnel: Option<In>,
+    ) -> Result<Option<Self::Out>, ureq::Error> {
+        if let Some(tunnel) = tunnel {
+            return Ok(Some(Either::A(tunnel)));
         }
-        let mut stream = stream?;
+        let stream = match &self.unix_socket {
+            Some(path) => connect_unix(path).map_err(|error| {
+                io::Error::other(format!("{path:?}: {error}; check that the program listens there"))
+            })?,
+            None => connect_tcp(&details.addrs)?,
+        };
         let config = details.config;
-        stream.set_write_timeout(Some(CONNECT))?;
-        stream.set_read_timeout(Some(CONNECT))?;
-        let host = details.uri.host().filter(|_| details.needs_tls());
-        let tls = host.map(|host| tls::connect(host, &mut stream)).transpose()?;
-        stream.set_read_timeout(Some(TICK))?;
         let buffers = LazyBuffers::new(config.input_buffer_size(), config.output_buffer_size());
-        Ok(Some(Socket { stream, tls, buffers, dialer: self.clone(), ended_at: None }))
+        Ok(Some(Either::B(Socket { stream, buffers, dialer: self.clone(), ended_at: None })))
     }
+}
+
+fn connect_tcp(addresses: &ResolvedSocketAddrs) -> io::Result<Box<dyn Stream>> {
+    let mut stream = Err(ErrorKind::AddrNotAvailable.into());
+    for address in addresses {
+        // A name often has an IPv6 address that this host cannot use, which says less than a refusal.
+        stream = stream.or_else(|first: io::Error| {
+            let is_refused = first.kind() == ErrorKind::ConnectionRefused;
+            TcpStream::connect_timeout(address, CONNECT)
+                .map_err(|error| if is_refused { first } else { error })
+        });
+    }
+    let stream = stream?;
+    stream.set_write_timeout(Some(CONNECT))?;
+    stream.set_read_timeout(Some(TICK))?;
+    Ok(Box::new(stream))
+}
+
+#[cfg(unix)]
+fn connect_unix(path: &Path) -> io::Result<Box<dyn Stream>> {
+    let stream = std::os::unix::net::UnixStream::connect(path)?;
+    stream.set_write_timeout(Some(CONNECT))?;
+    stream.set_read_timeout(Some(TICK))?;
+    Ok(Box::new(stream))
+}
+
+#[cfg(not(unix))]
+fn connect_unix(_: &Path) -> io::Result<Box<dyn Stream>> {
+    Err(ErrorKind::Unsupported.into())
 }
 
 impl Transport for Socket {
@@ -96,18 +183,14 @@ impl Transport for Socket {
     }
 
     fn transmit_output(&mut self, amount: usize, _: NextTimeout) -> Result<(), ureq::Error> {
-        let bytes = &self.buffers.output()[..amount];
-        Ok(match &mut self.tls {
-            Some(tls) => rustls::Stream::new(tls, &mut self.stream).write_all(bytes),
-            None => self.stream.write_all(bytes),
-        }?)
+        Ok(self.stream.write_all(&self.buffers.output()[..amount])?)
     }
 
     fn await_input(&mut self, _: NextTimeout) -> Result<bool, ureq::Error> {
         loop {
             if self.dialer.stop.is_set() && self.ended_at.is_none() {
                 self.ended_at = Some(Instant::now());
-                self.stream.shutdown(Shutdown::Write)?;
+                self.stream.end_sending()?;
             }
             let fault = match () {
                 _ if signals::is_suspending() => {
@@ -127,12 +210,7 @@ impl Transport for Socket {
             if !fault.is_empty() {
                 return Err(io::Error::other(fault).into());
             }
-            let buffer = self.buffers.input_append_buf();
-            let read = match &mut self.tls {
-                Some(tls) => rustls::Stream::new(tls, &mut self.stream).read(buffer),
-                None => self.stream.read(buffer),
-            };
-            match read {
+            match self.stream.read(self.buffers.input_append_buf()) {
                 Ok(amount) => {
                     self.buffers.input_appended(amount);
                     return Ok(amount > 0);
@@ -145,10 +223,6 @@ impl Transport for Socket {
                 Err(error) => return Err(error.into()),
             }
         }
-    }
-
-    fn is_tls(&self) -> bool {
-        self.tls.is_some()
     }
 
     fn is_open(&mut self) -> bool {

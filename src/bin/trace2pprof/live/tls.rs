@@ -1,94 +1,86 @@
-//! TLS that trusts the system's certificates, or those in `SSL_CERT_FILE`.
+//! Whom to trust over HTTPS, and the certificate to show.
 
-use std::io;
-use std::net::TcpStream;
+use std::path::Path;
 use std::sync::Arc;
 
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{WebPkiServerVerifier, verify_server_name};
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::server::ParsedCertificate;
-use rustls::{
-    ClientConfig, ClientConnection, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
-};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use ureq::tls::{Certificate, ClientCert, PrivateKey, RootCerts, TlsConfig};
 
-/// The usual checks refuse a self-signed certificate that may also sign others, as those of
-/// `openssl req -x509` and of Go's `httptest` may. This takes one that is itself trusted.
-#[derive(Debug)]
-struct Verifier {
-    usual: Arc<WebPkiServerVerifier>,
-    trusted: Vec<CertificateDer<'static>>,
+use super::self_signed::SelfSigned;
+use crate::args::Args;
+
+#[derive(Clone)]
+pub struct Tls {
+    pub config: TlsConfig,
+    pub self_signed: SelfSigned,
 }
 
-/// Shakes hands with `host`.
-pub fn connect(host: &str, stream: &mut TcpStream) -> io::Result<ClientConnection> {
-    let mut shake = || -> Result<_, Box<dyn std::error::Error>> {
+impl Tls {
+    /// If it `is_insecure`, any server is trusted.
+    pub fn new(args: &Args, is_insecure: bool) -> Result<Self, String> {
         #[allow(deprecated, reason = "the other provider adds minutes to the build")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let trusted = rustls_native_certs::load_native_certs().certs;
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(trusted.iter().cloned());
-        let usual =
-            WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone()).build()?;
-        let config =
-            ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
-        let config = config
-            .dangerous()
-            .with_custom_certificate_verifier(Arc::new(Verifier { usual, trusted }));
-        let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned())?;
-        let mut connection = ClientConnection::new(config.with_no_client_auth().into(), name)?;
-        connection.complete_io(stream)?;
-        Ok(connection)
-    };
-    shake().map_err(|error| {
-        let advice = match error.to_string().contains("corrupt message") {
-            true => "if that port is not for HTTPS, use http://",
-            false => "to trust a certificate of your own, name its file in SSL_CERT_FILE",
+        let trusted = match &args.cacert {
+            Some(path) => certificates("--cacert", path)?,
+            None => rustls_native_certs::load_native_certs().certs,
         };
-        io::Error::other(format!("TLS failed: {error}; {advice}"))
-    })
+        let mut identity = None;
+        let mut client_cert = None;
+        if let Some(path) = &args.cert {
+            let chain = certificates("--cert", path)?;
+            let path = args.key.as_ref().unwrap_or(path);
+            let pem = read("--key", path)?;
+            let no_key = format!("{path:?} has no PEM key without a password; name one with --key");
+            let key = PrivateKey::from_pem(&pem).map_err(|_| no_key.clone())?;
+            client_cert = Some(ClientCert::new_with_certs(&for_ureq(&chain), key));
+            identity = Some((chain, PrivateKeyDer::from_pem_slice(&pem).map_err(|_| no_key)?));
+        }
+        let config = TlsConfig::builder()
+            .unversioned_rustls_crypto_provider(provider.clone())
+            .root_certs(RootCerts::new_with_certs(&for_ureq(&trusted)))
+            .client_cert(client_cert)
+            .disable_verification(is_insecure)
+            .build();
+        // This also tries the key, on which ureq would panic if it did not fit.
+        let self_signed = SelfSigned::new(provider, trusted, identity)
+            .map_err(|error| format!("--cert and --key do not go together: {error}"))?;
+        Ok(Self { config, self_signed })
+    }
 }
 
-impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(
-        &self,
-        own: &CertificateDer<'_>,
-        others: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-        ocsp: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, Error> {
-        match self.usual.verify_server_cert(own, others, name, ocsp, now) {
-            // A certificate that has expired has an error of its own, which comes first.
-            Err(Error::InvalidCertificate(rustls::CertificateError::Other(_)))
-                if self.trusted.contains(own) =>
-            {
-                verify_server_name(&ParsedCertificate::try_from(own)?, name)
-                    .map(|()| ServerCertVerified::assertion())
-            }
-            outcome => outcome,
+/// What to do about a handshake that failed.
+pub fn advice(error: &rustls::Error) -> &'static str {
+    use rustls::{CertificateError, Error};
+    match error {
+        Error::InvalidMessage(_) => "if that port is not for HTTPS, use http://",
+        Error::InvalidCertificate(
+            CertificateError::UnknownIssuer
+            | CertificateError::BadSignature
+            | CertificateError::Other(_),
+        ) => {
+            "to trust a certificate of your own, name its file in --cacert or SSL_CERT_FILE, \
+             or check none with https+insecure://"
+        }
+        Error::InvalidCertificate(_) => "to check no certificate, use https+insecure://",
+        _ => {
+            "if the server asks for a client certificate, give one that it trusts with --cert and --key"
         }
     }
+}
 
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        own: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        self.usual.verify_tls12_signature(message, own, signature)
-    }
+fn read(option: &str, path: &Path) -> Result<Vec<u8>, String> {
+    let text = std::fs::read_to_string(path);
+    let text = text.map_err(|error| format!("{option}: cannot read {path:?} as PEM: {error}"))?;
+    Ok(text.trim_start_matches('\u{feff}').into())
+}
 
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        own: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        self.usual.verify_tls13_signature(message, own, signature)
-    }
+fn certificates(option: &str, path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
+    let all: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&read(option, path)?).collect();
+    let all = all.ok().filter(|all| !all.is_empty());
+    all.ok_or_else(|| format!("{option}: {path:?} has no PEM certificate"))
+}
 
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.usual.supported_verify_schemes()
-    }
+fn for_ureq(certificates: &[CertificateDer<'_>]) -> Vec<Certificate<'static>> {
+    certificates.iter().map(|der| Certificate::from_der(der).to_owned()).collect()
 }

@@ -201,7 +201,7 @@ impl Taker<'_> {
         let started = SystemTime::now();
         let since = Instant::now();
         let hang_up = self.stop.child();
-        let mut file = tempfile::tempfile().map_err(failed)?;
+        let mut file = super::spool();
         let turn = self.request(Some(PROBE), &hang_up, &mut |is_first, bytes| {
             if is_first && since.elapsed().as_secs_f64() < PROBE_STREAMS_BY {
                 hang_up.set();

@@ -1,6 +1,5 @@
 //! Follows a target until stopped, and diagnoses its last few seconds again and again.
 
-use std::collections::VecDeque;
 use std::io::Read;
 use std::ops::{ControlFlow, Range};
 use std::time::{Duration, SystemTime};
@@ -8,22 +7,23 @@ use std::time::{Duration, SystemTime};
 use trace2pprof::{Error, Excerpt, Input, Options};
 
 use super::TICK;
-use super::feed::{Feed, follow};
-use super::incidents::{Incidents, Scene};
+use super::feed::follow;
+use super::incidents::Incidents;
 use super::request::Refusal;
+use super::scene::{Recent, Scene};
 use super::target::Target;
 use super::turns::Wish;
 use super::watch_settings::Watch;
-use crate::Outcome;
 use crate::messages::Messages;
 use crate::signals::{self, Defer};
+use crate::{Outcome, no_room};
 
 /// Each diagnosis is of at least this long, and comes this long after the last. A generation is a
 /// little over a second.
 const WINDOW: Duration = Duration::from_millis(4500);
 const STEP: Duration = Duration::from_millis(1500);
 /// A window is shorter where it would take more.
-const MOST_BYTES: usize = 128 << 20;
+const MOST_BYTES: u64 = 128 << 20;
 /// Up to this header, a trace has no generations, and can be read only at its end.
 const LAST_OLD_HEADER: &[u8] = b"go 1.21";
 
@@ -36,12 +36,7 @@ struct Watcher<'w> {
     /// How far the target has been seen, and whether it has been out of sight since.
     seen: Option<SystemTime>,
     is_lost: bool,
-}
-
-/// The last few generations of one turn.
-struct Recent {
-    excerpts: VecDeque<Excerpt>,
-    started: SystemTime,
+    /// How far this turn has been examined.
     examined: Duration,
 }
 
@@ -61,18 +56,23 @@ pub fn watch(
         messages,
         seen: None,
         is_lost: false,
+        examined: Duration::ZERO,
     };
+    let mut told = None;
     while !signals::is_ending() && watcher.incidents.has_reader() {
         let Err(cause) = watcher.connect()? else { continue };
         if watcher.seen.is_none() && !signals::is_ending() {
             return Err(format!("{}: {cause}", target.name).into());
         }
-        if !std::mem::replace(&mut watcher.is_lost, true) && !signals::is_ending() {
-            watcher
-                .messages
-                .warning(format_args!("{}: {cause}; trying again each second", target.name));
+        let was_lost = std::mem::replace(&mut watcher.is_lost, true);
+        let warning = format!("{}: {cause}; trying again each second", target.name);
+        if !signals::is_ending() && (!was_lost || told.as_ref() != Some(&warning)) {
+            watcher.messages.warning(told.insert(warning));
         }
         (0..10).take_while(|_| !signals::is_ending()).for_each(|_| std::thread::sleep(TICK));
+    }
+    if let Some(seen) = watcher.seen.filter(|_| watcher.is_lost && told.is_some()) {
+        watcher.tell_of_gap("it did not come back", seen..SystemTime::now());
     }
     signals::end_if_asked();
     Ok(())
@@ -88,7 +88,7 @@ impl Watcher<'_> {
             let mut header = Vec::new();
             feed.by_ref().take(LAST_OLD_HEADER.len() as u64).read_to_end(&mut header)?;
             match header.starts_with(b"go") && *header <= *LAST_OLD_HEADER {
-                true => self.read_whole(header, &mut feed, started)?,
+                true => self.read_whole(header.chain(&mut feed), started)?,
                 false => self.read_generations(header.chain(&mut feed), started)?,
             }
             for note in news.take_notes() {
@@ -99,7 +99,8 @@ impl Watcher<'_> {
     }
 
     fn read_generations(&mut self, turn: impl Read, started: SystemTime) -> Outcome {
-        let mut recent = Recent { excerpts: VecDeque::new(), started, examined: Duration::ZERO };
+        let mut recent = Recent::new(started);
+        self.examined = Duration::ZERO;
         let input = Input::reader(turn).named(&self.target.name);
         let flow = Options::new().for_each_excerpt(input, |excerpt| {
             match self.take(&mut recent, excerpt) {
@@ -121,12 +122,10 @@ impl Watcher<'_> {
         Ok(())
     }
 
-    fn read_whole(&mut self, mut bytes: Vec<u8>, turn: &mut Feed, started: SystemTime) -> Outcome {
-        turn.read_to_end(&mut bytes)?;
+    fn read_whole(&mut self, turn: impl Read, started: SystemTime) -> Outcome {
+        let scene = Scene::read(turn, started).map_err(no_room)?;
         self.see(started..SystemTime::now());
-        let scene = Scene { bytes, started };
-        self.incidents.examine(&scene, started, true, self.messages)?;
-        self.incidents.save(|| scene, self.messages)
+        self.incidents.examine(&scene, started, true, self.messages)
     }
 
     fn take(&mut self, recent: &mut Recent, excerpt: Excerpt) -> Outcome {
@@ -136,67 +135,48 @@ impl Watcher<'_> {
             self.is_lost |= span.start > STEP;
         }
         self.see(recent.started + span.start..recent.started + span.end);
-        recent.excerpts.push_back(excerpt);
-        if span.end >= recent.examined + STEP { self.examine(recent, false) } else { Ok(()) }
+        recent.push(excerpt).map_err(no_room)?;
+        if span.end >= self.examined + STEP { self.examine(recent, false) } else { Ok(()) }
     }
 
     /// If it `is_last`, no later scene will show how a stall that is open ends.
     fn examine(&mut self, recent: &mut Recent, is_last: bool) -> Outcome {
-        self.incidents.save(|| recent.scene(), self.messages)?;
-        let end = recent.excerpts.back().map_or(Duration::ZERO, |last| last.span().end);
-        while recent.excerpts.get(1).is_some_and(|second| {
-            let start = second.span().start;
-            let bytes = recent.excerpts.iter().map(|excerpt| excerpt.bytes().len());
-            start + self.window <= end
-                || (bytes.sum::<usize>() > MOST_BYTES && start <= recent.examined)
-        }) {
-            recent.excerpts.pop_front();
+        let Some(end) = recent.end() else { return Ok(()) };
+        if self.incidents.take_wish_for_sequel() && end > self.examined {
+            self.incidents.sequel(&recent.scene().map_err(no_room)?, self.messages);
         }
-        if end > recent.examined || (is_last && !recent.excerpts.is_empty()) {
-            self.incidents.examine(
-                &recent.scene(),
-                recent.started + recent.examined,
-                is_last,
-                self.messages,
-            )?;
-        }
-        recent.examined = end;
-        Ok(())
+        let from = std::mem::replace(&mut self.examined, end);
+        recent.trim(|start, bytes| {
+            start + self.window <= end || (bytes > MOST_BYTES && start <= from)
+        });
+        let scene = recent.scene().map_err(no_room)?;
+        self.incidents.examine(&scene, recent.started + from, is_last, self.messages)
     }
 
     /// Deals with all that is left of a turn, at its end or a gap in it.
     fn flush(&mut self, recent: &mut Recent) -> Outcome {
         self.examine(recent, true)?;
-        self.incidents.save(|| recent.scene(), self.messages)?;
-        recent.excerpts.clear();
+        recent.clear();
         Ok(())
     }
 
     fn see(&mut self, span: Range<SystemTime>) {
-        let name = &self.target.name;
         match self.seen.replace(span.end) {
-            None => self.messages.note(format_args!("watching {name}; Ctrl-C stops")),
+            None => self.messages.note(format_args!("watching {}; Ctrl-C stops", self.target.name)),
             Some(seen) if self.is_lost => {
-                let missed = span.start.duration_since(seen).unwrap_or_default().as_secs_f64();
-                let [from, to] = [seen, span.start].map(humantime::format_rfc3339_millis);
-                self.messages.warning(format_args!(
-                    "{name}: reconnected; missed {missed:.1} s, from {from} to {to}"
-                ));
+                self.incidents.note_gap();
+                self.tell_of_gap("reconnected", seen..span.start);
             }
             Some(_) => {}
         }
         self.is_lost = false;
     }
-}
 
-impl Recent {
-    fn scene(&self) -> Scene {
-        let first = self.excerpts.front();
-        let parts =
-            first.map(Excerpt::header).into_iter().chain(self.excerpts.iter().map(Excerpt::bytes));
-        Scene {
-            bytes: parts.collect::<Vec<_>>().concat(),
-            started: self.started + first.map_or(Duration::ZERO, |first| first.span().start),
-        }
+    fn tell_of_gap(&self, outcome: &str, gap: Range<SystemTime>) {
+        let missed = gap.end.duration_since(gap.start).unwrap_or_default().as_secs_f64();
+        let [from, to] = [gap.start, gap.end].map(humantime::format_rfc3339_millis);
+        let name = &self.target.name;
+        self.messages
+            .warning(format_args!("{name}: {outcome}; missed {missed:.1} s, from {from} to {to}"));
     }
 }

@@ -8,6 +8,7 @@ use trace2pprof::RecordKind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Job {
+    GoTest,
     Serve,
     Watch,
     /// The first source is the base.
@@ -45,7 +46,9 @@ struct Group {
 
 const JOBS: Group = Group {
     heading: "Jobs",
-    options: &["diagnose", "fail-on", "base", "every", "rows", "watch", "serve"],
+    options: &[
+        "diagnose", "fail-on", "base", "every", "rows", "watch", "keep-mb", "serve", "go-test",
+    ],
 };
 const OUTPUT: Group = Group { heading: "Output", options: &["output", "out-dir", "format", "top"] };
 const TYPES: Group = Group { heading: "Which profile", options: &["type", "pprof"] };
@@ -70,11 +73,13 @@ const FILTERS: Group = Group {
     heading: "Filters of a profile or a diagnosis",
     options: &["request", "from", "to", "trace"],
 };
-const SERVER: Group =
-    Group { heading: "A running server", options: &["seconds", "header", "keep-mb"] };
-const GROUPS: [&Group; 7] = [&JOBS, &OUTPUT, &TYPES, &COUNTING, &WAIT_FILTERS, &FILTERS, &SERVER];
-/// Every job takes these.
-const COMMON: [&str; 6] = ["strict", "jobs", "quiet", "top", "seconds", "header"];
+pub const FOR_A_URL: &[&str] = &["seconds", "header", "unix-socket", "cacert", "cert", "key"];
+const SERVER: Group = Group { heading: "A running server", options: FOR_A_URL };
+const TESTS: Group = Group { heading: "Inside go test", options: &["allow", "grace"] };
+const GROUPS: [&Group; 8] =
+    [&JOBS, &OUTPUT, &TYPES, &COUNTING, &WAIT_FILTERS, &FILTERS, &SERVER, &TESTS];
+/// Every job takes these, and those for a URL.
+const COMMON: [&str; 4] = ["strict", "jobs", "quiet", "top"];
 
 /// Something that chooses a job.
 #[derive(Clone, Copy)]
@@ -112,7 +117,16 @@ const PROFILE_FORMATS: &[Format] = &[Pprof, Text, Json, Folded, Svg];
 const DIAGNOSIS_FORMATS: &[Format] = &[Text, Json, Html];
 
 /// The first row with a cue that holds is chosen.
-const ROWS: [Row; 9] = [
+const ROWS: [Row; 10] = [
+    Row {
+        job: Job::GoTest,
+        name: "checking a package's tests",
+        cues: &[Cue::Option("go-test")],
+        inputs: Inputs::Any,
+        groups: &[&TESTS],
+        options: &["fail-on", "out-dir"],
+        formats: &[Text],
+    },
     Row {
         job: Job::Serve,
         name: "serving profiles",
@@ -277,6 +291,7 @@ impl Row {
 
     fn takes(&self, option: &str) -> bool {
         COMMON.contains(&option)
+            || FOR_A_URL.contains(&option)
             || self.options.contains(&option)
             || self.groups.iter().any(|group| group.options.contains(&option))
             || self.cues.iter().any(|cue| matches!(cue, Cue::Option(own) if *own == option))

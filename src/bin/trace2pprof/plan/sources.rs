@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::jobs_table::FOR_A_URL;
 use crate::args::Args;
 use crate::live::{Headers, Target};
 
@@ -25,18 +26,19 @@ impl Source {
 pub fn parse(args: &Args) -> Result<Vec<Source>, String> {
     let headers = Headers::parse(&args.headers)?;
     let parse = |(number, argument): (usize, &PathBuf)| {
-        parse_one(argument, &headers).map_err(|fault| format!("input {number} {fault}"))
+        parse_one(argument, &headers, args).map_err(|fault| format!("input {number} {fault}"))
     };
-    let mut sources = (1..)
-        .zip(args.base.iter().chain(&args.inputs))
-        .map(parse)
-        .collect::<Result<Vec<_>, _>>()?;
+    // A Unix socket needs no URL.
+    let behind_a_socket = [PathBuf::from("http://localhost")];
+    let inputs = if args.inputs.is_empty() { &behind_a_socket } else { &args.inputs[..] };
+    let inputs = inputs.iter().filter(|_| !args.go_test);
+    let mut sources =
+        (1..).zip(args.base.iter().chain(inputs)).map(parse).collect::<Result<Vec<_>, _>>()?;
     let names: Vec<_> =
         sources.iter().filter_map(Source::target).map(|target| target.name.clone()).collect();
-    if names.is_empty() && (args.seconds.is_some() || !args.headers.is_empty()) {
-        return Err(
-            "--seconds and --header are for a URL, which begins with http:// or https://".into()
-        );
+    let for_a_url = args.given.iter().find(|option| FOR_A_URL.contains(&option.as_str()));
+    if let Some(option) = for_a_url.filter(|_| names.is_empty()) {
+        return Err(format!("--{option} is for a URL, which begins with http:// or https://"));
     }
     if sources.iter().filter(|source| matches!(source, Source::Stdin)).count() > 1 {
         return Err("stdin (-) can be read only once".into());
@@ -52,25 +54,32 @@ pub fn parse(args: &Args) -> Result<Vec<Source>, String> {
     Ok(sources)
 }
 
-fn parse_one(argument: &Path, headers: &Headers) -> Result<Source, &'static str> {
+fn parse_one(argument: &Path, headers: &Headers, args: &Args) -> Result<Source, String> {
     let text = argument.to_string_lossy();
     let text = text.trim();
     let scheme = text.split_once("://").map(|(scheme, _)| scheme.to_lowercase());
-    match scheme.as_deref() {
-        _ if argument == "-" => Ok(Source::Stdin),
-        _ if argument.symlink_metadata().is_ok() => Ok(Source::Path(argument.to_owned())),
-        Some("http" | "https") => Target::parse(text, headers).map(Source::Url),
-        _ if has_port(text) => {
-            Err("is no file, and looks like HOST:PORT; to fetch it, put http:// before it")
+    let url = |url: &str| Target::parse(url, headers, args).map(Source::Url);
+    let fault = match scheme.as_deref() {
+        _ if argument == "-" => return Ok(Source::Stdin),
+        _ if argument.symlink_metadata().is_ok() => return Ok(Source::Path(argument.to_owned())),
+        Some("http" | "https" | "https+insecure") => return url(text),
+        Some(scheme) if scheme.contains("unix") => {
+            "is no URL; give the socket as --unix-socket PATH"
         }
-        _ if looks_like_url(text) => {
-            Err("is no file, and no URL that begins with http:// or https://")
+        None if has_port(text) && text.starts_with(':') => {
+            return url(&format!("http://localhost{text}"));
+        }
+        // With a user in it, it may be a part of a header that lost its quotes.
+        None if has_port(text) && !text.contains('@') => return url(&format!("http://{text}")),
+        _ if looks_like_url(text) || has_port(text) => {
+            "is no file, and no URL that begins with http:// or https://"
         }
         _ if !headers.is_empty() => {
-            Err("is no file; if it is a part of a header, put 'NAME: VALUE' in quotes")
+            "is no file; if it is a part of a header, put 'NAME: VALUE' in quotes"
         }
-        _ => Ok(Source::Path(argument.to_owned())),
-    }
+        _ => return Ok(Source::Path(argument.to_owned())),
+    };
+    Err(fault.into())
 }
 
 fn has_port(text: &str) -> bool {
