@@ -5,6 +5,8 @@ use std::time::Duration;
 
 /// The frame in the place of stacks that are too small to keep.
 pub(crate) const FOLDED: &str = "[smaller stacks]";
+/// On a page, the frame between a goroutine's stack and that of the one which it waits for.
+pub(crate) const DIVIDER: &str = "[waits for another goroutine]";
 
 /// The name of each task, region or request past the limit on their number.
 pub(crate) const OTHER: &str = "[other]";

@@ -25,7 +25,7 @@ pub enum FileState {
 
 /// Where a batch's outputs go.
 pub struct Folder<'f> {
-    path: &'f Path,
+    pub path: &'f Path,
     format: Format,
     /// What stands between a name and the format's suffix, such as `sync`.
     kinds: Vec<String>,
@@ -78,7 +78,14 @@ impl<'f> Folder<'f> {
         kind: &str,
         save: impl FnOnce(&Path) -> Result<()>,
     ) -> Result<PathBuf> {
-        let path = self.file(&self.names[index], number, kind);
+        self.write_at(self.file(&self.names[index], number, kind), save)
+    }
+
+    pub fn write_at(
+        &self,
+        path: PathBuf,
+        save: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<PathBuf> {
         check_is_no_input(&self.input_files, &path)?;
         path.parent().map_or(Ok(()), make_folder)?;
         save(&path)?;

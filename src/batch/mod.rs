@@ -2,6 +2,8 @@
 
 mod export;
 mod folder;
+#[cfg(feature = "html")]
+mod index;
 mod listing;
 mod merge;
 mod names;
@@ -286,7 +288,7 @@ impl Batch {
     }
 
     /// As [`diagnose`](Self::diagnose), and writes each to `folder`, as `NAME.diagnosis.txt` or
-    /// with the format's own suffix.
+    /// with the format's own suffix. Pages get an `index.html` too.
     ///
     /// # Errors
     /// If the folder cannot be made.
@@ -295,24 +297,43 @@ impl Batch {
         options: &Options,
         output: &Output,
         folder: impl AsRef<Path>,
-        report: impl FnMut(Result<Diagnosis>),
+        mut report: impl FnMut(Result<Diagnosis>),
     ) -> Result<()> {
         const KIND: &str = "diagnosis";
         let folder = Folder::new(&self, folder.as_ref(), output.format(), vec![KIND.into()])?;
+        #[cfg(feature = "html")]
+        let indexer = (output.format() == crate::Format::Html).then(index::Indexer::default);
         let diagnose = |index, input: Input<'_>, budget| {
             each_usable(
                 |each| options.each_diagnosis(input, budget, each),
                 |one| {
                     let save =
                         |path: &Path| output.save_diagnoses(std::slice::from_ref(&one), path);
-                    let failure = folder.write((index, one.trace().number), KIND, save).err();
+                    let page = folder.write((index, one.trace().number), KIND, save);
+                    #[cfg(feature = "html")]
+                    if let Some(indexer) = &indexer {
+                        let page =
+                            page.as_ref().ok().and_then(|page| page.strip_prefix(folder.path).ok());
+                        indexer.add(&one, page);
+                    }
+                    let failure = page.err();
                     // What it found must not be lost with its file.
                     failure.map(Err).into_iter().chain([Ok(one)]).collect()
                 },
             )
         };
         let on_file = self.on_file.take();
-        self.run(options, diagnose, report);
+        self.run(options, diagnose, |result| {
+            #[cfg(feature = "html")]
+            if let (Some(indexer), Err(error)) = (&indexer, &result) {
+                indexer.add_failure(error);
+            }
+            report(result)
+        });
+        #[cfg(feature = "html")]
+        if let Some(Err(error)) = indexer.map(|indexer| indexer.write(&folder)) {
+            report(Err(error));
+        }
         tell(on_file, folder);
         Ok(())
     }

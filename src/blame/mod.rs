@@ -26,7 +26,7 @@ mod waker;
 
 pub use culprit::Blamer;
 pub use load::runtime_work;
-pub use past::Past;
+pub use past::{Past, Point};
 pub use path::{Mark, PathEnd, PathWalker, Piece};
 pub use paths::{PathKey, Paths, Unit};
 pub use shares::{Share, Shares};

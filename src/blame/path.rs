@@ -11,6 +11,7 @@ use super::past::{MOST_STEPS, Past, Point};
 use super::waker::woken_by;
 use crate::libraries::{Is, Serving};
 use crate::symbols::{FrameId, Memo, NameId, ReasonId, StackId, Symbols};
+use crate::text::DIVIDER;
 use crate::waits::{Interval, Kind, Link, Span, Target, Timeline};
 use crate::wire::event::State;
 
@@ -57,6 +58,8 @@ pub enum Mark {
 /// A stretch of a path.
 pub struct Piece {
     pub goroutine: u64,
+    /// That of its cause's `via`.
+    pub via_goroutine: u64,
     pub start: u64,
     pub end: u64,
     pub cause: PathEnd,
@@ -89,6 +92,7 @@ struct Visit<'p> {
     end: u64,
     victim: StackId,
     via: StackId,
+    via_goroutine: u64,
     hold: Holder,
     /// The place of the wait that this goroutine ended.
     place: FrameId,
@@ -142,6 +146,7 @@ impl<'p> PathWalker<'p> {
             end,
             victim: StackId::NONE,
             via: StackId::NONE,
+            via_goroutine: 0,
             hold: Holder::default(),
             place: FrameId::NONE,
             next,
@@ -246,10 +251,11 @@ impl<'p> PathWalker<'p> {
                 self.pending.extend((visit.start < from).then_some(Visit { end: from, ..*visit }));
                 let says_more =
                     facts.has_own || (facts.has_program && !self.symbols.facts(visit.via).has_own);
-                let via = if is_hop && says_more && facts.wait_frame != visit.place {
-                    interval.stack
+                let (via, via_goroutine) = if is_hop && says_more && facts.wait_frame != visit.place
+                {
+                    (interval.stack, visit.goroutine)
                 } else {
-                    visit.via
+                    (visit.via, visit.via_goroutine)
                 };
                 let ended = Some((interval, visit.goroutine, visit.victim));
                 let victim = if is_hop { visit.victim } else { visit.next };
@@ -257,6 +263,7 @@ impl<'p> PathWalker<'p> {
                     start: from,
                     victim,
                     via,
+                    via_goroutine,
                     hold: visit.hold.then(self.symbols, timeline, interval, self.origin),
                     place: facts.wait_frame,
                     ended,
@@ -340,7 +347,7 @@ impl<'p> PathWalker<'p> {
         (kind, reason, mark): What,
         each: &mut impl FnMut(Piece),
     ) {
-        let Visit { goroutine, end, victim, via, hold, next: stack, .. } = *visit;
+        let Visit { goroutine, end, victim, via, via_goroutine, hold, next: stack, .. } = *visit;
         if start < end {
             let via = if via != StackId::NONE && self.symbols.facts(stack).has_own {
                 StackId::NONE
@@ -348,7 +355,7 @@ impl<'p> PathWalker<'p> {
                 via
             };
             let cause = PathEnd { victim, via, stack, kind, reason };
-            each(Piece { goroutine, start, end, cause, hold, mark });
+            each(Piece { goroutine, via_goroutine, start, end, cause, hold, mark });
             visit.end = start;
         }
     }
@@ -397,6 +404,15 @@ impl PathEnd {
 
     /// The frames of that stack.
     pub fn frames(&self, symbols: &Symbols) -> Vec<FrameId> {
+        self.joined(symbols, None)
+    }
+
+    /// That stack, with a frame between one goroutine's part and the next.
+    pub fn divided_stack(&self, symbols: &Symbols) -> StackId {
+        symbols.stack_id(&self.joined(symbols, Some(symbols.named_frame(DIVIDER))))
+    }
+
+    fn joined(&self, symbols: &Symbols, divider: Option<FrameId>) -> Vec<FrameId> {
         let leaf = match (self.kind, self.reason) {
             (_, ReasonId::GC) => Some("[garbage collector]"),
             (_, ReasonId::PAUSE) => Some("[world stopped]"),
@@ -405,11 +421,12 @@ impl PathEnd {
             (Kind::Sched, _) => Some("[scheduler]"),
             _ => None,
         };
-        let stacks = [self.stack, self.via, self.victim].map(|stack| symbols.stack(stack));
-        let frames = leaf
-            .map(|name| symbols.named_frame(name))
-            .into_iter()
-            .chain(stacks.iter().flat_map(|stack| stack.iter().copied()));
-        frames.collect()
+        let mut frames = Vec::from_iter(leaf.map(|name| symbols.named_frame(name)));
+        frames.extend(symbols.stack(self.stack).iter());
+        for stack in [self.via, self.victim].into_iter().filter(|&stack| stack != StackId::NONE) {
+            frames.extend(divider);
+            frames.extend(symbols.stack(stack).iter());
+        }
+        frames
     }
 }

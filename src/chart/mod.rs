@@ -1,15 +1,20 @@
 //! Sums the profiles of a page over time, in the same pass as a diagnosis and in bounded memory.
 
+mod collections;
 mod line;
 mod paths;
+mod slowest;
+mod turns;
 mod waits;
 
 use std::cmp::Reverse;
+use std::collections::VecDeque;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
+pub use collections::Collections;
 pub use line::{Hue, Line, View};
-pub use paths::{Slow, Stretch};
+pub use slowest::{Slow, Stretch};
 
 use crate::aggregate::{Held, Update, add};
 use crate::collector::{Collector, Part, Setup};
@@ -23,31 +28,48 @@ use crate::waits::{Kind, Kinds};
 
 /// Past this many lines, each view keeps the stacks of only its largest.
 const MOST_LINES: usize = 1 << 15;
-/// So many of each name's slowest requests are kept, and so many in all.
-const SLOWEST: (usize, usize) = (3, 150);
+/// Past this many names of requests, only the tenth with the most time stay apart. A page lists far fewer.
+const MOST_NAMES: usize = 5000;
 
 /// What some timelines add to a chart.
 #[derive(Default)]
 pub struct ChartPart {
     pub lines: HashMap<Line, Bins>,
-    /// Each name's slowest, then each one's second, and so on.
-    pub slowest: Vec<Slow>,
+    /// Of requests, and of other work.
+    pub slowest: [Vec<Slow>; 2],
+    pub collections: Collections,
     /// Each with whether it is of idle waits.
     news: Vec<(bool, Update<Bins>)>,
 }
 
 /// By the [`bucket`] of their length, how many things began in each bin.
 #[derive(Default)]
-struct Heat(Vec<Bins>);
+struct Heat {
+    /// The bucket of the first.
+    first: u8,
+    bins: VecDeque<Bins>,
+}
 
 impl Heat {
     #[inline(always)]
     fn add(&mut self, grid: Grid, start: u64, nanos: u64) {
-        let bucket = usize::from(bucket(nanos));
-        if self.0.len() <= bucket {
-            self.0.resize(bucket + 1, Bins::new(grid));
+        let bucket = bucket(nanos);
+        if usize::from(bucket.wrapping_sub(self.first)) >= self.bins.len() {
+            self.make_room(grid, bucket);
         }
-        self.0[bucket].add_at(start, 1);
+        self.bins[usize::from(bucket - self.first)].add_at(start, 1);
+    }
+
+    #[cold]
+    fn make_room(&mut self, grid: Grid, bucket: u8) {
+        if self.bins.is_empty() {
+            self.first = bucket;
+            self.bins.reserve_exact(1);
+        }
+        (bucket..self.first).for_each(|_| self.bins.push_front(Bins::new(grid)));
+        self.first = self.first.min(bucket);
+        self.bins
+            .resize(self.bins.len().max(usize::from(bucket - self.first) + 1), Bins::new(grid));
     }
 }
 
@@ -84,6 +106,7 @@ impl Collector for ChartCollector<'_> {
             let grid = part.grid(setup);
             waits::sketch(&part, setup, grid, &mut sketch);
             paths::sketch(&part, setup, grid, &mut sketch);
+            sketch.collections = Collections::of(&part, setup);
             for time in part.cycles(setup.options.clip) {
                 sketch.bins(Line::plain(View::Cycles), grid).add_at(time, 1);
             }
@@ -103,7 +126,8 @@ impl ChartPart {
     }
 
     fn add_heat(&mut self, heat: Heat, line: impl Fn(u8) -> Line) {
-        let buckets = (0..=u8::MAX).zip(heat.0).filter(|(_, bins)| !bins.sums.is_empty());
+        let buckets =
+            (heat.first..=u8::MAX).zip(heat.bins).filter(|(_, bins)| !bins.sums.is_empty());
         self.lines.extend(buckets.map(|(bucket, bins)| (line(bucket), bins)));
     }
 
@@ -114,8 +138,31 @@ impl ChartPart {
             later.lines.into_iter().for_each(|(line, bins)| add(&mut self.lines, line, bins));
         }
         self.news.extend(later.news);
-        self.slowest.extend(later.slowest);
-        keep_slowest(&mut self.slowest, |slow| slow.rank());
+        self.collections.merge(later.collections);
+        for (ours, later) in self.slowest.iter_mut().zip(later.slowest) {
+            ours.extend(later);
+            slowest::keep_slowest(ours, |slow| (slow.named, slow.span, slow.goroutine));
+        }
+    }
+
+    fn fold_names(&mut self) {
+        let mut times = HashMap::<_, u64>::default();
+        for (line, bins) in &self.lines {
+            let Some(name) = &line.request else { continue };
+            let time = times.entry(name.clone()).or_default();
+            *time = time.saturating_add(if line.view == View::Latency { bins.total() } else { 0 });
+        }
+        if times.len() <= MOST_NAMES {
+            return;
+        }
+        let mut names: Vec<_> =
+            times.into_iter().map(|(name, time)| (Reverse(time), name)).collect();
+        names.select_nth_unstable(MOST_NAMES / 10);
+        let kept: HashSet<_> = names.drain(..MOST_NAMES / 10).map(|(_, name)| name).collect();
+        for (line, bins) in std::mem::take(&mut self.lines) {
+            let request = line.request.filter(|name| kept.contains(name));
+            add(&mut self.lines, Line { request, ..line }, bins);
+        }
     }
 
     fn fold(&mut self, symbols: &Symbols) {
@@ -147,21 +194,8 @@ impl ChartTotals {
         }
         self.sketch.merge(sketch);
         if self.sketch.lines.len() > MOST_LINES {
+            self.sketch.fold_names();
             self.sketch.fold(setup.symbols);
         }
     }
-}
-
-/// `rank` gives a request's name, and an order in which the slowest comes first.
-fn keep_slowest<T, R: Ord>(requests: &mut Vec<T>, rank: impl Fn(&T) -> (u32, R)) {
-    requests.sort_by_key(&rank);
-    let mut name = None;
-    let mut place = 0;
-    let placed = requests.drain(..).map(|request| {
-        place = if name.replace(rank(&request).0) == name { place + 1 } else { 0 };
-        (place, request)
-    });
-    let mut placed: Vec<_> = placed.filter(|&(place, _)| place < SLOWEST.0).collect();
-    placed.sort_by_key(|(place, request)| (*place, rank(request).1));
-    requests.extend(placed.into_iter().take(SLOWEST.1).map(|(_, request)| request));
 }

@@ -2,6 +2,7 @@
 
 use std::hint::select_unpredictable;
 
+use super::turns::Turns;
 use super::{ChartPart, Heat, Hue, Line, View};
 use crate::aggregate::{Addend, Brief, Sum, Table, Update, add, keys};
 use crate::blame::{Blamer, Share};
@@ -11,7 +12,7 @@ use crate::options::{Clip, ProfileType};
 use crate::requests::IdleTest;
 use crate::scope::{Labeller, Wait};
 use crate::stats::{Bins, Grid, Portion};
-use crate::symbols::{Memo, StackId, Symbols};
+use crate::symbols::{StackId, Symbols};
 use crate::waits::{Interval, Kind, Span};
 use crate::wire::event::State;
 
@@ -24,8 +25,7 @@ struct Tallies<'t> {
     grid: Grid,
     /// Of the waits that are not idle, and of those that are.
     tables: [Table<'t, Bins>; 2],
-    /// By stack. Stacks with one outline are one to a page, so they share their sums.
-    outlines: Memo<StackId>,
+    turns: Turns<'t>,
     heat: Heat,
     samples: Vec<Wait<'t>>,
 }
@@ -43,14 +43,15 @@ pub fn sketch(part: &Part, setup: &Setup<'_>, grid: Grid, sketch: &mut ChartPart
         symbols,
         grid,
         tables,
-        outlines: Memo::default(),
+        turns: Turns::new(part, symbols),
         heat: Heat::default(),
         samples: Vec::new(),
     };
     while let Some(waits) = labeller.next_waits() {
         tallies.add_all(waits, clip, &mut idle, &mut blamer);
     }
-    let Tallies { tables, heat, samples, .. } = tallies;
+    let Tallies { tables, heat, samples, turns, .. } = tallies;
+    sketch.slowest[1] = turns.slowest(setup);
     let contexts = &labeller.contexts;
     let mut samples = samples.into_iter().map(|sample| {
         let mut bins = Bins::new(grid);
@@ -83,8 +84,10 @@ impl<'t> Tallies<'t> {
                 continue;
             }
             let is_idle = idle.is_idle(wait.interval, wait.is_in_request);
-            let own =
-                self.outline(select_unpredictable(kind == Kind::Running, StackId::NONE, stack));
+            if is_idle && !wait.is_in_request {
+                self.turns.end_at(wait);
+            }
+            let own = select_unpredictable(kind == Kind::Running, StackId::NONE, stack);
             self.add(wait, is_idle, [own, StackId::NONE], (start, end - start));
             if kind.state() != State::Running
                 && (end - start >= SHORTEST_HOT) & !is_idle & !wait.is_in_request
@@ -110,7 +113,7 @@ impl<'t> Tallies<'t> {
         let pieces = self.grid.pieces(start, end);
         let mut add = |start, shares: &[Share]| {
             for share in shares {
-                let culprit = self.outline(StackId(share.cause));
+                let culprit = StackId(share.cause);
                 self.add(wait, is_idle, [peer, culprit], (start, share.nanos));
             }
         };
@@ -121,12 +124,6 @@ impl<'t> Tallies<'t> {
             }
             shares => add(start, shares),
         }
-    }
-
-    #[inline(always)]
-    fn outline(&mut self, stack: StackId) -> StackId {
-        let symbols = self.symbols;
-        self.outlines.get(stack.0, move || symbols.outline(stack))
     }
 
     #[inline(always)]
@@ -165,13 +162,8 @@ pub fn settle(
             false => TimeKind::of_own(setup.symbols, site.kind, site.reason, site.stack).into(),
         };
     for key in keys(setup, &site, culprit) {
-        let line = |view| Line {
-            view,
-            hue,
-            is_idle,
-            request: key.request.clone(),
-            stack: setup.symbols.outline(key.stack),
-        };
+        let line =
+            |view| Line { view, hue, is_idle, request: key.request.clone(), stack: key.stack };
         let line = match (key.profile, is_blamed, is_kept) {
             (Some(ProfileType::Sync), true, true) => line(View::Blame),
             (Some(ProfileType::Wall), false, true) => line(View::Wall),

@@ -15,7 +15,8 @@ impl Options {
     ///
     /// The [window](Self::from) and a [filter](Self::filter) by request narrow it. Of the other
     /// options, only [`trace`](Self::trace), [`charts`](Self::charts), [`strict`](Self::strict),
-    /// [`allow_after_tests`](Self::allow_after_tests) and [`progress`](Self::progress) apply.
+    /// [`allow_after_tests`](Self::allow_after_tests) and [`progress`](Self::progress) apply. With
+    /// [`slower_than`](Self::slower_than), a page leads with its slowest request if that is so slow.
     ///
     /// ```
     /// use trace2pprof::{FindingKind, Input, Options};

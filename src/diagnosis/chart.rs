@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use super::measured::Measured;
-use crate::chart::{ChartPart, Line, Slow, Stretch, View};
+use super::waterfall::Waterfall;
+use super::work::Sites;
+use crate::chart::{ChartPart, Collections, Line, View};
 use crate::measure::Series;
-use crate::options::Clip;
+use crate::options::{Clip, Filter};
 use crate::profile::{Frame, Resolver};
 use crate::stats::{Bins, Grid};
 
@@ -19,18 +21,27 @@ pub struct Chart {
     pub window: Clip,
     /// In an order that depends on content alone.
     pub lines: Vec<(Line<Frames>, Bins)>,
-    pub slowest: Vec<Slow<Arc<str>, Frames>>,
+    pub slowest: Vec<Waterfall>,
     pub series: Series,
+    pub collections: Collections,
     /// How a command for this trace begins.
     pub command: String,
-    pub is_narrowed_to_requests: bool,
+    /// If a filter by request narrows it: with its pattern, where that is known.
+    pub request_filter: Option<Option<String>>,
+    /// The page leads with a request that takes this long.
+    pub slower_than: Option<u64>,
 }
 
 impl Chart {
-    pub(super) fn of(measured: &Measured<'_>, sketch: ChartPart, sample_nanos: u64) -> Self {
+    pub(super) fn of(
+        measured: &Measured<'_>,
+        sites: &Sites,
+        sketch: ChartPart,
+        sample_nanos: u64,
+    ) -> Self {
         let window = measured.window;
+        let options = measured.setup.options;
         let mut resolver = Resolver::new(measured.symbols);
-        let grid = Grid::new(window.from, measured.until());
         let line = |(Line { view, hue, is_idle, request, stack }, bins)| {
             (Line { view, hue, is_idle, request, stack: resolver.stack(stack) }, bins)
         };
@@ -39,25 +50,19 @@ impl Chart {
             samples.sums.iter_mut().for_each(|count| *count = count.saturating_mul(sample_nanos));
         }
         lines.sort_unstable_by(|(ours, _), (theirs, _)| ours.cmp(theirs));
-        let slow = |Slow { name, goroutine, span, is_whole, path }| {
-            let stretch = |Stretch { goroutine, span, hue, stack, pieces }| Stretch {
-                goroutine,
-                span,
-                hue,
-                stack: resolver.stack(stack),
-                pieces,
-            };
-            let path = Vec::into_iter(path).map(stretch).collect();
-            Slow { name: measured.name(name), goroutine, span, is_whole, path }
-        };
+        let slowest = sketch.slowest.into_iter().flatten();
+        let pattern = options.patterns.iter().find(|(filter, _)| *filter == Filter::Request);
         Self {
-            grid,
+            grid: Grid::new(window.from, measured.until()),
             window,
             lines,
-            slowest: sketch.slowest.into_iter().map(slow).collect(),
+            slowest: slowest.filter_map(|slow| Waterfall::of(measured, sites, slow)).collect(),
             series: measured.all.series.clone(),
+            collections: sketch.collections,
             command: super::words::bare_command(measured),
-            is_narrowed_to_requests: measured.is_narrowed_to_requests(),
+            request_filter: (measured.is_narrowed_to_requests())
+                .then(|| pattern.map(|(_, pattern)| pattern.clone())),
+            slower_than: options.featured,
         }
     }
 }

@@ -5,7 +5,9 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::evidence::Evidence;
 use super::rank::Rank;
+use super::words::Words;
 use crate::go_names;
 use crate::profile::Frame;
 
@@ -81,7 +83,7 @@ impl FindingKind {
 pub struct Finding {
     pub(super) kind: FindingKind,
     pub(super) rank: Rank,
-    pub(super) summary: String,
+    pub(crate) summary: Words,
     pub(super) advice: String,
     pub(super) command: String,
     pub(super) timeline: String,
@@ -93,6 +95,8 @@ pub struct Finding {
     pub(super) is_frozen: bool,
     pub(super) span: (u64, u64),
     pub(super) parties: Vec<Party>,
+    /// Empty unless there are charts.
+    pub(crate) evidence: Vec<Evidence>,
     pub(super) test: Option<Arc<str>>,
     /// The functions that are its cause, or may be.
     pub(super) identity: Vec<Arc<str>>,
@@ -103,7 +107,7 @@ pub struct Finding {
 pub struct Gain {
     pub(super) work: Arc<str>,
     /// What a sentence calls one unit.
-    pub(crate) words: String,
+    pub(super) words: String,
     pub(super) now: u64,
     pub(super) after: u64,
 }
@@ -131,7 +135,7 @@ impl Finding {
     /// One sentence of at most 200 characters, with no control character. Its words may change
     /// in any release.
     pub fn summary(&self) -> &str {
-        &self.summary
+        self.summary.as_str()
     }
 
     /// What usually mends such a fault.
@@ -191,6 +195,11 @@ impl Finding {
         self.gain.as_ref()
     }
 
+    /// The same as a sentence, if there is any gain.
+    pub(crate) fn gain_in_words(&self) -> Option<Words> {
+        self.gain.as_ref().filter(|gain| gain.after < gain.now).map(super::words::gain)
+    }
+
     /// When it happened, from the trace's start.
     pub fn span(&self) -> Range<Duration> {
         Duration::from_nanos(self.span.0)..Duration::from_nanos(self.span.1)
@@ -238,6 +247,11 @@ impl Finding {
     /// Whether it names the code that is at fault, or may be.
     pub fn has_culprit(&self) -> bool {
         self.parties.iter().any(|party| party.role != "victim")
+    }
+
+    #[cfg(feature = "html")]
+    pub(crate) fn without_evidence(&self) -> Self {
+        Self { evidence: Vec::new(), ..self.clone() }
     }
 
     /// Its severity, and of critical ones, a hang above a leak.

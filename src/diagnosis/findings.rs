@@ -16,10 +16,13 @@ use super::summary::{self, WorkSummary};
 use super::switches::is_timed;
 use super::tests_run::start_of_grace;
 use super::work::{self, Sites};
-use super::{rank, rows, words};
+use super::{evidence, rank, rows, words};
 use crate::libraries::{BlockedOn, Is};
 use crate::measure::TimeKind;
 use crate::symbols::StackId;
+
+/// So many hangs and leaks get the stacks to draw, which is more than a page lists.
+const MOST_DRAWN: usize = 1000;
 
 pub struct Judged {
     /// The worst first.
@@ -47,6 +50,10 @@ pub fn judge(measured: &Measured<'_>) -> Judged {
     };
     findings.extend(doubts.iter().map(doubt));
 
+    for finding in findings.iter_mut().filter(|_| measured.setup.options.charts).take(MOST_DRAWN) {
+        finding.evidence = evidence::of_blocked(measured, finding, &groups);
+    }
+
     let context = Context::new(measured, &sites, &work, &groups, &causes);
     let kinds: Vec<_> = causes.iter().map(|cause| kind(measured, cause, &findings)).collect();
     for (cause, &kind) in causes.iter().zip(&kinds) {
@@ -67,7 +74,7 @@ pub fn judge(measured: &Measured<'_>) -> Judged {
     let parts = summary::parts(&work, &causes, &kinds);
     let requests = requests::summaries(measured, &work, &parts);
     let standing = Standing::of(measured, &groups);
-    Judged { findings, work: summary::of(&work, &parts), requests, sites, standing }
+    Judged { findings, work: summary::of(measured, &work, &parts), requests, sites, standing }
 }
 
 /// What is made of the goroutines that the trace leaves blocked.

@@ -29,6 +29,8 @@ pub struct Measured<'a> {
     pub nanos: u64,
     pub start: u64,
     pub end: u64,
+    /// When the gap before that span begins, if there is one.
+    pub gap: Option<u64>,
     /// The entry function of the main goroutine.
     pub main: NameId,
     pub ran_tests: bool,
@@ -87,6 +89,7 @@ impl<'a> Measured<'a> {
             nanos: trace.covered(window),
             start: last.start,
             end: last.end,
+            gap: trace.kept.iter().rev().nth(1).map(|span| span.end),
             main: symbols.name_id("main.main"),
             ran_tests: stacks.any(|&stack| symbols.facts(stack).is_test)
                 || all.lives.keys().any(|entry| is(entry) == Some(Is::Test)),

@@ -11,6 +11,7 @@ mod blocked;
 mod causes;
 mod chart;
 mod comparison;
+mod evidence;
 mod explain;
 mod finding;
 mod findings;
@@ -28,6 +29,7 @@ mod switches;
 mod tests_run;
 mod thresholds;
 mod unjudged;
+mod waterfall;
 mod words;
 mod work;
 mod work_map;
@@ -45,10 +47,10 @@ pub use runtime::Runtime;
 pub use slow_leaks::SlowLeaks;
 pub use summary::{LatencyCause, WorkSummary};
 pub use unjudged::Unjudged;
-#[cfg(feature = "html")]
-pub(crate) use words::pattern;
 pub use work::WorkKind;
 pub(crate) use work_map::WorkMap;
+#[cfg(feature = "html")]
+pub(crate) use {evidence::Evidence, waterfall::Waterfall, words::pattern};
 
 use crate::chart::ChartPart;
 use crate::collector::Setup;
@@ -88,7 +90,7 @@ impl Diagnosis {
         let resolver = RefCell::new(Resolver::new(setup.symbols));
         let frames = |stack| resolver.borrow_mut().stack(stack);
         let measured = Measured::new(whole, setup, &trace, input, &frames);
-        let findings::Judged { findings, work, requests, standing, .. } =
+        let findings::Judged { findings, work, requests, standing, sites } =
             findings::judge(&measured);
         Self {
             nanos: measured.nanos,
@@ -102,7 +104,7 @@ impl Diagnosis {
             has_timed_out: measured.has_timed_out,
             reach: Reach::of(&measured),
             standing,
-            chart: Box::new(Chart::of(&measured, sketch, trace.sample_nanos)),
+            chart: Box::new(Chart::of(&measured, &sites, sketch, trace.sample_nanos)),
             trace,
         }
     }
@@ -187,6 +189,18 @@ impl Diagnosis {
         let above_info =
             self.findings.partition_point(|finding| finding.severity() > Severity::Info);
         &self.findings[..self.findings.len().min(above_info.saturating_add(at_info))]
+    }
+
+    /// The same without what only its own page needs, for a list of many.
+    #[cfg(feature = "html")]
+    pub(crate) fn in_brief(&self) -> Self {
+        let mut brief = self.clone();
+        brief.work = Vec::new();
+        brief.requests = Vec::new();
+        brief.chart.lines = Vec::new();
+        brief.chart.slowest = Vec::new();
+        brief.findings = self.findings.iter().map(Finding::without_evidence).collect();
+        brief
     }
 
     /// Puts the worst first: by [grade](Self::grade), then by the first finding's harm in each second.

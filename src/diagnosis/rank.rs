@@ -103,7 +103,7 @@ pub fn of_doubt(measured: &Measured<'_>, group: &BlockedGroup<'_>, doubt: Doubt)
 /// fault, so only the worse of those two causes warns.
 pub fn order(findings: &mut [Finding]) {
     let worst_first = |ours: &Finding, theirs: &Finding| {
-        theirs.compare(ours).then_with(|| ours.summary.cmp(&theirs.summary))
+        theirs.compare(ours).then_with(|| ours.summary().cmp(theirs.summary()))
     };
     findings.sort_by(worst_first);
     let mut keys = HashSet::default();

@@ -32,11 +32,11 @@ pub struct RequestSummary {
     unfinished: u64,
     nanos: u64,
     /// The time of all of them, those that the trace cuts too.
-    pub(super) all_nanos: u64,
+    pub(crate) all_nanos: u64,
     /// The median, the 99th percentile and the longest.
     latencies: [Option<u64>; 3],
     /// The first [`MOST_CAUSES`] are the main ones.
-    pub(super) causes: Vec<LatencyCause>,
+    pub(crate) causes: Vec<LatencyCause>,
     /// The mean latency in each part of their time that has any.
     pub(super) means: Vec<f64>,
 }
@@ -78,7 +78,12 @@ pub(super) fn summaries(
         times[..main].sort_by_key(|&(nanos, ..)| Reverse(nanos));
         let cause = |(nanos, tail, subject, kind, rows): (u64, u64, _, _, &Vec<&Row>)| {
             let cause = LatencyCause::new(subject, kind, rows);
-            LatencyCause { nanos, tail, longest: cause.longest.min(nanos), ..cause }
+            let of_whole = |row: &Row| {
+                let whole = row.buckets.iter().filter(|((_, is_whole), _)| *is_whole);
+                whole.map(|(_, spent)| spent.nanos).fold(0, u64::saturating_add)
+            };
+            let evidence = super::evidence::of_rows(measured, rows, of_whole);
+            LatencyCause { nanos, tail, longest: cause.longest.min(nanos), evidence, ..cause }
         };
         RequestSummary {
             name: work.name.clone(),

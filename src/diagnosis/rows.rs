@@ -85,7 +85,7 @@ fn name_lingering(rows: &mut [Row]) {
 }
 
 impl Row {
-    fn new(
+    pub fn new(
         measured: &Measured<'_>,
         named: Named,
         mut key: PathKey,

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::causes::{Cause, Subject, focus};
+use super::evidence::{self, Evidence};
 use super::finding::FindingKind;
-
+use super::measured::Measured;
 use super::rows::{Row, group, sum};
-use super::words;
+use super::words::{self, Words};
 use super::work::{Work, WorkKind};
 use crate::measure::TimeKind;
 use crate::profile::Frame;
@@ -46,13 +47,15 @@ pub struct WorkSummary {
 #[derive(Clone, Debug)]
 pub struct LatencyCause {
     pub(super) kind: Option<FindingKind>,
-    pub(super) title: String,
+    pub(crate) title: Words,
     /// What it is in any trace, whatever its words: its kind of time, and its function.
     pub(super) identity: (Option<TimeKind>, Arc<str>),
     pub(super) location: Option<Frame>,
     pub(super) nanos: u64,
     pub(super) longest: u64,
     pub(super) tail: u64,
+    /// Empty unless there are charts.
+    pub(crate) evidence: Vec<Evidence>,
 }
 
 /// For each name of work, its causes with its rows of each, the most time first.
@@ -77,17 +80,22 @@ pub fn parts<'c, 'r>(
 }
 
 /// The main kinds first, and of one kind that with the most time.
-pub fn of(work: &[Work], parts: &Parts<'_, '_>) -> Vec<WorkSummary> {
+pub fn of(measured: &Measured<'_>, work: &[Work], parts: &Parts<'_, '_>) -> Vec<WorkSummary> {
     let summary = |(work, parts): (&Work, &Vec<(&Cause<'_>, _, Vec<&Row>)>)| {
         let (large, small) = parts.split_at(parts.len().min(MOST_CAUSES));
         let mut causes: Vec<_> = large
             .iter()
-            .map(|(cause, kind, rows)| LatencyCause::new(cause.subject, *kind, rows))
+            .map(|(cause, kind, rows)| LatencyCause {
+                evidence: evidence::of_rows(measured, rows, |row| row.spent.nanos),
+                ..LatencyCause::new(cause.subject, *kind, rows)
+            })
             .collect();
-        let rest = sum(&small.iter().flat_map(|(.., rows)| rows).copied().collect::<Vec<_>>());
+        let rows: Vec<_> = small.iter().flat_map(|(.., rows)| rows).copied().collect();
+        let rest = sum(&rows);
         causes.extend((!small.is_empty()).then(|| LatencyCause {
             kind: None,
-            title: format!("{} smaller causes", small.len()),
+            title: words::plain(format!("{} smaller causes", small.len())),
+            evidence: evidence::of_rows(measured, &rows, |row| row.spent.nanos),
             identity: (None, "[smaller causes]".into()),
             location: None,
             nanos: rest.nanos,
@@ -183,6 +191,7 @@ impl LatencyCause {
             nanos: spent.nanos,
             longest: spent.longest.0,
             tail: 0,
+            evidence: Vec::new(),
             location,
         }
     }
@@ -194,7 +203,7 @@ impl LatencyCause {
 
     /// A few words for it, such as `a lock held by refreshPrices`. They may change in any release.
     pub fn summary(&self) -> &str {
-        &self.title
+        self.title.as_str()
     }
 
     /// The function and line to look at. The collector, a pause and the run queue have none.

@@ -6,7 +6,7 @@ pub mod export;
 pub mod file_name;
 mod folded;
 #[cfg(feature = "html")]
-mod html;
+pub mod html;
 #[cfg(feature = "json")]
 mod json;
 mod pprof;

@@ -9,13 +9,17 @@ use crate::profile::Profile;
 use crate::text::{Printable, brief};
 
 const EMPTY: &str = r#"<svg xmlns="http://www.w3.org/2000/svg" width="600" height="60"><text x="20" y="35" font-family="monospace">No delay to draw: the profile is empty.</text></svg>"#;
+/// inferno's search takes a regular expression, and throws on any other text, such as `(*Conn)`.
+const SEARCH: &str = r"<script>const searchByPattern = search; search = (text) => {
+try { RegExp(text); } catch { text = text.replace(/\W/g, '\\$&amp;'); } searchByPattern(text); };</script>";
 const END: &str = "</svg>";
 
 pub fn write(profile: &Profile, mut writer: impl Write) -> io::Result<()> {
     let svg = if profile.total().time().is_zero() { EMPTY.into() } else { draw(profile)? };
     let comments = profile.comments().join("\n");
     let body = svg.rsplit_once(END).map_or(&*svg, |(body, _)| body);
-    writeln!(writer, "{body}<desc>\n{}\n</desc>{END}", html_escape::encode_text(&comments))
+    let search = if svg == EMPTY { "" } else { SEARCH };
+    writeln!(writer, "{body}{search}<desc>\n{}\n</desc>{END}", html_escape::encode_text(&comments))
 }
 
 /// There is room for one line.

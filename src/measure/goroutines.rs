@@ -1,6 +1,6 @@
 //! Keeps what a hang or a leak needs of each live goroutine's past, and lists those left at the end.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::scan::Cursor;
 use super::{Measurements, Named};
@@ -76,6 +76,8 @@ pub struct LiveGoroutines {
     pub at_start: u64,
     /// These two are as of the trace's end.
     pub at_end: Vec<GoroutineAtEnd>,
+    /// Each goroutine's ID and stack as the last gap began.
+    pub before_gap: HashSet<(u64, StackId)>,
     /// By goroutine, the name of the request that it has not finished.
     pub unfinished: HashMap<u64, Named>,
     /// By entry function, the longest life that ended, of those that span timelines.
@@ -288,7 +290,9 @@ impl LiveGoroutines {
     pub fn hear(&mut self, mut update: Update) {
         // What was open at a gap says nothing of the trace's end.
         if std::mem::replace(&mut self.is_broken_off, update.breaks_off) && !update.breaks_off {
-            (self.at_end, self.unfinished, self.histories) = Default::default();
+            self.before_gap = self.at_end.drain(..).map(|one| (one.id, one.stack)).collect();
+            self.unfinished.clear();
+            self.histories.clear();
             self.has_gap = self.at_start > 0;
         }
         self.at_start += if self.has_gap { 0 } else { update.found };

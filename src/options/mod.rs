@@ -48,6 +48,8 @@ pub struct Options {
     pub(crate) hide_idle: bool,
     pub(crate) main_as_request: bool,
     pub(crate) slower_than: Option<u64>,
+    /// What a diagnosis makes of `slower_than`, which is no filter there.
+    pub(crate) featured: Option<u64>,
     pub(crate) statistics: bool,
     pub(crate) strict: bool,
     pub(crate) charts: bool,
@@ -71,6 +73,7 @@ impl Options {
             hide_idle: false,
             main_as_request: true,
             slower_than: None,
+            featured: None,
             statistics: false,
             strict: false,
             charts: false,

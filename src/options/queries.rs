@@ -42,6 +42,8 @@ impl Options {
             hide_idle: charts,
             charts,
             filters: filters.cloned().collect(),
+            patterns: self.patterns.clone(),
+            featured: self.slower_than,
             allowed: self.allowed.clone(),
             clip: Clip { shortest: 0, ..self.clip },
             trace: self.trace,

@@ -61,9 +61,10 @@ impl Profile {
     /// A line for each filter that matched nothing, with some names that it could have, and for
     /// each label that no wait has.
     pub fn unmatched_notices(&self) -> impl Iterator<Item = String> {
+        let unmeasured = self.why_unmeasured();
         let empty = match self.traces.iter().map(TraceInfo::end).max() {
             _ if !self.records.is_empty() || !self.unmatched.is_empty() => None,
-            _ if let Some(cause) = self.why_unmeasured() => Some(cause),
+            _ if unmeasured.is_some() => unmeasured,
             Some(end) if self.clip != Clip::NONE => Some(format!(
                 "--from, --to and --min-wait matched nothing; the trace ends at {}",
                 instant(Duration::from_nanos(end))

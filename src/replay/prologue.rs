@@ -60,12 +60,10 @@ pub fn replay<O: Observer>(
         let Err(stop) = legacy::events(thread.run.bytes, &mut prologue);
         thread.run = thread.run.rest(prologue.machine.resume);
         match stop {
-            Unread::Malformed(_)
-                if thread.run.bytes.is_empty()
-                    && let Some(run) = thread.ahead.next() =>
-            {
-                thread.run = run
-            }
+            Unread::Malformed(_) if thread.run.bytes.is_empty() => match thread.ahead.next() {
+                Some(run) => thread.run = run,
+                None => break,
+            },
             // Whatever does not belong in a prologue is left for the replay proper.
             Unread::Halted(Halt::Later) | Unread::Malformed(_) => break,
             Unread::Halted(halt) => return Err(halt),

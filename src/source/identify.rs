@@ -88,7 +88,8 @@ pub fn why_not_a_trace(start: &[u8]) -> Failure {
              is changed); fetch it again in binary mode"
                 .to_owned()
         }
-        _ if let Some(offset) = late_header(start).filter(|_| container(start).is_none()) => {
+        _ if container(start).is_none() && late_header(start).is_some() => {
+            let offset = late_header(start).unwrap_or_default();
             let (before, remedy) = match start.starts_with(b"HTTP/") {
                 true => ("HTTP headers", "fetch it again without `curl -i`"),
                 false => ("other output", "write the trace to a file of its own"),
@@ -105,8 +106,11 @@ pub fn why_not_a_trace(start: &[u8]) -> Failure {
                  open it with `go tool pprof`, or {HOW_TO_RECORD}"
             )
         }
-        _ if let Some(kind) = container(start) => {
-            format!("this is {kind}, not a trace; unpack it first")
+        _ if container(start).is_some() => {
+            format!(
+                "this is {}, not a trace; unpack it first",
+                container(start).unwrap_or_default()
+            )
         }
         _ if is_text(start) => {
             let says =

@@ -161,7 +161,6 @@ pub struct Symbols {
     frame_facts: Cells<FrameFacts>,
     /// The first stack that was seen with a first user frame, taking the trace or not.
     peers: Mutex<HashMap<(FrameId, bool), StackId>>,
-    outlines: Mutex<Memo<StackId>>,
 }
 
 impl Symbols {
@@ -174,7 +173,6 @@ impl Symbols {
             facts: Cells::new(),
             frame_facts: Cells::new(),
             peers: Mutex::default(),
-            outlines: Mutex::default(),
         };
         symbols.name_id("[unknown]");
         ReasonId::DEFAULTS
@@ -251,16 +249,6 @@ impl Symbols {
     pub fn running_stack(&self, entry: NameId) -> StackId {
         let entry = self.frame_id(FrameKey { function: entry, ..FrameKey::default() });
         self.stack_id(&[self.named_frame("[running]"), entry])
-    }
-
-    /// A stack of the same functions with no lines, which is all that a flame graph tells apart.
-    pub fn outline(&self, id: StackId) -> StackId {
-        let outline = |&frame: &FrameId| {
-            self.frame_id(FrameKey { function: self.frame(frame).function, ..FrameKey::default() })
-        };
-        let mut outlines = self.outlines.lock().unwrap_or_else(PoisonError::into_inner);
-        outlines
-            .get(id.0, || self.stack_id(&self.stack(id).iter().map(outline).collect::<Vec<_>>()))
     }
 
     /// A stack from its leaf to its first user frame.

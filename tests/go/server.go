@@ -133,6 +133,10 @@ func main() {
 	http.HandleFunc("/tracing", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, trace.IsEnabled()) })
 	http.HandleFunc("/job", func(_ http.ResponseWriter, r *http.Request) {
 		length, _ := time.ParseDuration(r.FormValue("for"))
+		if r.FormValue("wait") != "" {
+			job(length)
+			return
+		}
 		time.AfterFunc(10*time.Millisecond, func() { job(length) })
 	})
 	http.HandleFunc("/leak", func(http.ResponseWriter, *http.Request) { go forgotten(make(chan int)) })

@@ -88,7 +88,9 @@ test("every view's total is its command's, in a dragged range and for one reques
 });
 
 test("a narrowed page gives narrowed commands", async () => {
-  const page = await open(corpus("faults/slow-queue"), { flags: ["--from", "0.3s", "--to", "2.2s", "--request", "vis"] });
+  const page = await open(corpus("faults/slow-queue"), {
+    flags: ["--from", "0.3s", "--to", "2.2s", "--request", "vis"],
+  });
   for (const view of ["latency", "wall"]) {
     await page.click(`#view-${view}`);
     assert.ok((await total(page)) > 0);
@@ -164,10 +166,12 @@ test("hostile names stay text, in the page, its command and its link", async () 
 });
 
 test("damage shows as a gap", async () => {
-  const page = await open(edited("faults/throttle", (text) => {
-    const middle = Math.floor(text.length / 2);
-    return text.slice(0, middle) + "\xff".repeat(200) + text.slice(middle + 200);
-  }));
+  const page = await open(
+    edited("faults/throttle", (text) => {
+      const middle = Math.floor(text.length / 2);
+      return text.slice(0, middle) + "\xff".repeat(200) + text.slice(middle + 200);
+    }),
+  );
   const { x, y, width } = await page.locator("#axis").boundingBox();
   await page.mouse.move(x + 0.65 * width, y + 80);
   assert.match(await page.textContent("#axis ~ .readout"), /lost to damage/);
@@ -188,7 +192,9 @@ test("a trace with no requests, findings or waits makes sense, dark and narrow",
 });
 
 test("a comparison of two runs gives their times and the cause", async () => {
-  const page = await open(`${corpus("work/call-per-row")}.zst`, { flags: ["--base", `${corpus("work/call-per-row-fixed")}.zst`] });
+  const page = await open(`${corpus("work/call-per-row")}.zst`, {
+    flags: ["--base", `${corpus("work/call-per-row-fixed")}.zst`],
+  });
   assert.match(await page.textContent("#work"), /worse.*main\.main: mean run .* → 40\dms.*an HTTP server in ask/);
 });
 

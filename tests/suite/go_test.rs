@@ -91,7 +91,7 @@ fn a_package_that_fails_has_its_trace_and_page_kept() {
     assert!(go_test(&newest(), &keep, &format!("-o /dev/null -trace={} ./clean", own.display())).0);
     let (_, text) = go_test(&newest(), &keep, "-json -run=Send ./leaks");
     assert!(text.contains("$ trace2pprof") && text.contains(r#""Action":"fail""#), "{text}");
-    assert_eq!(outputs(&folder), ["leaks.html", "leaks.trace", "own.out"]);
+    assert_eq!(outputs(&folder), ["leaks.html", "leaks.trace"]);
     let again = run(&folder, "leaks.trace --fail-on critical --format json");
     assert_eq!(again.json()["findings"][0]["test"], "example.com/packages/leaks.TestSend");
     assert_eq!(run(&folder, "own.out --fail-on critical").code, 0);

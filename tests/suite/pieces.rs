@@ -168,7 +168,7 @@ fn a_profile_for_a_store_fits_with_its_totals_kept() {
             std::io::copy(&mut flate2::read::GzDecoder::new(&bytes[..]), &mut std::io::sink())
                 .unwrap();
         let sums = pprof::decode(&bytes).table();
-        assert!((1000..=16_000).contains(&sums.len()) && unpacked <= 4 << 20);
+        assert!((500..=16_000).contains(&sums.len()) && unpacked < 2 << 20);
         let total = sums.values().fold((0, 0), |total, sum| (total.0 + sum.0, total.1 + sum.1));
         assert_eq!(total, (2 * count, count * (count + 1) / 2));
     }

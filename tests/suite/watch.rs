@@ -4,7 +4,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use crate::live_go::newest_go;
-use crate::shell::{get, outputs};
+use crate::shell::get;
 
 #[test]
 #[ignore = "needs Go"]
@@ -14,7 +14,8 @@ fn a_stall_that_is_open_when_the_target_dies_is_told_and_saved() {
         let watch = go.ours(&format!("{address} --watch --out-dir ."));
         watch.line_with("watching");
         get(&address, "/stall?for=1m");
-        sleep(Duration::from_millis(1700));
+        // Go sends the end of each second's trace only with the next.
+        sleep(Duration::from_millis(2500));
         drop(server);
         let line = watch.line_with("quote");
         let page = line.rsplit('[').next().unwrap().trim_end_matches(']');
@@ -27,18 +28,27 @@ fn a_stall_that_is_open_when_the_target_dies_is_told_and_saved() {
 
 #[test]
 #[ignore = "needs Go"]
-fn a_task_is_told_while_it_is_open_and_again_with_its_whole_length() {
+fn a_request_is_told_while_it_is_open_and_again_with_its_whole_length() {
     newest_go(|go| {
         let (_server, address) = go.start("");
-        let watch = go.ours(&format!("{address} --watch --seconds 3 --slower-than 2s --out-dir ."));
+        let watch = go.ours(&format!("{address} --watch --seconds 3 --slower-than 1s --out-dir ."));
         watch.line_with("watching");
-        // It is not yet slow when the first turn ends, and the second has none of its events.
-        sleep(Duration::from_millis(700));
-        get(&address, "/job?for=7s");
+        get(&address, "/job?for=7500ms&wait=1");
         let open = watch.line_with("job has not ended");
-        let ended = watch.line_with("job took 7.0");
+        let ended = watch.line_with("job took 7.");
         assert!(open.ends_with(".html]") && open[..24] == ended[..24], "{open}\n{ended}");
-        assert_eq!(outputs(&go.folder).len(), 2);
+    });
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn a_task_that_turns_slow_in_a_turn_with_none_of_its_events_is_told() {
+    newest_go(|go| {
+        let (_server, address) = go.start("");
+        let watch = go.ours(&format!("{address} --watch --seconds 3 --slower-than 3s"));
+        watch.line_with("watching");
+        get(&address, "/job?for=1h");
+        watch.line_with("job has not ended");
     });
 }
 

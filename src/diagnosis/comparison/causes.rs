@@ -7,8 +7,10 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use crate::diagnosis::thresholds::{HALF, LEAST_GAIN};
+use crate::diagnosis::words::Words;
 use crate::diagnosis::{FindingKind, LatencyCause};
 use crate::measure::TimeKind;
+use crate::profile::Frame;
 
 /// A cause is listed if it changed by this part of the greater mean.
 const LISTED: f64 = 0.05;
@@ -17,7 +19,8 @@ const LISTED: f64 = 0.05;
 #[derive(Clone, Debug)]
 pub struct CauseChange {
     kind: Option<FindingKind>,
-    title: String,
+    pub(crate) title: Words,
+    location: Option<Frame>,
     is_run_queue: bool,
     nanos: [u64; 2],
 }
@@ -35,13 +38,15 @@ impl Changes {
                 let new = || CauseChange {
                     kind: cause.kind,
                     title: cause.title.clone(),
+                    location: cause.location.clone(),
                     is_run_queue,
                     nanos: [0; 2],
                 };
-                let sum =
-                    &mut changes.entry((cause.kind, &cause.identity)).or_insert_with(new).nanos
-                        [side];
-                *sum = sum.saturating_add(cause.nanos / units.max(1));
+                let change = changes.entry((cause.kind, &cause.identity)).or_insert_with(new);
+                if change.nanos[side] == 0 {
+                    change.location.clone_from(&cause.location);
+                }
+                change.nanos[side] = change.nanos[side].saturating_add(cause.nanos / units.max(1));
             }
         }
         let mut changes: Vec<_> = changes.into_values().collect();
@@ -94,7 +99,12 @@ impl CauseChange {
 
     /// As [`LatencyCause::summary`](crate::LatencyCause::summary).
     pub fn summary(&self) -> &str {
-        &self.title
+        self.title.as_str()
+    }
+
+    /// As [`LatencyCause::location`](crate::LatencyCause::location), in the later trace if that has it.
+    pub fn location(&self) -> Option<&Frame> {
+        self.location.as_ref()
     }
 
     /// Its time in the mean unit of the earlier trace.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::commands::{command, timeline};
 use super::names::{called_by, callee, name, short, syscall};
-use super::{Sentence, advice, goroutines, moment, time};
+use super::{Sentence, Words, advice, goroutines, moment, time};
 use crate::diagnosis::blocked::BlockedGroup;
 use crate::diagnosis::explain::hang::Hang;
 use crate::diagnosis::explain::leak::{Leak, holds_a_body};
@@ -66,7 +66,7 @@ fn first_test<'g>(
 }
 
 /// When they blocked. Only a few of many may have been first.
-fn since(groups: &[&BlockedGroup<'_>]) -> String {
+fn since(measured: &Measured<'_>, groups: &[&BlockedGroup<'_>]) -> String {
     let members = || groups.iter().flat_map(|group| group.held());
     let first = members().min_by_key(|goroutine| goroutine.since);
     let last = members().map(|goroutine| goroutine.since).max().unwrap_or(0);
@@ -75,9 +75,15 @@ fn since(groups: &[&BlockedGroup<'_>]) -> String {
     } else {
         ", the first since"
     };
-    match first.filter(|first| !first.is_old) {
-        Some(first) => format!("{lead} {}", moment(first.since)),
-        None => format!("{lead} before the trace"),
+    match (first, measured.gap) {
+        (Some(first), _) if !first.is_old => format!("{lead} {}", moment(first.since)),
+        (Some(first), Some(gap))
+            if !measured.live.before_gap.contains(&(first.id, first.stack)) =>
+        {
+            format!("{lead} between {} and {}", moment(gap), moment(measured.start))
+        }
+        (_, Some(gap)) => format!("{lead} before {}", moment(gap)),
+        (_, None) => format!("{lead} before the trace"),
     }
 }
 
@@ -93,7 +99,7 @@ pub fn finding(
     Finding {
         kind,
         rank: Rank { severity: Severity::Critical, cost: ratio(nanos, measured.nanos) },
-        summary: String::new(),
+        summary: Words::default(),
         advice: String::new(),
         command: String::new(),
         timeline: timeline(measured, (start, STALL), None),
@@ -105,6 +111,7 @@ pub fn finding(
         identity: causes.map(|party| party.location()[0].function().into()).collect(),
         parties,
         test: None,
+        evidence: Vec::new(),
     }
 }
 
@@ -182,7 +189,7 @@ fn hang_sentence(
             "{} is blocked {}{}, and {sign}: {} still blocked {} in {}",
             name(&main.stack),
             on(main),
-            since(&[main]),
+            since(measured, &[main]),
             goroutines(open.held().len(), ["is", "are"]),
             on(open),
             name(&open.stack)
@@ -196,7 +203,7 @@ fn hang_sentence(
                 " does not finish its job, and is now {}; {} stuck{}",
                 on(first),
                 goroutines(count, ["is", "are"]),
-                since(stuck)
+                since(measured, stuck)
             ))
             .say(format!(", as nothing receives from {}", name(&stuck[0].stack)));
     }
@@ -243,7 +250,7 @@ fn hang_sentence(
         .chain(victims)
         .filter(|group| !group.is_idle || stuck.iter().any(|stuck| std::ptr::eq(*stuck, **group)));
     let count = at_work.map(|group| group.held().len()).sum();
-    let since = since(stuck);
+    let since = since(measured, stuck);
     let are = goroutines(count, ["is", "are"]);
     sentence = sentence.say(match why {
         Why::TimedOut => "; go test timed out".into(),
@@ -356,7 +363,13 @@ fn verdict(group: &BlockedGroup<'_>) -> &'static str {
 pub fn slow_leak(measured: &Measured<'_>, group: &BlockedGroup<'_>) -> Finding {
     let start = (measured.start, group.nanos(measured));
     Finding {
-        summary: format!("{}, blocked {}{}", name(&group.stack), on(group), verdict(group)),
+        summary: Sentence::new(format!(
+            "{}, blocked {}{}",
+            name(&group.stack),
+            on(group),
+            verdict(group)
+        ))
+        .end(),
         advice: advice::of_blocked(group),
         command: list(measured, group),
         ..finding(measured, FindingKind::Leak, start, vec![party(group, "leaked")])
@@ -367,7 +380,10 @@ pub fn grown(leak: &Finding, count: u64, rise: u64, length: std::time::Duration)
     let minutes = crate::text::counted(length.as_secs() / 60, "minute");
     let sentence =
         Sentence::new(format!("{count} goroutines, {rise} of them in the last {minutes}, "));
-    Finding { summary: sentence.say("have piled up in ").say(&leak.summary).end(), ..leak.clone() }
+    Finding {
+        summary: sentence.say("have piled up in ").say(leak.summary.quoted()).end(),
+        ..leak.clone()
+    }
 }
 
 pub fn doubt(
@@ -397,7 +413,7 @@ pub fn doubt(
             " is blocked {} as the trace ends; {} waited{}",
             on(group),
             goroutines(group.held().len(), ["has", "have"]),
-            since(&[group])
+            since(measured, &[group])
         ))
         .aside(format!(", {} in all", time(nanos)))
         .say(format!(", {verdict}"));

@@ -6,9 +6,10 @@ use super::commands::{command, timeline};
 use super::function::{self, pool, who, within};
 use super::names::{self, called_by, name, peer, short, syscall, writes};
 use super::victims::Victims;
-use super::{Sentence, advice, held, moment, percent, time};
+use super::{Sentence, Words, advice, held, moment, percent, time};
 use crate::blame::Mark;
 use crate::diagnosis::causes::{Subject, focus};
+use crate::diagnosis::evidence;
 use crate::diagnosis::explain::{Explanation, Mechanism, Question};
 use crate::diagnosis::finding::{Finding, FindingKind, Gain, Party};
 
@@ -31,9 +32,19 @@ pub struct Told {
 }
 
 /// A few words for some rows of a cause.
-pub fn title(subject: Subject<'_>, rows: &[&Row]) -> String {
+pub fn title(subject: Subject<'_>, rows: &[&Row]) -> Words {
     let (row, depth) = focus(rows);
-    let function = short(row.site.function(depth));
+    Sentence::new(title_in(subject, row, &short(row.site.function(depth)))).end()
+}
+
+/// The same for one step of one unit of `work`. Its function may be a helper, so its caller is named too.
+pub fn title_of_step(subject: Subject<'_>, row: &Row, work: &str) -> Words {
+    let caller = row.site.caller_function().filter(|&caller| caller != work);
+    let caller = caller.map(|caller| format!("{} → ", short(caller))).unwrap_or_default();
+    Sentence::new(title_in(subject, row, &format!("{caller}{}", name(&row.site)))).end()
+}
+
+fn title_in(subject: Subject<'_>, row: &Row, function: &str) -> String {
     match subject {
         Subject::Blocked(_) => format!("still blocked in {}", name(&row.own)),
         Subject::Machine(TimeKind::Gc) => "the garbage collector".into(),
@@ -127,6 +138,7 @@ pub fn finding<'r>(
         is_frozen: matches!(mechanism, Mechanism::Frozen),
         parties: causes,
         test: None,
+        evidence: evidence::of_finding(question, mechanism),
         identity,
     }
 }

@@ -9,55 +9,29 @@ mod held;
 mod leftover;
 mod names;
 pub mod notes;
+mod sentence;
 mod victims;
 
 use std::time::Duration;
 
 pub use blocked::{doubt, grown, hang, leak, slow_leak};
-pub use causes::{finding, title};
+pub use causes::{finding, title, title_of_step};
 pub use commands::bare_command;
 #[cfg(feature = "html")]
 pub use commands::pattern;
 pub use leftover::leftover;
+pub use sentence::Words;
 
 use crate::text::brief;
+use sentence::Sentence;
 
-const SENTENCE_CHARS: usize = 200;
-
-/// A sentence, whose asides are left out from the last one back until it fits.
-#[derive(Default)]
-struct Sentence(Vec<(String, bool)>);
-
-impl Sentence {
-    fn new(words: impl Into<String>) -> Self {
-        Self::default().say(words)
-    }
-
-    fn say(mut self, words: impl Into<String>) -> Self {
-        self.0.push((words.into(), false));
-        self
-    }
-
-    fn aside(mut self, words: impl Into<Option<String>>) -> Self {
-        self.0.extend(words.into().map(|words| (words, true)));
-        self
-    }
-
-    fn end(mut self) -> String {
-        while self.0.iter().map(|(words, _)| words.chars().count()).sum::<usize>() > SENTENCE_CHARS
-            && let Some(aside) = self.0.iter().rposition(|&(_, is_aside)| is_aside)
-        {
-            self.0.remove(aside);
-        }
-        fit(&self.0.into_iter().map(|(words, _)| words).collect::<String>(), SENTENCE_CHARS)
-    }
+pub fn plain(text: String) -> Words {
+    Sentence::new(text).end()
 }
 
-fn fit(text: &str, chars: usize) -> String {
-    match text.chars().count() > chars {
-        true => text.chars().take(chars - 1).chain(['…']).collect(),
-        false => text.to_owned(),
-    }
+pub fn gain(gain: &super::Gain) -> Words {
+    let [after, now] = [gain.after, gain.now].map(time);
+    plain(format!("At best, {} would take about {after} in place of {now}.", gain.words))
 }
 
 fn time(nanos: u64) -> String {

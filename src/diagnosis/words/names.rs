@@ -1,6 +1,6 @@
 //! What a sentence calls a function, some work, a peer or a syscall.
 
-use super::fit;
+use super::sentence::{code, fit};
 use crate::diagnosis::rows::Row;
 use crate::diagnosis::stack::Stack;
 use crate::diagnosis::work::{Work, WorkKind};
@@ -14,10 +14,10 @@ const NAME_CHARS: usize = 56;
 
 /// A function without its import path, or without its package if that is `main`.
 pub fn short(function: &str) -> String {
-    let function = match function {
-        "[no stack]" | "[unknown]" => "a goroutine with no stack".into(),
-        _ => go_names::without_path(function),
-    };
+    if ["[no stack]", "[unknown]"].contains(&function) {
+        return "a goroutine with no stack".into();
+    }
+    let function = go_names::without_path(function);
     let bare = function.strip_prefix("main.").filter(|bare| bare.split('.').next() != Some("main"));
     label(bare.unwrap_or(&function))
 }
@@ -29,7 +29,7 @@ pub fn name(stack: &Stack) -> String {
 
 /// Any name from a trace, made safe to print and short enough for a sentence.
 fn label(name: &str) -> String {
-    fit(&Printable(name).to_string(), NAME_CHARS)
+    code(&fit(&Printable(name).to_string(), NAME_CHARS))
 }
 
 /// A task's name is whatever the program chose, so no part of it is a path to drop.

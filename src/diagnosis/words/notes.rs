@@ -17,8 +17,9 @@ pub fn of(measured: &Measured<'_>, trace: &TraceInfo) -> Vec<String> {
     }
     if is_too_short(measured) {
         let faults = if measured.is_whole_run { "a leak" } else { "a hang or a leak" };
+        let part = if measured.gap.is_some() { " after the last gap" } else { "" };
         notes.push(format!(
-            "{} is too short to rule out {faults}; record for 3s or more",
+            "{}{part} is too short to rule out {faults}; record for 3s or more",
             time(length)
         ));
     }

@@ -8,9 +8,7 @@ use serde::Serialize;
 use super::stacks::Stacks;
 use crate::chart::{Hue, View};
 use crate::diagnosis::Chart;
-use crate::profile::Frame;
 use crate::stats::{Bins, Grid, Tally};
-use crate::text::FOLDED;
 
 /// A line with less than this part of its view can be seen in no range.
 const SMALLEST: f64 = 1e-7;
@@ -46,7 +44,7 @@ pub fn rows(
     lines.iter_mut().for_each(|(line, _, share)| *share /= totals[&(line.view, line.is_idle)]);
     lines.sort_by_key(|&(.., share)| Reverse(share.to_bits()));
 
-    let folded = stacks.add(&[Frame::new(FOLDED, "", 0, 0)]);
+    let folded = stacks.folded();
     let (mut sums, mut bytes) = (BTreeMap::<(View, Hue, bool, _, _), Bins>::new(), 0);
     for (line, bins, share) in lines {
         let key = match line.view {

@@ -1,9 +1,12 @@
 //! One page that opens from disk and fetches nothing. Its script draws all of it from embedded JSON.
 
 mod comparison;
+mod findings;
+pub mod index;
 mod lines;
 mod stacks;
 mod trace;
+mod work;
 
 use std::io::{self, Write};
 
@@ -20,11 +23,21 @@ const MOST_FINDINGS: usize = 200;
 const MOST_WARNINGS: usize = 20;
 /// What follows the trace's name in `page/page.html`.
 pub const TITLE_END: &str = " · trace2pprof</title>";
-const COMMON_SCRIPT: &str = concat!(include_str!("page/common.js"), include_str!("page/flame.js"));
+const COMMON_SCRIPT: &str = concat!(
+    include_str!("page/common.js"),
+    include_str!("page/choices.js"),
+    include_str!("page/tip.js"),
+    include_str!("page/boxes.js"),
+    include_str!("page/flame.js"),
+    include_str!("page/finding.js"),
+);
 const TRACE_SCRIPT: &str = concat!(
     include_str!("page/selection.js"),
     include_str!("page/findings.js"),
+    include_str!("page/work.js"),
+    include_str!("page/waterfall.js"),
     include_str!("page/lanes.js"),
+    include_str!("page/plot.js"),
     include_str!("page/axis.js"),
     include_str!("page/profile.js"),
     include_str!("page/requests.js"),
@@ -78,14 +91,21 @@ fn write_page(
     script: &str,
     mut writer: impl Write,
 ) -> io::Result<()> {
-    write!(
-        writer,
+    let text = String::from_utf8_lossy(&text[..text.len().min(MOST_TEXT)]);
+    let body = format!(
+        "<pre id=\"text\">{}</pre>\n<script id=\"data\" type=\"application/json\">{}</script>\n\
+         <script>\n\"use strict\";\n{COMMON_SCRIPT}{script}</script>",
+        html_escape::encode_text(&text),
+        String::from_utf8_lossy(data),
+    );
+    writer.write_all(page(title, &body).as_bytes())
+}
+
+fn page(title: &str, body: &str) -> String {
+    format!(
         include_str!("page/page.html"),
         title = html_escape::encode_text(&Printable(title).to_string()),
         style = include_str!("page/page.css"),
-        text =
-            html_escape::encode_text(&String::from_utf8_lossy(&text[..text.len().min(MOST_TEXT)])),
-        data = String::from_utf8_lossy(data),
-        script = [COMMON_SCRIPT, script].concat(),
+        body = body,
     )
 }

@@ -1,11 +1,13 @@
 //! A page's table of frames and stacks, which knows about how many bytes it takes.
 
 use foldhash::fast::RandomState;
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
+use crate::diagnosis::Evidence;
+use crate::go_names::is_plumbing;
 use crate::profile::Frame;
-use crate::text::Printable;
+use crate::text::{DIVIDER, FOLDED, Printable};
 
 pub const LONGEST_NAME: usize = 300;
 /// Of a deeper stack, the page has both ends.
@@ -16,7 +18,8 @@ pub struct Stacks {
     /// Functions and files.
     #[serde(serialize_with = "list")]
     names: IndexSet<String, RandomState>,
-    /// A function, a file and a line, and 1 for the standard library's.
+    /// A function, a file and a line, and whose it is: 0 for the program's, 1 for the standard
+    /// library's, and 2 for that library's machinery of waiting.
     #[serde(serialize_with = "list")]
     frames: IndexSet<(usize, usize, u64, u8), RandomState>,
     /// Frames, root first.
@@ -53,6 +56,32 @@ impl Stacks {
         index
     }
 
+    /// The stack that stands for all which there is no room for.
+    pub fn folded(&mut self) -> usize {
+        self.add(&[Frame::new(FOLDED, "", 0, 0)])
+    }
+
+    /// The index of its goroutines' stacks as one, unless this table has `room` bytes already.
+    pub fn add_evidence(&mut self, evidence: &Evidence, room: usize) -> usize {
+        if evidence.stacks.is_empty() || self.bytes > room {
+            return self.folded();
+        }
+        self.bytes += 20;
+        let stacks: Vec<_> = evidence.stacks.iter().rev().map(|stack| &stack[..]).collect();
+        let leaf = Vec::from_iter(evidence.leaf.map(|name| Frame::new(name, "", 0, 0)));
+        self.add(&[leaf, stacks.join(&Frame::new(DIVIDER, "", 0, 0))].concat())
+    }
+
+    /// Each as a stack, a hue and its nanoseconds. Those that there is no room for are joined.
+    pub fn list(&mut self, evidence: &[Evidence], room: usize) -> Vec<(usize, u8, u64)> {
+        let mut sums = IndexMap::<_, u64, RandomState>::default();
+        for one in evidence {
+            let sum = sums.entry((self.add_evidence(one, room), one.hue as u8)).or_default();
+            *sum = sum.saturating_add(one.nanos);
+        }
+        sums.into_iter().map(|((stack, hue), nanos)| (stack, hue, nanos)).collect()
+    }
+
     pub fn frame(&mut self, frame: &Frame) -> usize {
         let [function, file] = [frame.function(), frame.file()].map(|name| {
             let (index, is_new) = self.names.insert_full(shown(name));
@@ -60,8 +89,8 @@ impl Stacks {
             index
         });
         let is_standard = crate::libraries::is_standard(frame.function());
-        let (index, is_new) =
-            self.frames.insert_full((function, file, frame.line(), is_standard.into()));
+        let whose = u8::from(is_standard) + u8::from(is_standard && is_plumbing(frame.function()));
+        let (index, is_new) = self.frames.insert_full((function, file, frame.line(), whose));
         self.bytes += if is_new { 20 } else { 0 };
         index
     }

@@ -87,7 +87,7 @@ pub fn listed_work(comparison: &Comparison) -> impl Iterator<Item = &WorkChange>
     comparison.work().iter().enumerate().filter(is_listed).map(|(_, work)| work)
 }
 
-pub fn means(work: &WorkChange) -> String {
+fn means(work: &WorkChange) -> String {
     let [before, after] =
         [work.before(), work.after()].map(|side| side.mean().map_or("-".into(), brief));
     format!("mean {} {before} → {after}", noun(work.after().kind()))
@@ -146,7 +146,7 @@ pub fn figures(request: &RequestChange) -> [(&'static str, String); 4] {
     ]
 }
 
-pub fn describe(cause: &CauseChange) -> String {
+fn describe(cause: &CauseChange) -> String {
     let sign = if cause.after() > cause.before() { '+' } else { '-' };
     format!("{sign}{} each: {}", brief(cause.after().abs_diff(cause.before())), cause.summary())
 }

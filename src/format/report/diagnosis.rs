@@ -121,7 +121,7 @@ pub(super) fn write_finding(
     }
     let advice = [finding.advice().to_owned()]
         .into_iter()
-        .chain(gain(finding))
+        .chain(finding.gain_in_words().map(|gain| gain.as_str().into()))
         .collect::<Vec<_>>()
         .join(" ");
     page.flow(Style::Plain, INDENT, advice.split(' '), " ")?;
@@ -136,17 +136,6 @@ pub(super) fn write_finding(
     }
     page.width = width;
     Ok(())
-}
-
-/// What a fix would gain, as a sentence.
-pub fn gain(finding: &Finding) -> Option<String> {
-    let gain = finding.gain().filter(|gain| gain.after() < gain.now())?;
-    Some(format!(
-        "At best, {} would take about {} in place of {}.",
-        gain.words,
-        brief(gain.after()),
-        brief(gain.now())
-    ))
 }
 
 /// Its frame, with as many of the program's callers as fit.
@@ -233,7 +222,7 @@ pub fn work_name(name: &str, is_named_by_task: bool, room: usize) -> String {
     cut(&Printable(&name).to_string(), room)
 }
 
-pub fn why_slower(request: &RequestSummary) -> String {
+fn why_slower(request: &RequestSummary) -> String {
     match (request.tail_cause(), request.causes().first()) {
         (Some(cause), _) => format!("+{} {}", brief(cause.tail()), cause.summary()),
         (None, Some(cause)) => format!("as the rest: {}", cause.summary()),

@@ -7,7 +7,7 @@ pub mod fleet;
 mod hints;
 mod page;
 mod places;
-mod work;
+pub mod work;
 
 use std::cmp::Reverse;
 use std::io::{self, Write};

@@ -64,7 +64,7 @@ pub fn noun(kind: WorkKind) -> &'static str {
 }
 
 /// `12 requests and 1 unfinished, 3.2s in all`.
-fn figures(work: &WorkSummary) -> String {
+pub fn figures(work: &WorkSummary) -> String {
     let noun = noun(work.kind());
     let units = match (work.count(), work.unfinished()) {
         (0, unfinished) => counted(unfinished.max(1), &format!("unfinished {noun}")),

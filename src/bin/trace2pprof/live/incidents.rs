@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::Write;
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use trace2pprof::{Diagnosis, Finding, Options, Severity, SlowLeaks};
@@ -26,8 +27,10 @@ pub struct Incidents<'i> {
     /// When each name last had a slow request.
     slow_names: HashMap<String, SystemTime>,
     kept: Option<Kept<'i>>,
-    /// The last scene was saved, and the next is to be added to it.
-    wants_sequel: bool,
+    /// The page of the last scene, if that was saved and the next is to be added to it.
+    awaits_sequel: Option<PathBuf>,
+    /// The same, once it has the scene that is examined next.
+    with_sequel: Option<PathBuf>,
     has_reader: bool,
 }
 
@@ -56,7 +59,8 @@ impl<'i> Incidents<'i> {
             slow_requests: watch.slower_than.map(|least| SlowRequests::new(least, options)),
             slow_names: HashMap::new(),
             kept: kept.transpose()?,
-            wants_sequel: false,
+            awaits_sequel: None,
+            with_sequel: None,
             has_reader: true,
         })
     }
@@ -71,14 +75,17 @@ impl<'i> Incidents<'i> {
         self.slow_requests.iter_mut().for_each(SlowRequests::forget);
     }
 
-    /// Whether the last scene was saved, and has not been given its [`sequel`](Self::sequel). It says so once.
-    pub fn take_wish_for_sequel(&mut self) -> bool {
-        std::mem::take(&mut self.wants_sequel)
-    }
-
-    /// `scene` has the one that was last saved, and what followed.
-    pub fn sequel(&mut self, scene: &Scene, messages: &Messages) {
-        self.kept.iter_mut().for_each(|kept| kept.extend(scene, messages));
+    /// Adds to the last scene, if that was saved. `scene` makes one that has it and what followed.
+    pub fn sequel(
+        &mut self,
+        scene: impl FnOnce() -> Outcome<Scene>,
+        messages: &Messages,
+    ) -> Outcome {
+        if let (Some(kept), Some(page)) = (&mut self.kept, self.awaits_sequel.take()) {
+            kept.extend(&scene()?, messages);
+            self.with_sequel = Some(page);
+        }
+        Ok(())
     }
 
     /// Prints what a scene has that is new since `from`. Unless it `is_alone`, the next overlaps it.
@@ -105,9 +112,11 @@ impl<'i> Incidents<'i> {
         self.faults.retain(|fault| fault.seen + QUIET >= scene.started);
         self.slow_names.retain(|_, seen| *seen + QUIET >= scene.started);
 
+        let last_page = self.with_sequel.take().filter(|_| is_alone);
         let incident = self.kept.as_mut().zip(lines.iter().find(|line| line.is_new));
-        let page = incident.and_then(|(kept, line)| kept.save(scene, line.time, messages));
-        self.wants_sequel = page.is_some() && !is_alone;
+        let page = last_page
+            .or_else(|| incident.and_then(|(kept, line)| kept.save(scene, line.time, messages)));
+        self.awaits_sequel = page.clone().filter(|_| !is_alone);
         for Line { time, grade, summary, is_new } in lines {
             let page =
                 page.as_ref().filter(|_| is_new).map(|page| format!(" [{}]", page.display()));

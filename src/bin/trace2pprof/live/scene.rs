@@ -71,6 +71,10 @@ impl Recent {
         self.generations.back().map(|last| last.span.end)
     }
 
+    pub fn bytes(&self) -> u64 {
+        self.generations.iter().map(|one| one.bytes).sum()
+    }
+
     pub fn clear(&mut self) {
         self.generations.clear();
     }
@@ -78,7 +82,7 @@ impl Recent {
     /// Drops the first generation for as long as `is_spare` holds, of the second one's start and the size of all.
     pub fn trim(&mut self, is_spare: impl Fn(Duration, u64) -> bool) {
         while let Some(second) = self.generations.get(1)
-            && is_spare(second.span.start, self.generations.iter().map(|one| one.bytes).sum())
+            && is_spare(second.span.start, self.bytes())
         {
             self.generations.pop_front();
         }

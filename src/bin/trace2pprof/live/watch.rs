@@ -23,7 +23,7 @@ use crate::{Outcome, no_room};
 const WINDOW: Duration = Duration::from_millis(4500);
 const STEP: Duration = Duration::from_millis(1500);
 /// A window is shorter where it would take more.
-const MOST_BYTES: u64 = 128 << 20;
+const MOST_BYTES: u64 = 48 << 20;
 /// Up to this header, a trace has no generations, and can be read only at its end.
 const LAST_OLD_HEADER: &[u8] = b"go 1.21";
 
@@ -142,8 +142,9 @@ impl Watcher<'_> {
     /// If it `is_last`, no later scene will show how a stall that is open ends.
     fn examine(&mut self, recent: &mut Recent, is_last: bool) -> Outcome {
         let Some(end) = recent.end() else { return Ok(()) };
-        if self.incidents.take_wish_for_sequel() && end > self.examined {
-            self.incidents.sequel(&recent.scene().map_err(no_room)?, self.messages);
+        // Under a flood there is no time to make a page twice.
+        if end > self.examined && recent.bytes() <= MOST_BYTES {
+            self.incidents.sequel(|| Ok(recent.scene().map_err(no_room)?), self.messages)?;
         }
         let from = std::mem::replace(&mut self.examined, end);
         recent.trim(|start, bytes| {

@@ -1,133 +1,127 @@
-// The time axis: draws the lanes on a canvas, and lets a range be chosen by dragging or by keyboard.
+// The time axis. A range is chosen on it by dragging, by keyboard, or by typing its ends.
 
-function axisSection() {
-  const help = "Drag to choose a range, or use the arrow keys, with Shift to widen it. Escape or a double click chooses all.";
-  const canvas = make("canvas", { id: "axis", tabindex: 0, role: "application", "aria-label": `Time axis. ${help}` });
-  const readout = make("p", { class: "readout" }, help);
-  const probe = make("span", { hidden: true });
-  const ruler = trace.startedMs === null ? 18 : 32;
-  /** @type {Lane[]} */
-  let lanes = [];
-  // In a narrow window, titles go above their lanes.
-  const layout = () => (canvas.clientWidth < 640 ? { left: 48, gap: 18 } : { left: 200, gap: 6 });
-  const span = END - ORIGIN || 1;
-  const timeOf = (/** @type {MouseEvent} */ event) => ORIGIN + (span * (event.offsetX - layout().left)) / (canvas.clientWidth - layout().left);
-  const topOf = (/** @type {number} */ index) => ruler + layout().gap + sum(lanes.slice(0, index).map((lane) => lane.height + layout().gap));
+const AXIS_HELP =
+  "Drag to choose a range, or use the arrow keys, with Shift to widen it. Escape or a double click chooses all.";
+/** @type {Record<string, number>} */
+const NANOS_IN = { "": 1e9, s: 1e9, ms: 1e6, us: 1e3, µs: 1e3 };
 
-  function draw() {
-    const [{ left, gap }, width, ratio] = [layout(), canvas.clientWidth, devicePixelRatio];
-    const height = topOf(lanes.length) - gap;
-    const context = canvas.getContext("2d");
-    if (!context || width === 0) return;
-    [canvas.width, canvas.height, canvas.style.height] = [width * ratio, height * ratio, `${height}px`];
-    context.scale(ratio, ratio);
-    const colors = new Map();
-    const paint = (/** @type {string} */ name, opacity = 1) => {
-      // Only the browser can say what a variable comes to in this theme.
-      if (!colors.has(name)) {
-        probe.style.color = `var(--${name})`;
-        colors.set(name, getComputedStyle(probe).color);
-      }
-      [context.fillStyle, context.globalAlpha] = [colors.get(name), opacity];
-    };
-    const x = (/** @type {number} */ time) => Math.round((left + ((width - left) * (time - ORIGIN)) / span) * ratio) / ratio;
-    /** @param {Span} times @param {number} top @param {number} tall */
-    const fill = ([from, to], top, tall) => context.fillRect(x(from), top, Math.max(x(to) - x(from), 1 / ratio), tall);
-    /** @param {string} words @param {number} at @param {number} y @param {CanvasTextAlign} align */
-    const write = (words, at, y, align, color = "faint") => {
-      paint(color);
-      [context.font, context.textAlign] = [`${color === "ink" ? 12 : 11}px system-ui, sans-serif`, align];
-      context.fillText(words, at, y);
-    };
+const chooseAllBins = () => chooseBins([0, BINS]);
 
-    lanes.forEach((lane, index) => {
-      const top = topOf(index);
-      paint("panel");
-      fill([ORIGIN, END], top, lane.height);
-      lane.draw((times, low, high, color, opacity) => {
-        if (high <= low) return;
-        paint(color, opacity);
-        const tall = Math.max((high - low) * lane.height, color === "ink" ? 1 : 0);
-        fill(times, top + (1 - low) * lane.height - tall, tall);
-      });
-      write(lane.title, gap > 6 ? left : 0, gap > 6 ? top - 4 : top + lane.height / 2 + 4, "left", "ink");
-      write(lane.scale[0], left - 4, top + 9, "right");
-      write(lane.scale[1], left - 4, top + lane.height, "right");
-    });
+/** Its nanoseconds, as in `1.5`, `1,5` or `500ms`. @param {string} text */
+function parseTime(text) {
+  const [, number, unit] = /^\s*(\d+(?:[.,]\d*)?|[.,]\d+)\s*([mµu]?s|)\s*$/.exec(text) ?? [];
+  return Math.round(Number(number?.replace(",", ".")) * NANOS_IN[unit]);
+}
 
-    const rough = span / Math.max(1, (width - left) / 90);
-    const step = [1, 2, 5, 10].map((times) => times * 10 ** Math.floor(Math.log10(rough))).find((step) => step >= rough) ?? rough;
-    const decimals = clamp(9 - Math.floor(Math.log10(step)), 0, 9);
-    for (let time = Math.ceil(ORIGIN / step) * step; time <= END && x(time) < width - 30; time += step) {
-      paint("faint", 0.25);
-      context.fillRect(x(time), 0, 1, height);
-      write(`${(time / 1e9).toFixed(decimals)}s`, x(time) + 4, 11, "left", "ink");
-      if (x(time) < width - 75) write(wallClock(time, decimals), x(time) + 4, 26, "left");
-    }
+/** Why two times are no range, if they are none. @param {Span} span */
+function faultOfRange([from, to]) {
+  if (Number.isNaN(from + to)) return "Give a time such as 1.5 or 500ms.";
+  if (from < ORIGIN || Math.max(from, to) > END) return `This page has ${seconds(ORIGIN)}s to ${seconds(END)}s.`;
+  return from >= to ? "The start has to come before the end." : "";
+}
 
-    trace.spans.forEach(([to], index) => {
-      const from = Math.max(trace.spans[index - 1]?.[1] ?? to, ORIGIN);
-      if (from >= Math.min(to, END)) return;
-      paint("paper");
-      fill([from, Math.min(to, END)], ruler, height);
-      if (x(to) - x(from) > 55) write("damaged", (x(from) + x(Math.min(to, END))) / 2, ruler + 60, "center", "ink");
-    });
-
-    const [from, to] = chosenBins().map(edge);
-    if (from === ORIGIN && to === END) return;
-    paint("paper", 0.68);
-    fill([ORIGIN, from], ruler, height);
-    fill([to, END], ruler, height);
-    paint("accent");
-    [from, to].forEach((time) => context.fillRect(x(time) - 1, ruler, 2, height));
-    fill([from, to], ruler, 3);
-  }
-
-  /** The bins at which a range was begun, and at which it was last moved. */
-  let [anchor, cursor] = [0, -1];
-  const choose = () => choices.set({ ...spanChoices(edge(Math.min(anchor, cursor)), edge(Math.max(anchor, cursor) + 1)), finding: "" });
-  const chooseAll = () => choices.set({ from: "", to: "", finding: "" });
-  /** @param {number} time @param {number} y */
-  const tell = (time, y) => {
-    const values = lanes.map((lane, index) => lane.read(time, 1 - (y - topOf(index)) / lane.height));
-    const isLost = !trace.spans.some(([from, to]) => from <= time && time <= to);
-    readout.textContent = [`${(time / 1e9).toFixed(3)}s ${wallClock(time, 3)}`, ...(isLost ? ["lost to damage"] : values)].join(" · ");
+/** The boxes always show the range that is in force. */
+function rangeBoxes() {
+  const complaint = make("span", { id: "complaint", role: "alert" });
+  const show = () => boxes.forEach((box, side) => (box.value = seconds(edge(chosenBins()[side]))));
+  const change = () => {
+    /** @type {Span} */
+    const span = [parseTime(boxes[0].value), parseTime(boxes[1].value)];
+    const fault = faultOfRange(span);
+    if (!fault) chooseBins(binsOf(span));
+    complaint.textContent = fault;
+    show();
   };
+  const boxes = ["from", "to"].map((id) =>
+    make("input", { type: "text", id, "aria-label": `${id}, in seconds`, change }),
+  );
+  choices.watch(RANGE_CHOICES, () => {
+    complaint.textContent = "";
+    show();
+  });
+  const all = make("button", { click: chooseAllBins }, "All");
+  return make("span", { class: "end" }, complaint, " ", boxes[0], " to ", boxes[1], " s ", all);
+}
+
+/** @param {Span} bins @param {string[]} figures */
+function readingOf(bins, figures) {
+  const [from, to] = bins.map(edge);
+  const isLost = !trace.spans.some(([start, end]) => start < to && from < end);
+  const { clock } = wallClock(from);
+  const title = make("b", {}, `${moment(from)} to ${moment(to)}`, clock && ` · ${clock} UTC`);
+  return [title, ...(isLost ? ["The trace has no events here: they were lost to damage, or not recorded."] : figures)];
+}
+
+/** @param {HTMLCanvasElement} canvas @param {Plot} plot */
+function listenOnAxis(canvas, plot) {
+  /** The bins at which the range was begun, and at which it was last moved. */
+  let anchor = 0;
+  let cursor = -1;
+  let drags = 0;
+  /** @returns {Span} */
+  const range = () => [Math.min(anchor, cursor), Math.max(anchor, cursor) + 1];
+  const binUnder = (/** @type {PointerEvent} */ event) => binAt(plot.timeAt(event.offsetX));
+
   canvas.addEventListener("pointerdown", (event) => {
     canvas.setPointerCapture(event.pointerId);
-    anchor = cursor = binAt(timeOf(event));
+    anchor = cursor = binUnder(event);
+    drags += 1;
   });
   canvas.addEventListener("pointermove", (event) => {
-    tell(clamp(timeOf(event), ORIGIN, END - 1), event.offsetY);
-    if (!canvas.hasPointerCapture(event.pointerId) || cursor === binAt(timeOf(event))) return;
-    cursor = binAt(timeOf(event));
-    choose();
+    const bin = binUnder(event);
+    const index = Math.max(
+      0,
+      plot.lanes.findLastIndex((_, index) => plot.topOf(index) <= event.offsetY),
+    );
+    const lane = plot.lanes[index];
+    const figures = lane.read([bin, bin + 1], 1 - (event.offsetY - plot.topOf(index)) / lane.height);
+    showTip(readingOf([bin, bin + 1], figures), event.clientX, [event.clientY, event.clientY]);
+    if (!canvas.hasPointerCapture(event.pointerId) || cursor === bin) return;
+    cursor = bin;
+    chooseBins(range(), `drag ${drags}`);
   });
-  canvas.addEventListener("pointerleave", () => (readout.textContent = help));
-  canvas.addEventListener("dblclick", chooseAll);
+  canvas.addEventListener("pointerleave", hideTip);
+  canvas.addEventListener("blur", hideTip);
+  canvas.addEventListener("dblclick", chooseAllBins);
   canvas.addEventListener("keydown", (event) => {
     const step = { ArrowLeft: -1, ArrowRight: 1, PageUp: -10, PageDown: 10, Home: -BINS, End: BINS }[event.key];
-    if (event.key === "Escape") chooseAll();
-    if (!step) return;
+    if (event.key === "Escape") chooseAllBins();
+    if (!step || isShortcut(event)) return;
     event.preventDefault();
+    // A range that came from elsewhere is taken up at its ends.
+    const [first, last] = chosenBins();
+    if (String(range()) !== String([first, last])) {
+      anchor = first;
+      cursor = last - first === BINS && !event.shiftKey ? -1 : last - 1;
+    }
     cursor = clamp(cursor + step, 0, BINS - 1);
     if (!event.shiftKey) anchor = cursor;
-    choose();
-    tell(edge(cursor), 0);
+    chooseBins(range(), "keys");
+    const { left, top } = canvas.getBoundingClientRect();
+    const figures = plot.lanes.flatMap((lane) => lane.read(range()));
+    showTip(readingOf(range(), figures), left + plot.x(edge(cursor + 1)), [top + RULER, top + RULER]);
   });
+}
 
-  const [from, to] = ["from", "to"].map((name, side) => {
-    const change = () => choices.set({ [name]: input.value, finding: "" });
-    const input = make("input", { type: "number", id: name, step: "any", min: 0, "aria-label": `${name}, in seconds`, change });
-    choices.watch(["from", "to"], () => (input.value = seconds(edge(chosenBins()[side]))));
-    return input;
+function axisSection() {
+  const canvas = make("canvas", {
+    id: "axis",
+    tabindex: 0,
+    role: "application",
+    "aria-label": `Time axis. ${AXIS_HELP}`,
   });
-  const range = make("span", { class: "end" }, from, " to ", to, " s ", make("button", { click: chooseAll }, "All"));
-  const keys = HUES.filter((_, hue) => trace.rows.some((row) => row.hue === hue && !row.idle && row.view === "wall"));
-  if (trace.series.paused.some((share) => share > 0)) keys.push(["ink", "world stopped"]);
-  choices.watch(["request"], () => (lanes = makeLanes()));
-  choices.watch(["request", "from", "to"], draw);
+  const plot = new Plot(canvas);
+  const draw = () => plot.draw([edge(chosenBins()[0]), edge(chosenBins()[1])]);
+  listenOnAxis(canvas, plot);
+  choices.watch(["request"], () => (plot.lanes = makeLanes()));
+  choices.watch(["request", ...RANGE_CHOICES], draw);
   new ResizeObserver(() => requestAnimationFrame(draw)).observe(canvas);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
-  return make("section", {}, heading("Over time", ...keys.map(([color, words]) => legend(color, words)), range), canvas, probe, readout);
+
+  const isDrawn = (/** @type {number} */ hue) =>
+    trace.rows.some((row) => row.hue === hue && !row.idle && row.view === "wall");
+  const keys = HUES.filter((_, hue) => hue < RUNNING && isDrawn(hue)).map(({ color, words }) => legend(color, words));
+  const stops = trace.series.paused.some((share) => share > 0) && legend("ink", "world stopped");
+  const help = make("p", { class: "faint" }, AXIS_HELP);
+  return make("section", { id: "time" }, heading("Over time", keys, stops, rangeBoxes()), canvas, plot.probe, help);
 }

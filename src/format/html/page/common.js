@@ -2,12 +2,27 @@
 
 /** @type {Stacks} */
 const data = JSON.parse(document.getElementById("data")?.textContent ?? "");
+// It is for a viewer that runs no script.
+document.getElementById("text")?.remove();
+
+/** In the order of the Rust side's `Hue`. */
+const HUES = [
+  { color: "lock", words: "lock" },
+  { color: "queue", words: "queue" },
+  { color: "network", words: "network" },
+  { color: "syscall", words: "syscall" },
+  { color: "timer", words: "timer" },
+  { color: "cpu", words: "waiting for a CPU" },
+  { color: "gc", words: "GC or pause" },
+  { color: "running", words: "running" },
+  { color: "other", words: "other" },
+];
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
  * @param {Record<string, string | number | boolean | ((event: any) => void)>} attributes a function is a listener
- * @param {(Node | string | false)[]} children
+ * @param {Child[]} children
  */
 function make(tag, attributes = {}, ...children) {
   const element = document.createElement(tag);
@@ -15,20 +30,29 @@ function make(tag, attributes = {}, ...children) {
     if (typeof value === "function") element.addEventListener(name, value);
     else if (value !== false || name.startsWith("aria-")) element.setAttribute(name, String(value));
   }
-  element.append(...children.filter((child) => child !== false));
+  fill(element, ...children);
   return element;
+}
+
+/** @param {Element} element @param {Child[]} children */
+function fill(element, ...children) {
+  element.replaceChildren(...children.flat().filter((child) => child !== false && child !== null));
 }
 
 /** To three digits, as the command has it. @param {number | null} nanos */
 function brief(nanos) {
   if (nanos === null) return "–";
   if (nanos < 999.5) return `${Math.round(nanos)}ns`;
-  const [value, unit] = nanos < 999.5e3 ? [nanos / 1e3, "µs"] : nanos < 999.5e6 ? [nanos / 1e6, "ms"] : [nanos / 1e9, "s"];
-  return value.toFixed(Number(value < 9.995) + Number(value < 99.95)) + unit;
+  const power = nanos < 999.5e3 ? 1 : nanos < 999.5e6 ? 2 : 3;
+  const value = nanos / 1000 ** power;
+  return value.toFixed(Number(value < 9.995) + Number(value < 99.95)) + ["ns", "µs", "ms", "s"][power];
 }
 
 /** @param {number} part @param {number} whole */
-const percent = (part, whole) => `${((100 * part) / (whole || 1)).toFixed(1)}%`;
+function percent(part, whole) {
+  const share = (100 * part) / (whole || 1);
+  return `${share.toFixed(share < 9.95 ? 1 : 0)}%`;
+}
 
 /** @param {number} count @param {string} noun */
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
@@ -36,72 +60,84 @@ const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count =
 /** @param {number[]} numbers */
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
+/** @param {number} value @param {number} low @param {number} high */
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+
+/** A round step that cuts a length into so many parts or fewer. @param {number} length @param {number} parts */
+function roundStep(length, parts) {
+  const rough = Math.max(1, length / Math.max(1, parts));
+  const steps = [1, 2, 5, 10].map((times) => times * 10 ** Math.floor(Math.log10(rough)));
+  return steps.find((step) => step >= rough) ?? rough;
+}
+
 /** A function without its import path, or its module's major version. @param {string} name */
-const short = (name) => (name.startsWith("/") ? name : name.replace(/\/v\d+(?=\.[^/]*$)/, "").replace(/^[^[(\s]*\/(?=[^/]*\.)/, ""));
+function short(name) {
+  return name.startsWith("/") ? name : name.replace(/\/v\d+(?=\.[^/]*$)/, "").replace(/^[^[(\s]*\/(?=[^/]*\.)/, "");
+}
+
+/** With its names set as code. @param {Words} words */
+const say = (words) => words.map((part, index) => (index % 2 ? make("code", {}, part) : part));
+
+/** Its file and line, or nothing. @param {number} frame */
+function lineOf(frame, hasFolder = false) {
+  const [, file, line] = data.frames[frame];
+  const path = data.names[file];
+  return line > 0 ? `${hasFolder ? path : path.split("/").pop()}:${line}` : "";
+}
 
 /** @param {number} frame */
+const functionOf = (frame) => data.names[data.frames[frame][0]];
+
+/** A frame's function, file and line. @param {number} frame */
 function place(frame) {
-  const [name, file, line] = data.frames[frame];
-  const where = line > 0 && make("span", { title: data.names[file] }, ` ${data.names[file].split("/").pop()}:${line}`);
-  return make("code", { title: data.names[name] }, short(data.names[name]), where);
+  const whole = `${functionOf(frame)} ${lineOf(frame, true)}`;
+  return make("code", { class: "place", title: whole }, short(functionOf(frame)), " ", make("span", {}, lineOf(frame)));
 }
 
 /** Its frames, leaf first. @param {number} stack */
 function listStack(stack) {
-  const frames = data.stacks[stack].toReversed();
-  return make("ol", { class: "stack" }, ...frames.map((frame) => make("li", { class: data.frames[frame][3] ? "standard" : "" }, place(frame))));
+  const item = (/** @type {number} */ frame) => {
+    const isOwn = data.frames[frame][3] === 0 && !functionOf(frame).startsWith("[");
+    return make("li", { class: isOwn ? "" : "faint" }, place(frame));
+  };
+  return make("ol", { class: "stack" }, data.stacks[stack].toReversed().map(item));
 }
 
-/** @param {string} title @param {(Node | false)[]} controls */
+/** @param {string} title @param {Child[]} controls */
 const heading = (title, ...controls) => make("div", { class: "bar" }, make("h2", {}, title), ...controls);
 
-/** @param {string} color @param {string} words */
-const legend = (color, words) => make("span", { class: "key", style: `--hue: var(--${color})` }, words);
+/** @param {string} color @param {Child[]} words */
+const legend = (color, ...words) => make("span", { class: "key", style: `--hue: var(--${color})` }, ...words);
 
-/** The choices that a link shares. They live in the URL's fragment. */
-const choices = {
-  values: new URLSearchParams(location.hash.slice(1)),
-  /** @type {(() => void)[]} */
-  watchers: [],
-  saving: 0,
+/** @param {string} grade @param {string} words */
+const badge = (grade, words) => make("span", { class: `badge ${grade}` }, words);
 
-  /** @param {string} name */
-  get: (name) => choices.values.get(name) ?? "",
+/** @param {number} count @param {string} noun */
+const unlisted = (count, noun) => count > 0 && make("p", { class: "faint" }, `Not listed: ${counted(count, noun)}.`);
 
-  /** An empty value is the default. @param {Record<string, string | number>} changes */
-  set(changes) {
-    for (const [name, value] of Object.entries(changes)) {
-      if (value === "") choices.values.delete(name);
-      else choices.values.set(name, String(value));
+/** It also selects the text, for where a page may not use the clipboard. @param {Element} text @param {string} words */
+function copier(text, words) {
+  const click = async () => {
+    getSelection()?.selectAllChildren(text);
+    try {
+      await navigator.clipboard.writeText(text.textContent ?? "");
+      button.textContent = "Copied";
+    } catch {
+      button.textContent = "Selected";
     }
-    choices.watchers.forEach((watcher) => watcher());
-    // Browsers limit how often a page may rewrite its address.
-    clearTimeout(choices.saving);
-    choices.saving = setTimeout(() => history.replaceState(null, "", `#${choices.values}`), 100);
-  },
-
-  /** Draws now, and whenever one of these changes. @param {string[]} names @param {() => void} draw */
-  watch(names, draw) {
-    let drawn = "";
-    const watcher = () => {
-      const now = JSON.stringify(names.map(choices.get));
-      if (now !== drawn) draw();
-      drawn = now;
-    };
-    choices.watchers.push(watcher);
-    watcher();
-  },
-};
-
-addEventListener("hashchange", () => {
-  clearTimeout(choices.saving);
-  choices.values = new URLSearchParams(location.hash.slice(1));
-  choices.watchers.forEach((watcher) => watcher());
-});
-
-/** A box to tick, which sets a choice to 1. @param {string} name @param {string} words */
-function toggle(name, words) {
-  const box = make("input", { type: "checkbox", id: name, change: () => choices.set({ [name]: box.checked ? 1 : "" }) });
-  choices.watch([name], () => (box.checked = choices.get(name) !== ""));
-  return make("label", {}, box, ` ${words}`);
+  };
+  const button = make("button", { class: "copy", click, blur: () => (button.textContent = words) }, words);
+  return button;
 }
+
+/** @param {HTMLElement} code */
+const commandLine = (code) => make("div", { class: "command" }, code, copier(code, "Copy"));
+
+/** Brings it into view, and gives it the keyboard. @param {HTMLElement | null} element */
+function goTo(element) {
+  element?.focus({ preventScroll: true });
+  element?.scrollIntoView({ block: element.offsetHeight > innerHeight / 2 ? "start" : "nearest" });
+}
+
+/** Whether a key is the browser's, as Alt+Left is. @param {KeyboardEvent} event */
+const isShortcut = (event) => event.altKey || event.ctrlKey || event.metaKey;

@@ -1,37 +1,47 @@
-// The findings. Choosing one selects its time, and shows its stacks.
+// The list of findings. The chosen one is open, and the axis and the graph are narrowed to it.
 
 /** @param {Finding} finding @param {number} index */
 function findingEntry(finding, index) {
-  const { kind, severity, summary, parties } = finding;
-  const isChosen = () => choices.get("finding") === String(index + 1);
-  const select = { finding: index + 1, ...spanChoices(...finding.span), view: viewOf(finding), zoom: "", request: "", idle: kind === "leak" ? 1 : "" };
-  const click = () => choices.set(isChosen() ? { finding: "", from: "", to: "" } : select);
-  const button = make("button", { click }, make("span", { class: `badge ${severity}` }, `${severity} · ${kind}`), make("span", {}, summary));
-  const stacks = parties.map(({ role, goroutines, frame, stack }, rank) => {
-    const count = goroutines > 1 && make("span", { class: "faint" }, ` (${counted(goroutines, "goroutine")})`);
-    const isOpen = rank === 0 && data.stacks[stack].length <= 8;
-    return make("details", { open: isOpen }, make("summary", {}, make("b", {}, `${role} `), place(frame), count), listStack(stack));
-  });
-  const details = make("div", {}, ...stacks, make("p", {}, finding.advice), make("code", { class: "command" }, finding.command));
+  const isChosen = () => chosenFinding() === finding;
+  const choose = () => choices.set({ ...AFRESH, finding: index + 1 });
+  const opener = make("button", { class: "opener", click: () => (isChosen() ? choices.set(AFRESH) : choose()) });
+  const showStacks = () => {
+    choose();
+    goTo(document.getElementById("stacks"));
+  };
+  const action = trace.rows.length > 0 && make("button", { click: showStacks }, "Show its stacks");
+  const grade = badge(finding.severity, `${finding.severity} · ${finding.kind}`);
+  const { card, head, details } = findingCard(finding, grade, opener, action);
+  // A drag selects the sentence's text, and is no click.
+  head.addEventListener(
+    "click",
+    (event) => event.target !== opener && !isChosen() && getSelection()?.isCollapsed && choose(),
+  );
   choices.watch(["finding"], () => {
-    button.ariaExpanded = button.ariaPressed = String(isChosen());
     details.hidden = !isChosen();
+    card.classList.toggle("closed", !isChosen());
+    opener.ariaExpanded = String(isChosen());
+    opener.textContent = isChosen() ? "Close" : "Open";
   });
-  return make("div", { class: "finding" }, button, details);
+  return card;
 }
 
 function findingsSection() {
-  const entries = trace.findings.map(findingEntry);
-  const grave = trace.findings.filter(({ severity }) => severity !== "info").length;
-  const minor = entries.slice(grave);
-  const isOpen = Number(choices.get("finding")) > grave || (grave === 0 && minor.length <= 2);
+  const cards = trace.findings.map(findingEntry);
+  const grave = trace.findings.filter(isGrave).length;
+  // The rest are behind a fold, so that where the time went is on the first screen too.
+  const shown = Math.min(grave, 3);
+  const noun = grave > shown ? "more finding" : "minor finding";
+  const others = moreOf(counted(cards.length - shown, noun), [
+    ...cards.slice(shown),
+    unlisted(trace.unlistedFindings, "smaller finding"),
+  ]);
+  choices.watch(["finding"], () => (others.open ||= Number(choices.get("finding")) > shown));
   return make(
     "section",
-    { id: "findings" },
-    heading("Findings", entries.length > 0 && make("span", { class: "faint" }, "Choose one to select its time and see its stacks.")),
-    grave === 0 && make("p", {}, make("b", {}, trace.noFinding)),
-    ...entries.slice(0, grave),
-    minor.length > 0 && make("details", { open: isOpen }, make("summary", { class: "faint" }, `${counted(minor.length, "minor finding")}`), ...minor),
-    trace.unlistedFindings > 0 && make("p", { class: "faint" }, `Not listed: ${counted(trace.unlistedFindings, "smaller finding")}.`),
+    { id: "findings", "aria-label": "Findings" },
+    grave === 0 && make("p", { class: "sentence" }, make("b", {}, trace.noFinding)),
+    cards.slice(0, shown),
+    cards.length > shown && others,
   );
 }

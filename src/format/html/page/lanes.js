@@ -1,4 +1,6 @@
-// What each strip under the time axis shows.
+// What each strip under the time axis shows, and what it says of some bins.
+
+const MOST_EVENTS = 3;
 
 /** @param {number} bin @returns {Span} */
 const binSpan = (bin) => [edge(bin), edge(bin + 1)];
@@ -9,39 +11,62 @@ const meanByBin = (rows) => sumByBin(rows).map((nanos, bin) => nanos / (edge(bin
 /** @param {number} mean */
 const rounded = (mean) => Number(mean.toFixed(mean < 10 ? 1 : 0)).toLocaleString("en");
 
+/** @param {number} goroutines */
+const shareOfCpus = (goroutines) => Math.min(goroutines / (trace.cpus || 1), 1);
+
+/** @param {number} share */
+const wholePercent = (share) => `${Math.round(100 * share)}%`;
+
 /** The least time in a band. There are two to each doubling. @param {number} band */
 const bandStart = (band) => 2 ** (band >> 1) * (band % 2 ? 1.5 : 1);
 
-/** @param {"request" | "wait"} noun @returns {Lane | false} */
+/** The mean of a series over some bins. @param {number[]} values @param {number} width of its own bins @param {Span} bins */
+function meanOver(values, width, bins) {
+  const [from, to] = bins.map(edge);
+  const overlap = (/** @type {number} */ index) => {
+    const start = ORIGIN + index * width;
+    return Math.max(0, Math.min(to, start + width) - Math.max(from, start));
+  };
+  return sum(values.map((value, index) => value * overlap(index))) / (to - from || 1);
+}
+
+/** @param {"request" | "wait"} noun @returns {Lane} */
 function heatLane(noun) {
-  const rows = chosenRows(`${noun}s`);
-  if (rows.length === 0) return false;
-  const high = Math.max(...rows.map((row) => row.key)) + 1;
+  const all = trace.rows.filter((row) => row.view === `${noun}s`);
+  const rows = noun === "request" ? chosenRows("requests") : all;
+  const high = Math.max(...all.map((row) => row.key)) + 1;
   // What is 4,000 times faster than the slowest shares the lowest band.
-  const low = clamp(Math.min(...rows.map((row) => row.key)), high - 24, high - 4);
-  const bands = Array.from({ length: high - low }, (_, index) => sumByBin(rows.filter((row) => Math.max(row.key, low) === low + index)));
+  const low = clamp(Math.min(...all.map((row) => row.key)), high - 24, high - 4);
+  const bandOf = (/** @type {Row} */ row) => Math.max(row.key, low) - low;
+  const bands = Array.from({ length: high - low }, (_, band) => sumByBin(rows.filter((row) => bandOf(row) === band)));
   const most = Math.max(...bands.flat());
+  const lengths = (/** @type {number} */ band) =>
+    `${band > 0 ? brief(bandStart(low + band)) : "0"} to ${brief(bandStart(low + band + 1))}`;
   return {
-    title: noun === "request" ? "Request latency" : "Harmful waits",
-    height: 104,
+    title: noun === "request" ? "Requests, by length" : "Waits, by length",
+    height: 96,
     scale: [brief(bandStart(high)), brief(bandStart(low))],
     draw(pen) {
       bands.forEach((counts, band) =>
         counts.forEach((count, bin) => {
-          if (count > 0) pen(binSpan(bin), band / bands.length, (band + 1) / bands.length, "accent", 0.3 + (0.7 * Math.log(count)) / Math.log(most + 1));
+          const opacity = 0.3 + (0.7 * Math.log(count)) / Math.log(most + 1);
+          if (count > 0) pen(binSpan(bin), band / bands.length, (band + 1) / bands.length, "accent", opacity);
         }),
       );
     },
-    read(time, height) {
+    read(bins, height) {
+      const counts = bands.map((band) => sum(band.slice(...bins)));
+      const slowest = counts.findLastIndex((count) => count > 0);
+      const all = `${counted(sum(counts), noun)} began${slowest < 0 ? "" : `, the slowest of ${lengths(slowest)}`}`;
+      if (height === undefined) return [all];
       const band = clamp(Math.floor(height * bands.length), 0, bands.length - 1);
-      const least = band > 0 ? brief(bandStart(low + band)) : "0";
-      return `${counted(bands[band][binAt(time)], noun)} of ${least} to ${brief(bandStart(low + band + 1))} began`;
+      return [all, `${counts[band].toLocaleString("en")} of ${lengths(band)}`];
     },
   };
 }
 
 /** @returns {Lane} */
-function harmLane() {
+function heldUpLane() {
   const rows = chosenRows("wall").filter((row) => !row.idle && row.hue < RUNNING);
   const means = HUES.map((_, hue) => meanByBin(rows.filter((row) => row.hue === hue)));
   const most = Math.max(1, ...meanByBin(rows));
@@ -52,12 +77,13 @@ function harmLane() {
     draw(pen) {
       for (let bin = 0; bin < BINS; bin++) {
         let low = 0;
-        means.forEach((mean, hue) => pen(binSpan(bin), low, (low += mean[bin] / most), HUES[hue][0]));
+        means.forEach((mean, hue) => pen(binSpan(bin), low, (low += mean[bin] / most), HUES[hue].color));
       }
     },
-    read(time) {
-      const parts = means.map((mean, hue) => mean[binAt(time)] >= 0.05 && `${rounded(mean[binAt(time)])} ${HUES[hue][1]}`);
-      return `held up: ${parts.filter(Boolean).join(", ") || "none"}`;
+    read(bins) {
+      const counts = means.map((mean) => meanOver(mean, trace.width, bins));
+      const parts = counts.flatMap((count, hue) => (count >= 0.05 ? [`${rounded(count)} ${HUES[hue].words}`] : []));
+      return [`Goroutines held up: ${parts.join(", ") || "none"}`];
     },
   };
 }
@@ -65,54 +91,76 @@ function harmLane() {
 /**
  * @param {string} title @param {string} color
  * @param {number[]} values @param {number} width of their bins
- * @param {number} least that the top stands for @param {(value: number) => string} say
+ * @param {(value: number) => string} format
  * @returns {Lane}
  */
-function areaLane(title, color, values, width, least, say) {
-  const most = Math.max(least, ...values);
+function areaLane(title, color, values, width, format) {
+  const most = Math.max(1, ...values);
+  const timeOf = (/** @type {number} */ bin) => Math.min(ORIGIN + bin * width, END);
   return {
     title,
     height: 28,
-    scale: [say(most), ""],
-    draw: (pen) => values.forEach((value, bin) => pen([ORIGIN + bin * width, Math.min(ORIGIN + (bin + 1) * width, END)], 0, value / most, color)),
-    read: (time) => `${title}: ${say(values[Math.floor((time - ORIGIN) / width)] ?? 0)}`,
+    scale: [format(most), ""],
+    draw: (pen) => values.forEach((value, bin) => pen([timeOf(bin), timeOf(bin + 1)], 0, value / most, color)),
+    read: (bins) => [`${title}: ${format(meanOver(values, width, bins))}`],
   };
+}
+
+/** The longest of those that touch some bins. @param {string} noun @param {Span[]} events @param {Span} bins */
+function listEvents(noun, events, bins) {
+  const [from, to] = bins.map(edge);
+  const touching = events.filter(([start, end]) => start < to && end >= from);
+  touching.sort((ours, theirs) => theirs[1] - theirs[0] - (ours[1] - ours[0]));
+  const lines = touching
+    .slice(0, MOST_EVENTS)
+    .map(([start, end]) => `A ${noun} of ${brief(end - start)} at ${moment(start)}`);
+  return touching.length > MOST_EVENTS
+    ? [...lines, `and ${counted(touching.length - MOST_EVENTS, `shorter ${noun}`)}`]
+    : lines;
 }
 
 /** @returns {Lane} */
 function collectorLane() {
   const { width, collector, paused } = trace.series;
-  const cycles = sumByBin(trace.rows.filter((row) => row.view === "cycles"));
-  const work = areaLane("GC", "gc", collector.map(shareOfCpus), width, 1, wholePercent);
-  const pauses = areaLane("paused", "ink", paused.map((share) => Math.min(share, 1)), width, 1, wholePercent);
+  const starts = sumByBin(trace.rows.filter((row) => row.view === "cycles"));
+  const work = areaLane("CPU time for GC", "gc", collector.map(shareOfCpus), width, wholePercent);
+  const pauses = areaLane(
+    "World stopped",
+    "ink",
+    paused.map((share) => Math.min(share, 1)),
+    width,
+    wholePercent,
+  );
   return {
     ...work,
     title: "GC cycles and pauses",
     draw(pen) {
       work.draw(pen);
       pauses.draw(pen);
-      cycles.forEach((count, bin) => count > 0 && pen(binSpan(bin), 0.86, 1, "gc"));
+      starts.forEach((count, bin) => count > 0 && pen(binSpan(bin), 0.86, 1, "gc"));
     },
-    read: (time) => `${work.read(time, 0)}, ${counted(cycles[binAt(time)], "cycle")} began, ${pauses.read(time, 0)}`,
+    read: (bins) => [
+      ...work.read(bins),
+      ...pauses.read(bins),
+      ...listEvents("pause", trace.pauses, bins),
+      ...listEvents("GC cycle", trace.cycles, bins),
+    ],
   };
 }
 
-/** @param {number} goroutines */
-const shareOfCpus = (goroutines) => Math.min(goroutines / (trace.cpus || 1), 1);
-
-/** @param {number} share */
-const wholePercent = (share) => `${Math.round(100 * share)}%`;
-
+/** Which lanes there are depends on no choice, so that the page stays still. */
 function makeLanes() {
   const { width, running, runnable } = trace.series;
+  const has = (/** @type {string} */ view) => trace.rows.some((row) => row.view === view);
   const alive = meanByBin(trace.rows.filter(({ view }) => view === "wall" || view === "filtered"));
+  const isAboutRequests = has("requests") && (trace.findings.find(isGrave)?.inRequests ?? true);
   return [
-    heatLane("request"),
-    usualView() !== "latency" && heatLane("wait"),
-    harmLane(),
-    areaLane("CPUs busy", "running", running.map(shareOfCpus), width, 1, wholePercent),
-    areaLane("Run queue", "running", runnable, width, 1, rounded),
-    areaLane("Goroutines", "other", alive, trace.width, 1, rounded),
+    has("requests") && heatLane("request"),
+    has("waits") && !isAboutRequests && heatLane("wait"),
+    heldUpLane(),
+    areaLane("CPUs busy", "running", running.map(shareOfCpus), width, wholePercent),
+    areaLane("Waiting for a CPU", "running", runnable, width, rounded),
+    areaLane("Goroutines", "other", alive, trace.width, rounded),
     collectorLane(),
   ].filter((lane) => lane !== false);
 }

@@ -1,58 +1,135 @@
-// The flame graph of the chosen range, and the command that writes the same as pprof.
+// The flame graph: of a finding or a cause, or else of a profile in the chosen range, with its command.
 
 const VIEWS = [
-  { view: "latency", title: "Latency", options: "-t latency --all-waits", about: "what requests waited for, on whichever goroutine", none: "No request is in this selection." },
-  { view: "blame", title: "Blame", options: "--blame --all-waits", about: "the code that made others wait on a lock or a channel", none: "Nothing waits on a lock or a channel in this selection." },
-  { view: "wall", title: "Wall time", options: "-t wall", about: "the goroutines' own time, running or waiting", none: "No goroutine has time in this selection." },
-  { view: "gc", title: "Collector", options: "-t gc --all-waits", about: "time lost to the garbage collector and to pauses", none: "No time is lost to the collector in this selection." },
-  { view: "cpu", title: "CPU", options: "-t cpu", about: "CPU samples", none: "No CPU sample is in this selection. A trace has them only while the CPU profiler runs." },
+  { view: "causes", title: "Causes", options: "", about: "", none: "Nothing here has a stack." },
+  {
+    view: "latency",
+    title: "Latency",
+    options: "-t latency --all-waits",
+    about: "what requests waited for, on whichever goroutine",
+    none: "No request is in this selection.",
+  },
+  {
+    view: "blame",
+    title: "Blame",
+    options: "--blame --all-waits",
+    about: "the code that made others wait on a lock or a channel",
+    none: "Nothing waits on a lock or a channel in this selection.",
+  },
+  {
+    view: "wall",
+    title: "Wall time",
+    options: "-t wall",
+    about: "the goroutines' own time, running or waiting",
+    none: "No goroutine has time in this selection.",
+  },
+  {
+    view: "gc",
+    title: "Collector",
+    options: "-t gc --all-waits",
+    about: "time lost to the garbage collector and to pauses",
+    none: "No time is lost to the collector in this selection.",
+  },
+  {
+    view: "cpu",
+    title: "CPU",
+    options: "-t cpu",
+    about: "CPU samples",
+    none: "No CPU sample is in this selection. A trace has them only while the CPU profiler runs.",
+  },
 ].filter(({ view }) => view !== "latency" || trace.requests.length > 0);
 
-const chosenView = () => VIEWS.find(({ view }) => view === choices.get("view")) ?? VIEWS.find(({ view }) => view === usualView()) ?? VIEWS[0];
+/** The views in which some waits are idle. */
+const HAVE_IDLE = ["blame", "wall", "gc"];
 
-function commandOfSelection() {
-  const [{ view, options }, [first, last]] = [chosenView(), chosenBins()];
-  const request = trace.requests[chosenRequest()]?.pattern ?? trace.narrowed;
+/** What writes the chosen profile as pprof. @param {(typeof VIEWS)[number]} profile */
+function commandOf({ view, options }) {
+  const [from, to] = chosenBins().map(edge);
+  const request = chosenRequest()?.pattern ?? trace.requestFilter;
   const words = [
     trace.command,
     options,
-    ["blame", "wall", "gc"].includes(view) && !choices.get("idle") && "--hide-idle",
+    HAVE_IDLE.includes(view) && !choices.get("idle") && "--hide-idle",
     request && `--request ${request}`,
-    edge(first) > 0 && `--from ${seconds(edge(first))}s`,
-    edge(last) < (trace.spans.at(-1)?.[1] ?? 0) && `--to ${seconds(edge(last))}s`,
+    from > 0 && `--from ${seconds(from)}s`,
+    to < (trace.spans.at(-1)?.[1] ?? 0) && `--to ${seconds(to)}s`,
     `-o ${view}.pb.gz`,
   ];
   return words.filter(Boolean).join(" ");
 }
 
-function profileSection() {
-  const mainHue = (/** @type {Box} */ box) => box.parts.indexOf(Math.max(...box.parts));
-  const flame = flameGraph(
-    (box) => `var(--${HUES[mainHue(box)][0]})`,
-    (box, root) => `${brief(box.amount)}, ${percent(box.amount, root.amount)} of all; ${percent(Math.max(...box.parts), box.amount)} of it is ${HUES[mainHue(box)][1]}`,
-  );
-  const tabs = VIEWS.map(({ view, title }) => make("button", { id: `view-${view}`, click: () => choices.set({ view, zoom: "" }) }, title));
-  const [total, folded] = [make("p", { id: "total" }), make("p", { class: "faint" })];
-  const command = make("code", { class: "command", id: "command" });
-  const only = make("button", { id: "only", "aria-pressed": true, click: () => choices.set({ request: "", zoom: "" }) });
+/** @param {(typeof VIEWS)[number]} profile @returns {Graph} */
+function graphOfProfile({ view, about }) {
+  const [first, last] = chosenBins();
+  const inRange = (/** @type {Row} */ row) => {
+    const end = last < BINS ? Math.max(last - row.first, 0) : undefined;
+    return sum(row.sums.slice(Math.max(first - row.first, 0), end));
+  };
+  const rows = chosenRows(view).filter((row) => !row.idle || choices.get("idle"));
+  const when = last - first < BINS ? `, from ${moment(edge(first))} to ${moment(edge(last))}` : "";
+  return { entries: rows.map((row) => [row.key, row.hue, inRange(row)]), about: [` of ${about}${when}.`] };
+}
 
-  choices.watch(["view", "from", "to", "request", "idle", ...FLAME_CHOICES], () => {
-    const [{ view, about, none }, [first, last]] = [chosenView(), chosenBins()];
-    const rows = chosenRows(view).filter((row) => !row.idle || choices.get("idle"));
-    const entries = rows.map((row) => {
-      const amount = sum(row.sums.slice(Math.max(first - row.first, 0), last < BINS ? Math.max(last - row.first, 0) : undefined));
-      return { stack: row.key, amount, parts: HUES.map((_, hue) => (hue === row.hue ? amount : 0)) };
-    });
-    const root = growFlame(entries.filter(({ amount }) => amount > 0));
-    flame.draw(root);
-    tabs.forEach((tab, index) => (tab.ariaPressed = String(VIEWS[index].view === view)));
-    total.replaceChildren(...(root.amount > 0 ? [make("b", {}, brief(root.amount)), ` of ${about}.`] : [none]));
-    total.dataset.nanos = String(root.amount);
-    const small = root.children.get("[smaller stacks]")?.amount ?? 0;
-    folded.textContent = small > root.amount / 2000 ? `To bound this page's size, ${brief(small)} (${percent(small, root.amount)}) is folded into [smaller stacks]. The command keeps them apart.` : "";
-    command.textContent = commandOfSelection();
-    [only.hidden, only.textContent] = [chosenRequest() < 0, `Only ${trace.requests[chosenRequest()]?.label} ×`];
+/** @returns {Graph} */
+function graphOfCauses() {
+  const work = chosenWork();
+  if (!work) return { entries: chosenFinding()?.evidence ?? [], about: [" that the open finding is about."] };
+  const name = make("code", {}, work.label);
+  const cause = choices.among("cause", work.causes);
+  if (cause) return { entries: cause.evidence, about: [" of the time of ", name, ": ", ...say(cause.title), "."] };
+  return { entries: work.causes.flatMap(({ evidence }) => evidence), about: [", all the time of ", name, "."] };
+}
+
+/** The hue with the most of its time. @param {Box} box */
+const mainHue = (box) => box.parts.reduce((main, part, hue) => (part > (box.parts[main] ?? 0) ? hue : main), 0);
+
+/** @param {Box} box @param {Box} root */
+function describeBox(box, root) {
+  const hue = mainHue(box);
+  const kind = `${percent(box.parts[hue], box.amount)} of it is ${HUES[hue].words}`;
+  return `${brief(box.amount)}, ${percent(box.amount, root.amount)} of all; ${kind}`;
+}
+
+function profileSection() {
+  const flame = flameGraph((box) => `var(--${HUES[mainHue(box)].color})`, describeBox);
+  const tabs = VIEWS.map(({ view, title }) => {
+    const wholeTime = view === "causes" ? { from: "", to: "" } : undefined;
+    return make("button", { id: `view-${view}`, click: () => choices.set({ view, zoom: "", ...wholeTime }) }, title);
   });
-  const controls = [make("span", { class: "tabs" }, ...tabs), only, toggle("idle", "Idle waits"), ...flame.controls];
-  return make("section", {}, heading("Stacks", ...controls), total, ...flame.parts, folded, command);
+  const total = make("p", { id: "total" });
+  const folded = make("p", { class: "faint" });
+  const command = make("code", { id: "command" });
+  const commandBox = commandLine(command);
+  const idle = checkbox("idle");
+  const clear = () => {
+    choices.set({ request: "", zoom: "" });
+    tabs.find((tab) => tab.ariaPressed === "true")?.focus();
+  };
+  const only = make("button", { id: "only", "aria-pressed": true, click: clear });
+
+  choices.watch(["view", "work", "cause", "request", "idle", ...RANGE_CHOICES], () => {
+    const profile = VIEWS.find(({ view }) => view === chosenView()) ?? VIEWS[0];
+    const isCauses = profile.view === "causes";
+    const { entries, about } = isCauses ? graphOfCauses() : graphOfProfile(profile);
+    const root = flame.show(entries);
+    tabs.forEach((tab, index) => (tab.ariaPressed = String(VIEWS[index] === profile)));
+    fill(total, root.amount > 0 ? [make("b", {}, brief(root.amount)), ...about] : profile.none);
+    total.dataset.nanos = String(root.amount);
+    const small = root.children.get(data.names.indexOf("[smaller stacks]"))?.amount ?? 0;
+    folded.hidden = small <= root.amount / 2000;
+    folded.textContent = `To keep this page small, ${brief(small)} (${percent(small, root.amount)}) is folded into [smaller stacks].`;
+    commandBox.hidden = isCauses;
+    command.textContent = commandOf(profile);
+    idle.disabled = !chosenRows(profile.view).some((row) => row.idle);
+    only.hidden = isCauses || !chosenRequest();
+    only.textContent = `Only ${chosenRequest()?.label} ×`;
+  });
+  const controls = [
+    make("span", { class: "tabs" }, tabs),
+    only,
+    make("label", {}, idle, " Idle waits"),
+    ...flame.controls,
+  ];
+  const top = make("div", { class: "sticky" }, heading("Stacks", controls), total);
+  return make("section", { id: "stacks", tabindex: -1 }, top, flame.parts, folded, commandBox);
 }

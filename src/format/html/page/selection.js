@@ -1,14 +1,13 @@
-// The trace, and the part of it that is chosen: a range of whole bins, and perhaps a request's name.
+// The trace, and the part of it that is chosen: a finding or some work, a range of whole bins, and a view.
 
 const trace = /** @type {Trace} */ (data);
-const [ORIGIN, END] = [trace.window[0], Math.max(...trace.window)];
+const ORIGIN = trace.window[0];
+const END = Math.max(...trace.window);
 const BINS = Math.max(1, Math.ceil((END - ORIGIN) / trace.width));
-/** In the order of the Rust side's `Hue`: each one's colour and words. */
-const HUES = Object.entries({ lock: "lock", queue: "queue", network: "network", syscall: "syscall", timer: "timer", cpu: "waiting for a CPU", gc: "GC or pause", running: "running", other: "other" });
-const RUNNING = 7;
-
-/** @param {number} value @param {number} low @param {number} high */
-const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+/** The hues before this one are of waits. */
+const RUNNING = HUES.findIndex(({ color }) => color === "running");
+/** The choices that the range depends on. */
+const RANGE_CHOICES = ["from", "to", "finding"];
 
 /** @param {number} bin */
 const edge = (bin) => Math.min(ORIGIN + bin * trace.width, END);
@@ -19,34 +18,59 @@ const binAt = (time) => clamp(Math.floor((time - ORIGIN) / trace.width), 0, BINS
 /** Exactly, as `--from` takes it. @param {number} nanos */
 const seconds = (nanos) => (nanos / 1e9).toFixed(9).replace(/\.?0+$/, "");
 
-/** The first bin chosen, and the one after the last. @returns {Span} */
+/** @param {number} nanos */
+const moment = (nanos) => `${(nanos / 1e9).toFixed(3)}s`;
+
+/** The first bin that a span touches, and the one after its last. @param {Span} span @returns {Span} */
+const binsOf = ([from, to]) => [binAt(from), binAt(Math.max(from, to - 1)) + 1];
+
+/** @param {Finding} finding */
+const isGrave = (finding) => finding.severity !== "info";
+
+/** A page opens on its worst finding, if that is grave. Zero chooses none. */
+function chosenFinding() {
+  return choices.get("finding") === "" ? trace.findings.find(isGrave) : choices.among("finding", trace.findings);
+}
+
+/** Unless a range is chosen, it is that of the finding. @returns {Span} */
 function chosenBins() {
   const [from, to] = ["from", "to"].map((name) => Math.round(parseFloat(choices.get(name)) * 1e9));
-  const first = Number.isNaN(from) ? 0 : binAt(from);
-  return [first, Number.isNaN(to) ? BINS : Math.max(first, binAt(to - 1)) + 1];
+  if (Number.isNaN(from) && Number.isNaN(to)) return binsOf(chosenFinding()?.span ?? [ORIGIN, END]);
+  return binsOf([Number.isNaN(from) ? ORIGIN : from, Number.isNaN(to) ? END : to]);
 }
 
-/** The choices for the bins that cover a span. @param {number} from @param {number} to */
-function spanChoices(from, to) {
-  const [first, last] = [binAt(from), binAt(Math.max(from, to - 1))];
-  return { from: first > 0 ? seconds(edge(first)) : "", to: last < BINS - 1 ? seconds(edge(last + 1)) : "" };
+/** Causes are not kept over time, so a range is shown in the view that comes nearest. @param {Span} bins */
+function chooseBins([first, last], gesture = "") {
+  const view = chosenView() === "causes" ? { view: viewOverTime(), zoom: "" } : undefined;
+  choices.set({ from: seconds(edge(first)), to: seconds(edge(last)), ...view }, gesture);
 }
 
-/** The view that shows a finding best. @param {Finding} finding */
-const viewOf = ({ kind, inRequests }) => (kind === "gc" || kind === "pause" ? "gc" : inRequests ? "latency" : "wall");
+/** The choices that forget all about the graph. */
+const AFRESH = { finding: 0, work: "", cause: "", request: "", from: "", to: "", view: "", zoom: "", idle: "" };
 
-/** That of the worst finding, if it is grave. */
-function usualView() {
-  const worst = trace.findings.find(({ severity }) => severity !== "info");
-  return worst ? viewOf(worst) : trace.rows.some((row) => row.view === "latency") ? "latency" : "wall";
+/** The work whose causes the graph has, if it has no finding's. */
+function chosenWork() {
+  return choices.among("work", trace.work) ?? (chosenFinding() ? undefined : trace.work[0]);
 }
 
-/** Its index, or -1. */
-const chosenRequest = () => trace.requests.findIndex(({ name }) => name === choices.get("request"));
+function viewOverTime() {
+  const finding = chosenFinding();
+  if (finding?.kind === "gc" || finding?.kind === "pause") return "gc";
+  return (finding ? finding.inRequests : (chosenWork()?.request ?? null) !== null) ? "latency" : "wall";
+}
 
-/** A view's rows, of the chosen request if there is one. @param {string} view */
+/** Who pays for the collector is not who causes it, so that has a view of its own. */
+function chosenView() {
+  const given = VIEWS.find(({ view }) => view === choices.get("view"));
+  const hasCauses = (chosenFinding()?.evidence ?? chosenWork()?.causes ?? []).length > 0;
+  return given?.view ?? (hasCauses && viewOverTime() !== "gc" ? "causes" : viewOverTime());
+}
+
+const chosenRequest = () => choices.among("request", trace.requests);
+
+/** A view's rows, of the chosen name of requests if there is one. @param {string} view */
 function chosenRows(view) {
-  const request = chosenRequest();
+  const request = trace.requests.findIndex((one) => one === chosenRequest());
   return trace.rows.filter((row) => row.view === view && (request < 0 || row.request === request));
 }
 
@@ -57,8 +81,9 @@ function sumByBin(rows) {
   return sums;
 }
 
-/** The time of day in UTC, if the trace has it. @param {number} time @param {number} decimals */
-function wallClock(time, decimals) {
+/** The date and the time of day in UTC, to the millisecond, if the trace has them. @param {number} time */
+function wallClock(time) {
   const date = new Date((trace.startedMs ?? NaN) + (time - trace.spans[0][0]) / 1e6);
-  return date.toJSON()?.split("T")[1].slice(0, decimals > 0 ? 9 + Math.min(decimals, 3) : 8) ?? "";
+  const [day, clock] = date.toJSON()?.slice(0, -1).split("T") ?? ["", ""];
+  return { day, clock };
 }
