@@ -10,7 +10,7 @@ use super::hold::Holder;
 use super::past::{MOST_STEPS, Past, Point};
 use super::waker::woken_by;
 use crate::libraries::{Is, Serving};
-use crate::symbols::{FrameId, Memo, NameId, ReasonId, StackId, Symbols};
+use crate::symbols::{Facts, FrameId, Memo, NameId, ReasonId, StackId, Symbols};
 use crate::text::DIVIDER;
 use crate::waits::{Interval, Kind, Link, Span, Target, Timeline};
 use crate::wire::event::State;
@@ -241,6 +241,10 @@ impl<'p> PathWalker<'p> {
             kind if start >= visit.end || !woken_by(self.symbols, interval) => {
                 self.emit(visit, start, (kind, interval.reason, mark), each)
             }
+            // A client that hangs up ends the wait, and was not what it was for.
+            kind if hangs_up(self.symbols.facts(interval.waker_stack)) => {
+                self.emit(visit, start, (kind, interval.reason, Mark::Untold), each)
+            }
             _ => {
                 // One that queued where its own waiter did only took over from an earlier holder.
                 let from = if is_hop && facts.wait_frame == visit.place {
@@ -359,6 +363,11 @@ impl<'p> PathWalker<'p> {
             visit.end = start;
         }
     }
+}
+
+#[inline(always)]
+fn hangs_up(waker: &Facts) -> bool {
+    waker.cancels && waker.tends_connections
 }
 
 /// The same visit, on the goroutine that woke or created this interval's.

@@ -15,10 +15,8 @@ pub enum View {
     Cpu,
     /// The wall time that a filter keeps out.
     Filtered,
-    /// How many requests, or harmful waits outside them, began whose length is in this
-    /// [bucket](crate::measure::bucket).
+    /// How many requests began whose length is in this [bucket](crate::measure::bucket).
     Requests(u8),
-    Waits(u8),
     /// How many cycles of the collector began.
     Cycles,
 }

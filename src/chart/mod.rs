@@ -14,7 +14,7 @@ use foldhash::{HashMap, HashSet};
 
 pub use collections::Collections;
 pub use line::{Hue, Line, View};
-pub use slowest::{Slow, Stretch};
+pub use slowest::{Slow, SlowUnits, Stretch};
 
 use crate::aggregate::{Held, Update, add};
 use crate::collector::{Collector, Part, Setup};
@@ -30,13 +30,28 @@ use crate::waits::{Kind, Kinds};
 const MOST_LINES: usize = 1 << 15;
 /// Past this many names of requests, only the tenth with the most time stay apart. A page lists far fewer.
 const MOST_NAMES: usize = 5000;
+/// In a timeline with more stacks, those that differ only in their callers' lines are summed together.
+const MOST_STACKS_WITH_LINES: usize = 2048;
+
+/// How finely one timeline's stacks are told apart.
+#[derive(Clone, Copy)]
+struct Detail<'a> {
+    symbols: &'a Symbols,
+    has_all_lines: bool,
+}
+
+impl Detail<'_> {
+    #[inline(always)]
+    fn of(self, stack: StackId) -> StackId {
+        if self.has_all_lines { stack } else { self.symbols.outline(stack) }
+    }
+}
 
 /// What some timelines add to a chart.
 #[derive(Default)]
 pub struct ChartPart {
     pub lines: HashMap<Line, Bins>,
-    /// Of requests, and of other work.
-    pub slowest: [Vec<Slow>; 2],
+    pub slowest: SlowUnits,
     pub collections: Collections,
     /// Each with whether it is of idle waits.
     news: Vec<(bool, Update<Bins>)>,
@@ -101,17 +116,22 @@ impl Collector for ChartCollector<'_> {
 
     fn collect(&self, part: Part) -> Self::Summary {
         let setup = self.0.0;
+        let measurements = self.0.measure(&part);
         let mut sketch = ChartPart::default();
         if setup.options.charts {
             let grid = part.grid(setup);
-            waits::sketch(&part, setup, grid, &mut sketch);
-            paths::sketch(&part, setup, grid, &mut sketch);
+            let detail = Detail {
+                symbols: setup.symbols,
+                has_all_lines: measurements.ended.len() <= MOST_STACKS_WITH_LINES,
+            };
+            waits::sketch(&part, setup, grid, detail, &mut sketch);
+            paths::sketch(&part, setup, grid, detail, &mut sketch);
             sketch.collections = Collections::of(&part, setup);
             for time in part.cycles(setup.options.clip) {
                 sketch.bins(Line::plain(View::Cycles), grid).add_at(time, 1);
             }
         }
-        (self.0.measure(&part), sketch)
+        (measurements, sketch)
     }
 
     fn merge(&self, (measurements, sketch): &mut Self::Summary, later: Self::Summary) {
@@ -139,10 +159,7 @@ impl ChartPart {
         }
         self.news.extend(later.news);
         self.collections.merge(later.collections);
-        for (ours, later) in self.slowest.iter_mut().zip(later.slowest) {
-            ours.extend(later);
-            slowest::keep_slowest(ours, |slow| (slow.named, slow.span, slow.goroutine));
-        }
+        self.slowest.merge(later.slowest);
     }
 
     fn fold_names(&mut self) {

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::slowest::{Candidate, Slowest};
-use super::{ChartPart, Heat, Hue, Line, View};
+use super::{ChartPart, Detail, Heat, Hue, Line, View};
 use crate::aggregate::{RequestFilter, add};
 use crate::blame::{PathKey, Paths, Unit};
 use crate::collector::{Part, Setup};
@@ -20,7 +20,13 @@ fn hue(symbols: &Symbols, key: &PathKey) -> Hue {
     }
 }
 
-pub fn sketch(part: &Part, setup: &Setup<'_>, grid: Grid, sketch: &mut ChartPart) {
+pub(super) fn sketch(
+    part: &Part,
+    setup: &Setup<'_>,
+    grid: Grid,
+    detail: Detail<'_>,
+    sketch: &mut ChartPart,
+) {
     let timeline = &*part.timeline;
     let symbols = setup.symbols;
     let mut filter = RequestFilter::new(setup);
@@ -53,12 +59,12 @@ pub fn sketch(part: &Part, setup: &Setup<'_>, grid: Grid, sketch: &mut ChartPart
     }
     let line = |view, name| Line { request: Some(symbols.name(name)), ..Line::plain(view) };
     for (&(name, key), bins) in paths.keys().iter().zip(sums) {
-        let stack = key.end.divided_stack(symbols);
+        let stack = detail.of(key.end.divided_stack(symbols));
         let line = Line { hue: hue(symbols, &key), stack, ..line(View::Latency, NameId(name)) };
         add(&mut sketch.lines, line, bins);
     }
     for (name, heat) in heats.into_iter().filter_map(|(name, heat)| Some((name, heat?))) {
         sketch.add_heat(heat, |bucket| line(View::Requests(bucket), name));
     }
-    sketch.slowest[0] = slowest.walk(part, setup);
+    sketch.slowest.requests = slowest.walk(part, setup);
 }

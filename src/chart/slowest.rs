@@ -44,6 +44,25 @@ pub struct Slow {
     pub path: Vec<Stretch>,
 }
 
+/// Each list has every name's slowest, then each one's second, and so on.
+#[derive(Default)]
+pub struct SlowUnits {
+    pub requests: Vec<Slow>,
+    pub turns: Vec<Slow>,
+    pub lives: Vec<Slow>,
+}
+
+impl SlowUnits {
+    pub fn merge(&mut self, Self { requests, turns, lives }: Self) {
+        for (ours, later) in
+            [(&mut self.requests, requests), (&mut self.turns, turns), (&mut self.lives, lives)]
+        {
+            ours.extend(later);
+            keep_slowest(ours, |slow| (slow.named, slow.span, slow.goroutine));
+        }
+    }
+}
+
 /// Some pieces of a critical path in a row, under the longest one's name.
 pub struct Stretch {
     /// The last goroutine on the chain that runs the program's code.
@@ -99,7 +118,7 @@ impl Slowest {
 }
 
 /// Leaves each name's slowest, then each one's second, and so on. `describe` gives a unit's name, span and goroutine.
-pub fn keep_slowest<T>(units: &mut Vec<T>, describe: impl Fn(&T) -> (Named, (u64, u64), u64)) {
+fn keep_slowest<T>(units: &mut Vec<T>, describe: impl Fn(&T) -> (Named, (u64, u64), u64)) {
     units.sort_by_key(|unit| {
         let (_, (start, end), goroutine) = describe(unit);
         (Reverse(end - start), start, goroutine)

@@ -3,7 +3,7 @@
 use std::hint::select_unpredictable;
 
 use super::turns::Turns;
-use super::{ChartPart, Heat, Hue, Line, View};
+use super::{ChartPart, Detail, Hue, Line, View};
 use crate::aggregate::{Addend, Brief, Sum, Table, Update, add, keys};
 use crate::blame::{Blamer, Share};
 use crate::collector::{Part, Setup};
@@ -13,24 +13,26 @@ use crate::requests::IdleTest;
 use crate::scope::{Labeller, Wait};
 use crate::stats::{Bins, Grid, Portion};
 use crate::symbols::{StackId, Symbols};
-use crate::waits::{Interval, Kind, Span};
-use crate::wire::event::State;
-
-/// No shorter wait is in a heat map.
-const SHORTEST_HOT: u64 = 1 << 14;
+use crate::waits::{Interval, Kind, Site, Span};
 
 /// The sums of one timeline.
 struct Tallies<'t> {
     symbols: &'t Symbols,
     grid: Grid,
+    detail: Detail<'t>,
     /// Of the waits that are not idle, and of those that are.
     tables: [Table<'t, Bins>; 2],
     turns: Turns<'t>,
-    heat: Heat,
     samples: Vec<Wait<'t>>,
 }
 
-pub fn sketch(part: &Part, setup: &Setup<'_>, grid: Grid, sketch: &mut ChartPart) {
+pub(super) fn sketch(
+    part: &Part,
+    setup: &Setup<'_>,
+    grid: Grid,
+    detail: Detail<'_>,
+    sketch: &mut ChartPart,
+) {
     let timeline = &*part.timeline;
     let Setup { options, symbols, .. } = setup;
     let stays = part.stays(setup);
@@ -42,16 +44,16 @@ pub fn sketch(part: &Part, setup: &Setup<'_>, grid: Grid, sketch: &mut ChartPart
     let mut tallies = Tallies {
         symbols,
         grid,
+        detail,
         tables,
         turns: Turns::new(part, symbols),
-        heat: Heat::default(),
         samples: Vec::new(),
     };
     while let Some(waits) = labeller.next_waits() {
         tallies.add_all(waits, clip, &mut idle, &mut blamer);
     }
-    let Tallies { tables, heat, samples, turns, .. } = tallies;
-    sketch.slowest[1] = turns.slowest(setup);
+    let Tallies { tables, samples, turns, .. } = tallies;
+    [sketch.slowest.turns, sketch.slowest.lives] = turns.slowest(setup);
     let contexts = &labeller.contexts;
     let mut samples = samples.into_iter().map(|sample| {
         let mut bins = Bins::new(grid);
@@ -60,11 +62,13 @@ pub fn sketch(part: &Part, setup: &Setup<'_>, grid: Grid, sketch: &mut ChartPart
         (sample.site(contexts), StackId::NONE, bins)
     });
     for (is_idle, table) in [false, true].into_iter().zip(tables) {
-        let sums = table.into_sums(contexts).chain(&mut samples);
+        let shown = |(site, culprit, bins): Sum<Bins>| {
+            (Site { stack: detail.of(site.stack), ..site }, culprit, bins)
+        };
+        let sums = table.into_sums(contexts).map(shown).chain(&mut samples);
         let news = Update::of(part, setup, sums, |sum| settle(setup, sum, is_idle, sketch));
         sketch.news.extend(news.map(|news| (is_idle, news)));
     }
-    sketch.add_heat(heat, |bucket| Line::plain(View::Waits(bucket)));
 }
 
 impl<'t> Tallies<'t> {
@@ -78,7 +82,7 @@ impl<'t> Tallies<'t> {
     ) {
         for wait in waits {
             let Some((start, end)) = Clip::apply(&clip, wait.start, wait.end) else { continue };
-            let Interval { kind, span, stack, .. } = *wait.interval;
+            let Interval { kind, stack, .. } = *wait.interval;
             if kind == Kind::Sample {
                 self.samples.push(*wait);
                 continue;
@@ -87,14 +91,9 @@ impl<'t> Tallies<'t> {
             if is_idle && !wait.is_in_request {
                 self.turns.end_at(wait);
             }
-            let own = select_unpredictable(kind == Kind::Running, StackId::NONE, stack);
+            let own =
+                self.detail.of(select_unpredictable(kind == Kind::Running, StackId::NONE, stack));
             self.add(wait, is_idle, [own, StackId::NONE], (start, end - start));
-            if kind.state() != State::Running
-                && (end - start >= SHORTEST_HOT) & !is_idle & !wait.is_in_request
-                && !is_dormant(self.symbols, span, stack)
-            {
-                self.heat.add(self.grid, start, end - start);
-            }
             if kind == Kind::Sync {
                 self.blame(wait, is_idle, (start, end), blamer);
             }
@@ -113,7 +112,7 @@ impl<'t> Tallies<'t> {
         let pieces = self.grid.pieces(start, end);
         let mut add = |start, shares: &[Share]| {
             for share in shares {
-                let culprit = StackId(share.cause);
+                let culprit = self.detail.of(StackId(share.cause));
                 self.add(wait, is_idle, [peer, culprit], (start, share.nanos));
             }
         };

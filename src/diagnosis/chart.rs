@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
+
+use super::findings::Judged;
 use super::measured::Measured;
 use super::waterfall::Waterfall;
-use super::work::Sites;
 use crate::chart::{ChartPart, Collections, Line, View};
 use crate::measure::Series;
 use crate::options::{Clip, Filter};
@@ -21,6 +23,8 @@ pub struct Chart {
     pub window: Clip,
     /// In an order that depends on content alone.
     pub lines: Vec<(Line<Frames>, Bins)>,
+    /// The stacks at which the diagnosis has work wait. Some of those only seem idle to a profile.
+    pub at_work: HashSet<Frames>,
     pub slowest: Vec<Waterfall>,
     pub series: Series,
     pub collections: Collections,
@@ -35,7 +39,7 @@ pub struct Chart {
 impl Chart {
     pub(super) fn of(
         measured: &Measured<'_>,
-        sites: &Sites,
+        judged: &Judged,
         sketch: ChartPart,
         sample_nanos: u64,
     ) -> Self {
@@ -50,13 +54,13 @@ impl Chart {
             samples.sums.iter_mut().for_each(|count| *count = count.saturating_mul(sample_nanos));
         }
         lines.sort_unstable_by(|(ours, _), (theirs, _)| ours.cmp(theirs));
-        let slowest = sketch.slowest.into_iter().flatten();
         let pattern = options.patterns.iter().find(|(filter, _)| *filter == Filter::Request);
         Self {
             grid: Grid::new(window.from, measured.until()),
             window,
             lines,
-            slowest: slowest.filter_map(|slow| Waterfall::of(measured, sites, slow)).collect(),
+            at_work: judged.at_work.iter().map(|&stack| resolver.stack(stack)).collect(),
+            slowest: Waterfall::all(measured, &judged.sites, sketch.slowest),
             series: measured.all.series.clone(),
             collections: sketch.collections,
             command: super::words::bare_command(measured),
@@ -64,6 +68,16 @@ impl Chart {
                 .then(|| pattern.map(|(_, pattern)| pattern.clone())),
             slower_than: options.featured,
         }
+    }
+}
+
+impl Chart {
+    /// Whether a line is of waits that hold work up.
+    #[cfg(feature = "html")]
+    pub fn holds_up(&self, line: &Line<Frames>) -> bool {
+        line.view == View::Wall
+            && line.hue < crate::chart::Hue::Running
+            && (!line.is_idle || self.at_work.contains(&line.stack))
     }
 }
 

@@ -32,6 +32,8 @@ pub struct Judged {
     pub requests: Vec<RequestSummary>,
     pub sites: Sites,
     pub standing: Standing,
+    /// For charts, the stacks at which work is blocked.
+    pub at_work: HashSet<StackId>,
 }
 
 pub fn judge(measured: &Measured<'_>) -> Judged {
@@ -74,7 +76,16 @@ pub fn judge(measured: &Measured<'_>) -> Judged {
     let parts = summary::parts(&work, &causes, &kinds);
     let requests = requests::summaries(measured, &work, &parts);
     let standing = Standing::of(measured, &groups);
-    Judged { findings, work: summary::of(measured, &work, &parts), requests, sites, standing }
+    let blocked = rows.iter().filter(|row| row.is_blocked && measured.setup.options.charts);
+    let at_work = blocked.map(|row| row.own.id).collect();
+    Judged {
+        findings,
+        work: summary::of(measured, &work, &parts),
+        requests,
+        sites,
+        standing,
+        at_work,
+    }
 }
 
 /// What is made of the goroutines that the trace leaves blocked.

@@ -90,8 +90,9 @@ impl Diagnosis {
         let resolver = RefCell::new(Resolver::new(setup.symbols));
         let frames = |stack| resolver.borrow_mut().stack(stack);
         let measured = Measured::new(whole, setup, &trace, input, &frames);
-        let findings::Judged { findings, work, requests, standing, sites } =
-            findings::judge(&measured);
+        let judged = findings::judge(&measured);
+        let chart = Box::new(Chart::of(&measured, &judged, sketch, trace.sample_nanos));
+        let findings::Judged { findings, work, requests, standing, .. } = judged;
         Self {
             nanos: measured.nanos,
             findings,
@@ -104,7 +105,7 @@ impl Diagnosis {
             has_timed_out: measured.has_timed_out,
             reach: Reach::of(&measured),
             standing,
-            chart: Box::new(Chart::of(&measured, &sites, sketch, trace.sample_nanos)),
+            chart,
             trace,
         }
     }
@@ -199,6 +200,7 @@ impl Diagnosis {
         brief.requests = Vec::new();
         brief.chart.lines = Vec::new();
         brief.chart.slowest = Vec::new();
+        brief.chart.at_work.clear();
         brief.findings = self.findings.iter().map(Finding::without_evidence).collect();
         brief
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
@@ -12,10 +13,10 @@ use super::measured::Measured;
 use super::rows::Row;
 use super::stack::Stack;
 use super::words::{self, Words};
-use super::work::Sites;
-use crate::chart::{Hue, Slow, Stretch};
+use super::work::{Sites, WorkKind};
+use crate::chart::{Hue, Slow, SlowUnits, Stretch};
 use crate::libraries::BlockedOn;
-use crate::measure::{Named, TimeKind};
+use crate::measure::{LONG_RUN, Named, TimeKind};
 use crate::profile::Frame;
 use crate::symbols::StackId;
 
@@ -48,12 +49,39 @@ pub struct Step {
 }
 
 impl Waterfall {
-    /// `None` if the wait that ends it has turned out to be no wait for work.
-    pub fn of(measured: &Measured<'_>, sites: &Sites, slow: Slow) -> Option<Self> {
-        let Slow { named, goroutine, span, is_whole, next_wait, path } = slow;
-        if next_wait != StackId::NONE && !sites.is_idle(&measured.stack(next_wait)) {
-            return None;
-        }
+    /// Requests, the turns of those that do wait for work, and the lives of all others.
+    pub fn all(measured: &Measured<'_>, sites: &Sites, units: SlowUnits) -> Vec<Self> {
+        let SlowUnits { requests, mut turns, mut lives } = units;
+        let has_turns = |slow: &Slow| match slow.named {
+            Named::Goroutines(entry) => {
+                matches!(sites.kind(entry), WorkKind::Turn | WorkKind::Exchange)
+            }
+            _ => false,
+        };
+        let is_parted = |slow: &Slow| sites.is_idle(&measured.stack(slow.next_wait));
+        let parted: HashSet<_> = turns
+            .iter()
+            .filter(|slow| has_turns(slow) && is_parted(slow))
+            .map(|slow| slow.named)
+            .collect();
+        turns.retain(|slow| {
+            parted.contains(&slow.named) && (is_parted(slow) || slow.next_wait == StackId::NONE)
+        });
+        lives.retain(|slow| !parted.contains(&slow.named));
+        // A page may have room for only the first, so the kinds take turns.
+        let ranked =
+            [requests, turns, lives].into_iter().flat_map(|units| units.into_iter().enumerate());
+        let mut ranked: Vec<_> = ranked.collect();
+        ranked.sort_by_key(|&(rank, _)| rank);
+        ranked.into_iter().map(|(_, slow)| Self::of(measured, sites, slow)).collect()
+    }
+
+    fn of(measured: &Measured<'_>, sites: &Sites, slow: Slow) -> Self {
+        let Slow { named, goroutine, span, is_whole, path, .. } = slow;
+        let is_whole_run =
+            measured.is_whole_run && measured.gap.is_none() && measured.window.active().is_none();
+        let is_whole =
+            is_whole || (goroutine == 1 && is_whole_run && span.0 <= measured.start + LONG_RUN);
         let (Named::Requests(name) | Named::Streams(name) | Named::Goroutines(name)) = named;
         let work = measured.name(name);
         let mut steps = IndexMap::<_, _, RandomState>::default();
@@ -68,7 +96,7 @@ impl Waterfall {
         }
         let is_request = !matches!(named, Named::Goroutines(_));
         let steps = steps.into_values().collect();
-        Some(Self { work, is_request, goroutine, span, is_whole, steps, bars })
+        Self { work, is_request, goroutine, span, is_whole, steps, bars }
     }
 }
 
@@ -92,15 +120,17 @@ impl Step {
             Some(held) if is_own => held.clone(),
             _ => (title(subject), if is_own { evidence::hue(row) } else { row.end.into() }),
         };
-        let waits = || (words::plain("waiting for another goroutine".into()), Hue::Other);
+        let function = outermost(&row.site);
+        let waits = || (words::waiting_for(function.function()), Hue::Other);
+        let waiting = (!is_own).then(|| held.unwrap_or_else(waits));
         Self {
             goroutine,
-            function: outermost(&row.site),
+            function,
             doing,
             hue,
             location: row.site.frames[row.site.depth].clone(),
             evidence: Evidence::of(row, 0),
-            waiting: (!is_own).then(|| held.unwrap_or_else(waits)),
+            waiting,
         }
     }
 }

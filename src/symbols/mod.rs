@@ -159,6 +159,7 @@ pub struct Symbols {
     stacks: Interner<Arc<[FrameId]>>,
     facts: Cells<Facts>,
     frame_facts: Cells<FrameFacts>,
+    outlines: Cells<StackId>,
     /// The first stack that was seen with a first user frame, taking the trace or not.
     peers: Mutex<HashMap<(FrameId, bool), StackId>>,
 }
@@ -172,6 +173,7 @@ impl Symbols {
             stacks: Interner::new(),
             facts: Cells::new(),
             frame_facts: Cells::new(),
+            outlines: Cells::new(),
             peers: Mutex::default(),
         };
         symbols.name_id("[unknown]");
@@ -249,6 +251,19 @@ impl Symbols {
     pub fn running_stack(&self, entry: NameId) -> StackId {
         let entry = self.frame_id(FrameKey { function: entry, ..FrameKey::default() });
         self.stack_id(&[self.named_frame("[running]"), entry])
+    }
+
+    /// A stack of the same functions, in which only the first user frame keeps its line.
+    #[inline(always)]
+    pub fn outline(&self, id: StackId) -> StackId {
+        *self.outlines.get(id.0, || {
+            let user = self.facts(id).first_user_frame;
+            let outline = |&frame: &FrameId| match frame == user {
+                true => frame,
+                false => self.frame_id(FrameKey { pc: 0, line: 0, ..self.frame(frame) }),
+            };
+            self.stack_id(&self.stack(id).iter().map(outline).collect::<Vec<_>>())
+        })
     }
 
     /// A stack from its leaf to its first user frame.

@@ -97,3 +97,26 @@ fn several_traces_are_ranked_and_each_is_written() {
 fn a_redirected_stdout_still_gets_pprof() {
     assert_eq!(run(corpus("faults"), "hog.trace").stdout[..2], [0x1f, 0x8b]);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_finding_s_command_runs_for_a_file_with_any_bytes_in_its_name() {
+    use std::os::unix::ffi::OsStrExt;
+    let binary = std::path::Path::new(env!("CARGO_BIN_EXE_trace2pprof"));
+    for name in [&b"red\x1b[31m it's"[..], b"two\nlines", b"latin \xe9"] {
+        let folder = tempfile::tempdir().unwrap();
+        let name = std::ffi::OsStr::from_bytes(name);
+        std::fs::write(folder.path().join(name), crate::support::read("planted/convoy.trace"))
+            .unwrap();
+        let mut diagnose = crate::shell::command(folder.path(), "--diagnose --format json");
+        let json: serde_json::Value =
+            serde_json::from_slice(&diagnose.arg(name).output().unwrap().stdout).unwrap();
+        let command = json["findings"][0]["command"].as_str().unwrap();
+        let mut shell = std::process::Command::new("/bin/sh");
+        shell.args(["-c", command]).env("PATH", binary.parent().unwrap()).current_dir(&folder);
+        assert!(
+            !command.contains(char::is_control) && shell.output().unwrap().status.success(),
+            "{command}"
+        );
+    }
+}

@@ -4,7 +4,7 @@ use trace2pprof::FindingKind::{Cpu, Leak, Stuck};
 use trace2pprof::Severity::Critical;
 use trace2pprof::{Comparison, Filter, Options, Verdict};
 
-use crate::support::builder::{Builder, RUNNING};
+use crate::support::builder::{Builder, RUNNING, WAITING};
 use crate::support::read;
 use crate::support::scenes::*;
 
@@ -251,4 +251,40 @@ fn a_frozen_process_is_not_blamed_on_the_code_that_was_waiting() {
             faults.iter().all(|finding| finding.summary().contains("frozen from 0.50s to 2.00s"))
         );
     }
+}
+
+#[test]
+fn a_hang_that_began_in_a_gap_is_dated_by_that_gap() {
+    let mut trace = Builder::new(26);
+    let locked = format!("{LOCK}<main.pay");
+    trace.on(1, 0).status(2, RUNNING).at(1000 * MS).preempt("main.pay").end_generation();
+    trace.on(1, 1000 * MS).status(1, RUNNING).at(2000 * MS).event(0xff, &[]).end_generation();
+    trace.on(1, 2000 * MS).status(1, RUNNING).status_with_stack(2, WAITING, &locked);
+    let diagnosis = diagnose(&trace.at(3500 * MS).exit().finish());
+    let summary = diagnosis.findings()[0].summary();
+    assert!(summary.contains("since between 1.00s and 2.00s"), "{summary}");
+    assert!(
+        diagnosis.notes()[0].starts_with("1.50s after the last gap"),
+        "{:?}",
+        diagnosis.notes()
+    );
+}
+
+#[test]
+fn a_wait_for_a_pool_stays_that_when_the_client_hangs_up() {
+    let reader = "net/http.(*connReader).backgroundRead";
+    let mut trace = server(2);
+    go(&mut trace, 2, MS, "main.product", "main.launch").task(2, "/product");
+    trace.block("select", "runtime.selectgo<database/sql.(*DB).conn<main.product");
+    let reads = ("network", &*format!("{READ}<{reader}"));
+    wait(go(&mut trace, 3, MS, reader, "main.launch"), 3, reads, 900 * MS)
+        .unblock(2, &format!("runtime.closechan<context.(*cancelCtx).cancel<{reader}"))
+        .exit()
+        .start(2)
+        .end_task(2)
+        .exit();
+    let diagnosis = diagnose(&stop(&mut trace, 3000 * MS));
+    let cause = &diagnosis.requests()[0].causes()[0];
+    assert_eq!(cause.summary(), "database/sql's pool");
+    assert_eq!(cause.time().as_nanos(), u128::from(899 * MS));
 }

@@ -135,7 +135,7 @@ fn a_credential_is_sent_and_never_shown() {
         assert!(!run.text().contains("hunter2") && !run.stderr.contains("hunter2"), "{arguments}");
     }
     let saved = outputs(folder.path().join("out"));
-    assert_eq!(saved.len(), 3);
+    assert_eq!(saved.len(), 4);
     for name in saved {
         let text = std::fs::read_to_string(folder.path().join("out").join(&name)).unwrap();
         assert!(!text.contains("hunter2") && !name.contains("hunter2"), "{name}");

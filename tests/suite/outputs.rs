@@ -140,7 +140,9 @@ fn runs_one_after_another_keep_each_other_s_results() {
                     input.replace("POD", pod).replace("ROOT", folder.path().to_str().unwrap());
                 assert_eq!(run(&folder, &format!("{input} --out-dir out {options}")).code, 0);
             }
-            assert_eq!(written(&folder).len(), 2, "{input} {options}: {:?}", written(&folder));
+            let mut results = written(&folder);
+            results.retain(|name| name != "index.html");
+            assert_eq!(results.len(), 2, "{input} {options}: {results:?}");
         }
     }
 }

@@ -3,13 +3,17 @@
 use serde_json::Value;
 use trace2pprof::{Format, Input, Options, Output};
 
-use crate::shell::run;
+use crate::shell::{outputs, run};
 use crate::support::builder::{Builder, RUNNING};
 use crate::support::{corpus, read};
 
 /// The page, and its embedded data.
 fn page(trace: &[u8]) -> (String, Value) {
-    let diagnoses = Options::new().charts(true).diagnose(Input::bytes(trace)).unwrap();
+    page_with(&Options::new().charts(true), trace)
+}
+
+fn page_with(options: &Options, trace: &[u8]) -> (String, Value) {
+    let diagnoses = options.diagnose(Input::bytes(trace)).unwrap();
     let mut page = Vec::new();
     Output::new(Format::Html).write_diagnoses(&diagnoses, &mut page).unwrap();
     let page = String::from_utf8(page).unwrap();
@@ -50,24 +54,31 @@ fn charts_change_no_finding_and_no_thread_count_changes_the_page() {
     });
     assert!(one.0 == many.0);
     let plain = Options::new().diagnose(Input::bytes(&trace)).unwrap();
-    assert_eq!(one.1["findings"][0]["summary"], plain[0].findings()[0].summary());
+    let parts = one.1["findings"][0]["summary"].as_array().unwrap().iter();
+    let summary: String = parts.map(|part| part.as_str().unwrap()).collect();
+    assert_eq!(summary, plain[0].findings()[0].summary());
 }
 
 #[test]
-fn waits_at_three_lines_of_one_function_take_the_room_of_one() {
-    let (_, data) = page(&read("planted/convoy.trace"));
-    let at = |table: &str, index: &Value| &data[table][index.as_u64().unwrap() as usize];
-    let is_lookup = |frame: &Value| at("names", &at("frames", frame)[0]) == "main.lookup";
-    let rows = data["rows"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .filter(|row| row["view"] == "wall" && row["hue"] == 0);
-    assert_eq!(
-        rows.filter(|row| at("stacks", &row["key"]).as_array().unwrap().iter().any(is_lookup))
-            .count(),
-        1
-    );
+fn a_page_for_a_slow_request_leads_with_it() {
+    let options = Options::new().charts(true).slower_than(std::time::Duration::from_millis(20));
+    let (_, data) = page_with(&options, &read("planted/shop.trace"));
+    assert_eq!(data["slowerThan"], 20_000_000);
+    assert_eq!(data["requests"], page(&read("planted/shop.trace")).1["requests"]);
+}
+
+#[test]
+fn an_index_replaces_only_an_index_of_ours() {
+    let folder = tempfile::tempdir().unwrap();
+    let line = format!("hog.trace calm.trace --format html --out-dir {}", folder.path().display());
+    let index = |name: &str| std::fs::read_to_string(folder.path().join(name)).unwrap();
+    for _ in 0..2 {
+        assert_eq!(run(corpus("faults"), &line).code, 0);
+        assert_eq!(outputs(&folder), ["calm.diagnosis.html", "hog.diagnosis.html", "index.html"]);
+    }
+    std::fs::write(folder.path().join("index.html"), "mine").unwrap();
+    assert_eq!(run(corpus("faults"), &line).code, 0);
+    assert!(index("index.html") == "mine" && index("trace2pprof-index.html").contains("hog.trace"));
 }
 
 #[test]

@@ -29,6 +29,10 @@ pub fn plain(text: String) -> Words {
     Sentence::new(text).end()
 }
 
+pub fn waiting_for(function: &str) -> Words {
+    plain(format!("waiting for {}", names::short(function)))
+}
+
 pub fn gain(gain: &super::Gain) -> Words {
     let [after, now] = [gain.after, gain.now].map(time);
     plain(format!("At best, {} would take about {after} in place of {now}.", gain.words))

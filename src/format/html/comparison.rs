@@ -10,7 +10,7 @@ use super::findings::finding;
 use super::stacks::{Stacks, shown};
 use super::work::label;
 use super::{Document, MOST_FINDINGS, MOST_NAMES, MOST_WARNINGS};
-use crate::chart::{Hue, View};
+use crate::chart::Hue;
 use crate::diagnosis::{
     CauseChange, Comparison, Diagnosis, Evidence, Finding, LatencyCause, RequestChange,
     RequestSummary, WorkChange,
@@ -110,11 +110,10 @@ fn of_causes(causes: &[LatencyCause], total: u64, units: u64) -> Side {
     (all, units.max(1) as f64)
 }
 
-/// All waits that are not idle, for each second.
+/// All waits that hold work up, for each second.
 fn waits(diagnosis: &Diagnosis) -> Side {
     let lines = diagnosis.chart.lines.iter();
-    let waits = lines
-        .filter(|(line, _)| line.view == View::Wall && !line.is_idle && line.hue < Hue::Running);
+    let waits = lines.filter(|(line, _)| diagnosis.chart.holds_up(line));
     let all = waits.map(|(line, bins)| Evidence {
         stacks: vec![line.stack.clone()],
         leaf: None,

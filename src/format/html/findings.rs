@@ -25,6 +25,7 @@ pub fn finding(finding: &Finding, stacks: &mut Stacks, room: usize) -> Value {
         "gain": finding.gain_in_words().map(|gain| json!(gain.parts())),
         "command": finding.command(),
         "timelineCommand": finding.timeline_command(),
+        "inRequests": finding.in_requests,
         "span": [nanos(finding.span().start), nanos(finding.span().end)],
         "parties": parties,
         "evidence": stacks.list(&finding.evidence, room),

@@ -18,6 +18,8 @@ pub struct Row {
     view: &'static str,
     hue: u8,
     idle: bool,
+    /// It is of waits that hold work up.
+    held: bool,
     /// An index into the page's requests.
     request: Option<usize>,
     /// An index into its stacks or, in a heat map, a bucket.
@@ -45,10 +47,10 @@ pub fn rows(
     lines.sort_by_key(|&(.., share)| Reverse(share.to_bits()));
 
     let folded = stacks.folded();
-    let (mut sums, mut bytes) = (BTreeMap::<(View, Hue, bool, _, _), Bins>::new(), 0);
+    let (mut sums, mut bytes) = (BTreeMap::<(View, Hue, [bool; 2], _, _), Bins>::new(), 0);
     for (line, bins, share) in lines {
         let key = match line.view {
-            View::Requests(bucket) | View::Waits(bucket) => bucket.into(),
+            View::Requests(bucket) => bucket.into(),
             view if view <= View::Cpu && bytes + stacks.bytes < room && share >= SMALLEST => {
                 stacks.add(&line.stack)
             }
@@ -56,7 +58,7 @@ pub fn rows(
         };
         let request = line.request.as_deref().and_then(&request);
         let sum = sums
-            .entry((line.view, line.hue, line.is_idle, request, key))
+            .entry((line.view, line.hue, [line.is_idle, chart.holds_up(line)], request, key))
             .or_insert_with(|| Bins::new(grid));
         let size = |bins: &Bins| {
             bins.sums.iter().map(|sum| (sum | 1).ilog10() as usize + 2).sum::<usize>()
@@ -65,20 +67,21 @@ pub fn rows(
         sum.merge(bins);
         bytes += size(sum) + 80 - before;
     }
-    let row =
-        |((view, hue, idle, request, key), Bins { first, sums, .. }): ((_, Hue, _, _, _), _)| {
-            let view = match view {
-                View::Latency => "latency",
-                View::Blame => "blame",
-                View::Wall => "wall",
-                View::Gc => "gc",
-                View::Cpu => "cpu",
-                View::Filtered => "filtered",
-                View::Requests(_) => "requests",
-                View::Waits(_) => "waits",
-                View::Cycles => "cycles",
-            };
-            Row { view, hue: hue as u8, idle, request, key, first, sums }
+    let row = |((view, hue, [idle, held], request, key), Bins { first, sums, .. }): (
+        (_, Hue, [bool; 2], _, _),
+        _,
+    )| {
+        let view = match view {
+            View::Latency => "latency",
+            View::Blame => "blame",
+            View::Wall => "wall",
+            View::Gc => "gc",
+            View::Cpu => "cpu",
+            View::Filtered => "filtered",
+            View::Requests(_) => "requests",
+            View::Cycles => "cycles",
         };
+        Row { view, hue: hue as u8, idle, held, request, key, first, sums }
+    };
     sums.into_iter().map(row).collect()
 }

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::diagnosis::Evidence;
 use crate::go_names::is_plumbing;
+use crate::libraries::Owner;
 use crate::profile::Frame;
 use crate::text::{DIVIDER, FOLDED, Printable};
 
@@ -18,8 +19,8 @@ pub struct Stacks {
     /// Functions and files.
     #[serde(serialize_with = "list")]
     names: IndexSet<String, RandomState>,
-    /// A function, a file and a line, and whose it is: 0 for the program's, 1 for the standard
-    /// library's, and 2 for that library's machinery of waiting.
+    /// A function, a file and a line, and whose it is: 0 for the program's, 1 for a
+    /// well-known library's, and 2 for Go's machinery of waiting.
     #[serde(serialize_with = "list")]
     frames: IndexSet<(usize, usize, u64, u8), RandomState>,
     /// Frames, root first.
@@ -88,8 +89,12 @@ impl Stacks {
             self.bytes += if is_new { self.names[index].len() + 3 } else { 0 };
             index
         });
-        let is_standard = crate::libraries::is_standard(frame.function());
-        let whose = u8::from(is_standard) + u8::from(is_standard && is_plumbing(frame.function()));
+        let whose = match Owner::of(frame.function(), frame.file()) {
+            _ if frame.function().starts_with('[') => 0,
+            Owner::Go if is_plumbing(frame.function()) => 2,
+            Owner::Go | Owner::Library => 1,
+            Owner::Dependency | Owner::Own => 0,
+        };
         let (index, is_new) = self.frames.insert_full((function, file, frame.line(), whose));
         self.bytes += if is_new { 20 } else { 0 };
         index

@@ -10,7 +10,7 @@ use super::work::{label, waterfall, work};
 use super::{Document, MOST_FINDINGS, MOST_NAMES, MOST_WARNINGS, findings};
 use crate::damage::DamageKind;
 use crate::diagnosis::{
-    Diagnosis, Finding, RequestSummary, Unjudged, WorkKind, WorkSummary, pattern,
+    Diagnosis, Finding, Gain, RequestSummary, Severity, Unjudged, WorkKind, WorkSummary, pattern,
 };
 use crate::format::json::diagnosis::MINOR_FINDINGS;
 use crate::format::report::diagnosis::{describe, no_finding};
@@ -38,7 +38,8 @@ pub(super) fn document(diagnosis: &Diagnosis, round: u32) -> Document {
     let mut stacks = Stacks::default();
 
     let findings = diagnosis.main_findings(MINOR_FINDINGS).iter().take(MOST_FINDINGS);
-    let findings: Vec<_> = findings.map(|one| listed.finding(one, &mut stacks, room / 8)).collect();
+    let findings: Vec<_> =
+        findings.map(|one| findings::finding(one, &mut stacks, room / 8)).collect();
     let all_work = listed.work.iter().map(|&one| {
         work(one, listed.request(one.name()).filter(|_| is_requests(one)), &mut stacks, room / 4)
     });
@@ -97,17 +98,16 @@ impl<'d> Listed<'d> {
         let mut requests: Vec<_> = diagnosis.requests().iter().collect();
         requests.sort_by_key(|summary| std::cmp::Reverse(summary.all_nanos));
         requests.truncate(MOST_NAMES);
-        Self { requests, work: diagnosis.work().iter().filter(has_time).take(MOST_NAMES).collect() }
+        let worst = diagnosis.findings().first().filter(|worst| worst.severity() > Severity::Info);
+        let worst_off = worst.and_then(Finding::gain).map(Gain::work);
+        let mut work: Vec<_> = diagnosis.work().iter().filter(has_time).collect();
+        work.sort_by_key(|work| Some(work.name()) != worst_off);
+        work.truncate(MOST_NAMES);
+        Self { requests, work }
     }
 
     fn request(&self, name: &str) -> Option<usize> {
         self.requests.iter().position(|summary| summary.name() == name)
-    }
-
-    fn finding(&self, finding: &Finding, stacks: &mut Stacks, room: usize) -> Value {
-        let mut value = findings::finding(finding, stacks, room);
-        value["inRequests"] = finding.in_requests.into();
-        value
     }
 }
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::stacks::{LONGEST_NAME, Stacks};
 use crate::chart::Hue;
-use crate::diagnosis::{LatencyCause, Waterfall, WorkSummary};
+use crate::diagnosis::{FindingKind, LatencyCause, Waterfall, WorkSummary};
 use crate::format::report::diagnosis::work_name;
 use crate::format::report::work::{figures, noun};
 use crate::options::nanos;
@@ -42,7 +42,12 @@ pub fn work(work: &WorkSummary, request: Option<usize>, stacks: &mut Stacks, roo
 }
 
 fn main_hue(cause: &LatencyCause) -> Hue {
-    cause.kind().and(cause.evidence.first()).map_or(Hue::Other, |evidence| evidence.hue)
+    match (cause.kind(), cause.evidence.first()) {
+        (Some(FindingKind::Lock), _) => Hue::Lock,
+        (Some(FindingKind::Queue), _) => Hue::Queue,
+        (Some(_), Some(evidence)) => evidence.hue,
+        _ => Hue::Other,
+    }
 }
 
 /// `work` is the index of its name.

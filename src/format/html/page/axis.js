@@ -118,9 +118,8 @@ function axisSection() {
   new ResizeObserver(() => requestAnimationFrame(draw)).observe(canvas);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
 
-  const isDrawn = (/** @type {number} */ hue) =>
-    trace.rows.some((row) => row.hue === hue && !row.idle && row.view === "wall");
-  const keys = HUES.filter((_, hue) => hue < RUNNING && isDrawn(hue)).map(({ color, words }) => legend(color, words));
+  const isDrawn = (/** @type {number} */ hue) => trace.rows.some((row) => row.hue === hue && row.held);
+  const keys = HUES.filter((_, hue) => isDrawn(hue)).map(({ color, words }) => legend(color, words));
   const stops = trace.series.paused.some((share) => share > 0) && legend("ink", "world stopped");
   const help = make("p", { class: "faint" }, AXIS_HELP);
   return make("section", { id: "time" }, heading("Over time", keys, stops, rangeBoxes()), canvas, plot.probe, help);

@@ -1,6 +1,6 @@
 // The tree of a flame graph: a box for each function under each caller. It also folds and searches that.
 
-const STANDARD = 1;
+const LIBRARY = 1;
 const MACHINERY = 2;
 
 /** @param {number} name @param {number} whose @returns {Box} */
@@ -51,7 +51,7 @@ function amountFound(box, test) {
  */
 function onlyPassesOn(parent, box) {
   const [child] = box.children.values();
-  if (parent.whose < STANDARD || box.whose < STANDARD || child?.amount !== box.amount) return false;
+  if (parent.whose < LIBRARY || box.whose < LIBRARY || child?.amount !== box.amount) return false;
   return box.whose === MACHINERY || (child.whose !== MACHINERY && !nameOf(child).startsWith("["));
 }
 

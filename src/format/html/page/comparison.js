@@ -6,7 +6,7 @@ const FIRST_CHANGES = 2;
 
 const GRAPHS = [
   ...comparison.changes.map(({ label, noun, flame }) => ({ label, flame, unit: `for each ${noun}` })),
-  { label: "All waiting", flame: comparison.waiting, unit: "in each second, of waits that are not idle" },
+  { label: "All waiting", flame: comparison.waiting, unit: "in each second, of waits that hold work up" },
 ];
 
 /** The names whose verdict is that of the whole, the one that changed by the greatest factor first. */

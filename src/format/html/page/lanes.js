@@ -30,10 +30,10 @@ function meanOver(values, width, bins) {
   return sum(values.map((value, index) => value * overlap(index))) / (to - from || 1);
 }
 
-/** @param {"request" | "wait"} noun @returns {Lane} */
-function heatLane(noun) {
-  const all = trace.rows.filter((row) => row.view === `${noun}s`);
-  const rows = noun === "request" ? chosenRows("requests") : all;
+/** @returns {Lane} */
+function requestsLane() {
+  const all = trace.rows.filter((row) => row.view === "requests");
+  const rows = chosenRows("requests");
   const high = Math.max(...all.map((row) => row.key)) + 1;
   // What is 4,000 times faster than the slowest shares the lowest band.
   const low = clamp(Math.min(...all.map((row) => row.key)), high - 24, high - 4);
@@ -43,7 +43,7 @@ function heatLane(noun) {
   const lengths = (/** @type {number} */ band) =>
     `${band > 0 ? brief(bandStart(low + band)) : "0"} to ${brief(bandStart(low + band + 1))}`;
   return {
-    title: noun === "request" ? "Requests, by length" : "Waits, by length",
+    title: "Requests, by length",
     height: 96,
     scale: [brief(bandStart(high)), brief(bandStart(low))],
     draw(pen) {
@@ -57,7 +57,7 @@ function heatLane(noun) {
     read(bins, height) {
       const counts = bands.map((band) => sum(band.slice(...bins)));
       const slowest = counts.findLastIndex((count) => count > 0);
-      const all = `${counted(sum(counts), noun)} began${slowest < 0 ? "" : `, the slowest of ${lengths(slowest)}`}`;
+      const all = `${counted(sum(counts), "request")} began${slowest < 0 ? "" : `, the slowest of ${lengths(slowest)}`}`;
       if (height === undefined) return [all];
       const band = clamp(Math.floor(height * bands.length), 0, bands.length - 1);
       return [all, `${counts[band].toLocaleString("en")} of ${lengths(band)}`];
@@ -67,7 +67,7 @@ function heatLane(noun) {
 
 /** @returns {Lane} */
 function heldUpLane() {
-  const rows = chosenRows("wall").filter((row) => !row.idle && row.hue < RUNNING);
+  const rows = chosenRows("wall").filter((row) => row.held);
   const means = HUES.map((_, hue) => meanByBin(rows.filter((row) => row.hue === hue)));
   const most = Math.max(1, ...meanByBin(rows));
   return {
@@ -151,12 +151,9 @@ function collectorLane() {
 /** Which lanes there are depends on no choice, so that the page stays still. */
 function makeLanes() {
   const { width, running, runnable } = trace.series;
-  const has = (/** @type {string} */ view) => trace.rows.some((row) => row.view === view);
   const alive = meanByBin(trace.rows.filter(({ view }) => view === "wall" || view === "filtered"));
-  const isAboutRequests = has("requests") && (trace.findings.find(isGrave)?.inRequests ?? true);
   return [
-    has("requests") && heatLane("request"),
-    has("waits") && !isAboutRequests && heatLane("wait"),
+    trace.rows.some(({ view }) => view === "requests") && requestsLane(),
     heldUpLane(),
     areaLane("CPUs busy", "running", running.map(shareOfCpus), width, wholePercent),
     areaLane("Waiting for a CPU", "running", runnable, width, rounded),

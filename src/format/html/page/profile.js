@@ -73,7 +73,11 @@ function graphOfProfile({ view, about }) {
 /** @returns {Graph} */
 function graphOfCauses() {
   const work = chosenWork();
-  if (!work) return { entries: chosenFinding()?.evidence ?? [], about: [" that the open finding is about."] };
+  if (!work)
+    return {
+      entries: chosenFinding()?.evidence ?? [],
+      about: [" that the open finding takes, in all the work that it holds up."],
+    };
   const name = make("code", {}, work.label);
   const cause = choices.among("cause", work.causes);
   if (cause) return { entries: cause.evidence, about: [" of the time of ", name, ": ", ...say(cause.title), "."] };

@@ -3,7 +3,7 @@
 /** @type {[keyof Requests, string][]} */
 const COLUMNS = [
   ["label", "Request"],
-  ["count", "Whole"],
+  ["count", "Count"],
   ["unfinished", "Unfinished"],
   ["total", "Total"],
   ["p50", "p50"],
@@ -56,7 +56,7 @@ function requestsSection() {
   });
   const head = make("tr", {}, heads, make("th", { class: "words" }, "Why the slowest are slower"));
   const help =
-    "The total has all their time. The other times are of those that lie wholly in the trace. Choose a name to see only it.";
+    "The total has all their time. The count and the other times are of those that lie wholly in the trace. Choose a name to see only it.";
   return make(
     "section",
     { id: "requests" },

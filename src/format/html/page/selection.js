@@ -4,8 +4,6 @@ const trace = /** @type {Trace} */ (data);
 const ORIGIN = trace.window[0];
 const END = Math.max(...trace.window);
 const BINS = Math.max(1, Math.ceil((END - ORIGIN) / trace.width));
-/** The hues before this one are of waits. */
-const RUNNING = HUES.findIndex(({ color }) => color === "running");
 /** The choices that the range depends on. */
 const RANGE_CHOICES = ["from", "to", "finding"];
 
@@ -41,7 +39,9 @@ function chosenBins() {
 
 /** Causes are not kept over time, so a range is shown in the view that comes nearest. @param {Span} bins */
 function chooseBins([first, last], gesture = "") {
-  const view = chosenView() === "causes" ? { view: viewOverTime(), zoom: "" } : undefined;
+  // A wait that seems idle to a profile may be the very cause.
+  const idle = viewOverTime() === "wall" && trace.rows.some((row) => row.idle && row.held) ? 1 : "";
+  const view = chosenView() === "causes" ? { view: viewOverTime(), zoom: "", idle } : undefined;
   choices.set({ from: seconds(edge(first)), to: seconds(edge(last)), ...view }, gesture);
 }
 

@@ -8,7 +8,7 @@ type Entry = [stack: number, part: number, amount: number];
 
 interface Stacks {
   names: string[];
-  /** `whose` is 0 for the program's, 1 for the standard library's, and 2 for its machinery of waiting. */
+  /** `whose` is 0 for the program's, 1 for a well-known library's, and 2 for Go's machinery of waiting. */
   frames: [name: number, file: number, line: number, whose: number][];
   /** Frames, root first. */
   stacks: number[][];
@@ -23,7 +23,7 @@ interface Finding {
   gain: Words | null;
   command: string;
   timelineCommand: string;
-  inRequests?: boolean;
+  inRequests: boolean;
   span: Span;
   parties: { role: string; goroutines: number; frame: number; stack: number }[];
   evidence: Entry[];
@@ -86,6 +86,8 @@ interface Row {
   view: string;
   hue: number;
   idle: boolean;
+  /** It is of waits that hold work up. */
+  held: boolean;
   request: number | null;
   key: number;
   first: number;

@@ -2,7 +2,7 @@
 
 /** With more other goroutines than this, those of one function share a lane. */
 const MOST_LANES = 12;
-const MOST_STEPS = 5;
+const MOST_STEPS = 9;
 
 /** @param {Unit} unit */
 const lengthOf = (unit) => unit.span[1] - unit.span[0];
@@ -76,22 +76,18 @@ function timeScale(length) {
 
 /** What took the most of it, each thing once and with how often it was done. @param {Unit} unit @param {Bar[]} own */
 function mainSteps(unit, own) {
-  /** @type {Map<string, {bar: Bar, time: number, count: number, isFolded: boolean}>} */
-  const sums = new Map();
-  for (const bar of own) {
-    const key = `${bar.doing} ${bar.step.waiting ? "" : bar.step.frame}`;
-    const entry = sums.get(key) ?? { bar, time: 0, count: 0, isFolded: false };
-    entry.time += bar.to - bar.from;
-    entry.count += 1;
-    entry.isFolded ||= bar.folded > 0;
-    sums.set(key, entry);
-  }
-  const main = [...sums.values()].filter(({ time }) => time >= 0.02 * lengthOf(unit));
-  main.sort((ours, theirs) => theirs.time - ours.time);
-  const items = main.slice(0, MOST_STEPS).map(({ bar, time, count, isFolded }) => {
-    const times = count > 1 ? `, ${isFolded ? "over " : ""}${count} times` : "";
-    const line = !bar.step.waiting && make("code", { class: "faint" }, ` ${lineOf(bar.step.frame)}`);
-    return make("li", {}, legend(HUES[bar.hue].color, `${brief(time)} `, say(bar.doing), times, line));
+  const sorts = Map.groupBy(own, (bar) => `${bar.doing} ${bar.step.waiting ? "" : bar.step.frame}`);
+  const timeOf = (/** @type {Bar[]} */ bars) => sum(bars.map(({ from, to }) => to - from));
+  const main = [...sorts.values()].filter((bars) => timeOf(bars) >= 0.02 * lengthOf(unit));
+  main.sort((ours, theirs) => timeOf(theirs) - timeOf(ours));
+  const items = main.slice(0, MOST_STEPS).map((bars) => {
+    const [{ hue, doing, step }] = bars;
+    const time = timeOf(bars);
+    // A call has slivers beside its wait, such as its write.
+    const count = bars.filter(({ from, to }) => to - from >= time / bars.length / 5).length;
+    const times = count > 1 ? `, ${bars.some(({ folded }) => folded > 0) ? "about " : ""}${count} times` : "";
+    const line = !step.waiting && make("code", { class: "faint" }, ` ${lineOf(step.frame)}`);
+    return make("li", {}, legend(HUES[hue].color, `${brief(time)} `, say(doing), times, line));
   });
   return make("ul", { id: "steps" }, items);
 }

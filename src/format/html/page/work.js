@@ -74,7 +74,7 @@ function workEntry(work) {
 
 function workSection() {
   const isFirst = (/** @type {Work} */ work) => work.isMain && work.total >= LEAST_SHARE * trace.work[0].total;
-  const shown = clamp(trace.work.filter(isFirst).length, 1, FIRST_WORK);
+  const shown = Math.min(1 + trace.work.slice(1).filter(isFirst).length, FIRST_WORK);
   const entries = trace.work.map(workEntry);
   const others = moreOf(`${counted(entries.length - shown, "more name")} of work`, [
     ...entries.slice(shown),
