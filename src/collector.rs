@@ -43,8 +43,7 @@ pub struct Part {
     pub past: Past,
     pub found: Found,
     pub loops: Loops,
-    /// The waits that were summed on the spot, and so are not in the timeline.
-    pub sums: Vec<(Site, Stat)>,
+    pub summed: Summed,
     /// The CPU time that a sample stands for, by the samples so far.
     pub sample_nanos: u64,
     /// When its generation began, and the time of its last event.
@@ -57,6 +56,20 @@ pub struct Part {
     pub unclosed: Range<u64>,
     /// The interval that is being summed, and when the requests end that count in it.
     pub interval: Option<(Clip, Range<u64>)>,
+}
+
+/// The time that was summed on the spot, and so is not in the timeline.
+#[derive(Default)]
+pub struct Summed {
+    pub sites: Vec<(Site, Stat)>,
+    /// Running, by the index of a life that the join has yet to name.
+    pub runs: Vec<(u32, Stat)>,
+}
+
+impl Summed {
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.sites[..]) + size_of_val(&self.runs[..])
+    }
 }
 
 /// One kind of result. Parts are collected on any thread, and their summaries merged in order.

@@ -1,11 +1,13 @@
 //! Sums waits by stack and labels, for every profile asked for.
 
-use super::held::Update;
+use foldhash::HashMap;
+
+use super::held::{Update, add};
 use super::key::{Key, Sum, keys};
 use super::latency::{Latency, latencies, path_site};
 use super::sums::Sums;
 use super::table::{Addend, Brief, Table};
-use crate::collector::{Collector, Part, Setup};
+use crate::collector::{Collector, Part, Setup, Summed};
 use crate::go_names::Role;
 use crate::options::Options;
 use crate::options::{Filter, ProfileType};
@@ -13,7 +15,7 @@ use crate::scope::Stay;
 use crate::stats::{Portion, Stat};
 use crate::symbols::{FrameId, NameId, StackId};
 use crate::waits::Needs;
-use crate::waits::{Context, Interval, Kind};
+use crate::waits::{Context, Interval, Kind, Life, Site};
 
 /// The collector of profiles.
 pub struct ByStack<'a> {
@@ -94,12 +96,19 @@ impl<'a> ByStack<'a> {
     }
 
     pub(super) fn sum(&self, part: &mut Part) -> Sums {
-        let summed = std::mem::take(&mut part.sums);
+        let Summed { sites, runs } = std::mem::take(&mut part.summed);
         let options = self.setup.options;
         let stays = part.stays(self.setup);
         let (table, contexts) = self.tabulate(part, &stays);
         let kept = table.into_sums(&contexts);
-        let summed = summed.into_iter().map(|(site, stat)| (site, StackId::NONE, stat));
+        let mut by_entry = HashMap::default();
+        for (life, stat) in runs {
+            let Life { entry, role, .. } = part.timeline.lives[life as usize];
+            add(&mut by_entry, (entry, role), stat);
+        }
+        let runs =
+            by_entry.into_iter().map(|((entry, role), stat)| (Site::running(entry, role), stat));
+        let summed = sites.into_iter().chain(runs).map(|(site, stat)| (site, StackId::NONE, stat));
         let all = summed.chain(kept);
         let mut sums = Sums::with_capacity(all.size_hint().0);
         let news = Update::of(part, self.setup, all, |sum| self.settle(sum, &mut sums));

@@ -5,7 +5,7 @@
 //!
 //! | Table | Holds the sums of | By |
 //! |---|---|---|
-//! | `stack_sums` | one replay | the stack's index in its generation |
+//! | `stack_sums`, `wall_sums` | one replay | the stack's index in its generation |
 //! | `table` | one timeline | a few small IDs |
 //! | `sums` | some timelines, as they are merged | the full key |
 //! | `held` | goroutines that a later event may relabel | owner and key |
@@ -23,6 +23,7 @@ mod sums;
 mod table;
 mod totals;
 mod wakings;
+mod wall_sums;
 
 pub use by_interval::{ByInterval, Intervals};
 pub use by_request::{Judgement, RequestFilter};
@@ -35,3 +36,4 @@ pub use stack_sums::StackSums;
 pub use table::{Addend, Brief, Table};
 pub use totals::Totals;
 pub use wakings::Wakings;
+pub use wall_sums::WallSums;

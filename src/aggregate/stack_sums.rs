@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use crate::options::{Clip, Options};
 use crate::stats::{Spread, Stat};
-use crate::waits::{Kinds, Shortcut, Tag, Track};
+use crate::waits::{Shortcut, Tag, Track};
 use crate::wire::event::State;
 
 /// The sums of this many stacks stay in the cache.
@@ -58,12 +58,18 @@ struct OpenWait {
 impl Shortcut for StackSums {
     #[inline(always)]
     fn count(&mut self, track: &Track, state: State, end: u64) {
+        let stack = if state == State::Runnable { track.waker_stack } else { track.stack };
+        self.count_at(stack, track, state, end);
+    }
+}
+
+impl StackSums {
+    /// As [`Shortcut::count`], under a stack of the caller's choice.
+    #[inline(always)]
+    pub(super) fn count_at(&mut self, stack: u32, track: &Track, state: State, end: u64) {
         let way = self.ways[state as usize];
         if way != Way::Skipped {
-            let index = match state {
-                State::Runnable => self.runnable + track.waker_stack as usize,
-                _ => track.stack as usize,
-            };
+            let index = stack as usize + if state == State::Runnable { self.runnable } else { 0 };
             if !(way == Way::Plain
                 && self.add_to_listed(index, track.tag(state), end - track.since))
             {
@@ -71,11 +77,9 @@ impl Shortcut for StackSums {
             }
         }
     }
-}
 
-impl StackSums {
-    pub fn new(options: &Options, stacks: usize) -> Self {
-        let wanted = Kinds::counted(options).states();
+    /// For the waits in each state that is `wanted`, in a generation of so many stacks.
+    pub fn new(options: &Options, wanted: [bool; 4], stacks: usize) -> Self {
         let runnable = if wanted[State::Runnable as usize] { stacks } else { 0 };
         let is_plain = options.clip == Clip::NONE && !options.statistics && stacks <= FEW_STACKS;
         let way = if is_plain { Way::Plain } else { Way::Full };

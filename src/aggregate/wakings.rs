@@ -36,7 +36,7 @@ impl Wakings {
 
     pub fn into_sums(self) -> impl Iterator<Item = (Site, Stat)> {
         self.sums.into_iter().map(|((kind, reason, stack), stat)| {
-            (Site::summed((kind, reason, Span::Inside, Role::Program), stack), stat)
+            (Site::summed((kind, reason, Span::Inside, Role::Program), stack).by_waker(), stat)
         })
     }
 }

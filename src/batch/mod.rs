@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use foldhash::HashSet;
 
-use crate::convert::{BUDGET_BYTES, Joined};
+use crate::convert::Joined;
 use crate::diagnosis::Diagnosis;
 use crate::error::{Error, Result};
 use crate::format::Output;
@@ -356,9 +356,9 @@ impl Batch {
             .filter(|_| options.strict)
             .for_each(|error| take(Err(error)));
         // Each thread has room for a compressed input, since only one can unpack each.
-        let room = BUDGET_BYTES.max(rayon::current_num_threads() as u64 * STREAMED_CLAIM);
-        let share =
-            BUDGET_BYTES / rayon::current_num_threads().min(self.sources.len()).max(1) as u64;
+        let budget = crate::pipeline::budget();
+        let room = budget.max(rayon::current_num_threads() as u64 * STREAMED_CLAIM);
+        let share = budget / rayon::current_num_threads().min(self.sources.len()).max(1) as u64;
         let claim = |source: &Source| match source.size() {
             Some(size) if source.is_mappable() => size.min(share.max(MAPPED_CLAIM)),
             size => {

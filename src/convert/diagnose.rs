@@ -1,6 +1,6 @@
 //! Runs the pipeline for a diagnosis.
 
-use super::{BUDGET_BYTES, summaries};
+use super::summaries;
 use crate::chart::{ChartCollector, ChartTotals};
 use crate::collector::Collector;
 use crate::diagnosis::Diagnosis;
@@ -32,7 +32,7 @@ impl Options {
     /// As for [`convert`](Self::convert).
     pub fn diagnose(&self, input: Input<'_>) -> Result<Vec<Diagnosis>> {
         let mut diagnoses = Vec::new();
-        self.each_diagnosis(input, BUDGET_BYTES, |diagnosis| {
+        self.each_diagnosis(input, pipeline::budget(), |diagnosis| {
             diagnosis.map(|one| diagnoses.push(one))
         })?;
         Ok(diagnoses)

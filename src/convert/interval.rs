@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use super::BUDGET_BYTES;
 use crate::aggregate::{ByInterval, Intervals, Totals};
 use crate::collector::Collector;
 use crate::error::Result;
@@ -72,7 +71,7 @@ impl Options {
                     }
                 }
             };
-            pipeline::run(reader, setup, &collector, BUDGET_BYTES, coverage, &mut deliver)?;
+            pipeline::run(reader, setup, &collector, pipeline::budget(), coverage, &mut deliver)?;
             let info = coverage.so_far();
             let end = intervals.index(info.end()) + 1;
             deliver(Delivery::Closed(end, Box::new(info.clone())));

@@ -22,9 +22,6 @@ use crate::symbols::Symbols;
 use crate::text::counted;
 use crate::waits::{Filters, Needs};
 
-/// The most that generations in flight may weigh, in one conversion or one batch.
-pub const BUDGET_BYTES: u64 = 128 << 20;
-
 /// What the caller does with the results of an input's traces.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Joined {
@@ -82,7 +79,7 @@ impl Options {
     pub fn convert_all(&self, input: Input<'_>) -> Result<Vec<Profile>> {
         let name = input.name().to_owned();
         let mut merger = Merger::default();
-        self.each_trace(input, Joined::Merged, BUDGET_BYTES, |profiles| {
+        self.each_trace(input, Joined::Merged, pipeline::budget(), |profiles| {
             profiles.map(|profiles| merger.add(profiles))
         })?;
         merger.finish().map_err(|failure| failure.of(&name))

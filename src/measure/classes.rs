@@ -78,7 +78,7 @@ impl<'p> Classes<'p> {
         let facts = self.symbols.facts(stack);
         match () {
             _ if facts.is_tracing || facts.serving != Serving::No => Some(Self::UNMEASURED),
-            _ if facts.entry == NameId::NONE || facts.is_launcher => None,
+            _ if !facts.shows_entry() => None,
             _ if facts.is_of_a_library || facts.tends_connections => Some(Self::UNMEASURED),
             _ if !facts.has_program || facts.role_on(facts.role) == Role::System => {
                 Some(Self::UNMEASURED)

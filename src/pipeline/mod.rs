@@ -7,13 +7,16 @@
 //! The caller's thread does the others, each in the order of the trace. It never waits for one
 //! stage while another can move.
 
+mod budget;
 mod coverage;
 mod outlet;
 mod queue;
 mod reader;
 mod run;
+mod sink;
 mod slice;
 
+pub use budget::budget;
 pub use coverage::Coverage;
 pub use outlet::Delivery;
 pub use queue::{Queue, help};

@@ -116,9 +116,8 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
     pub fn push(&mut self, mut replayed: Replayed, start: u64) -> Result<(), Failure> {
         let mut blocked_at_edges = std::mem::take(&mut replayed.timeline.blocked_at_edges);
         self.carried.join.push(&mut replayed.timeline, start);
-        replayed
-            .sums
-            .extend(self.join_blocked_at_edges(&blocked_at_edges, start, replayed.end).into_sums());
+        let wakings = self.join_blocked_at_edges(&blocked_at_edges, start, replayed.end);
+        replayed.summed.sites.extend(wakings.into_sums());
         self.setup.buffers.keep(&mut blocked_at_edges);
         if self.carried.join.goroutines() > limits::GOROUTINES {
             let cause = "over the limit of 10 million live goroutines; record a shorter trace";
@@ -240,7 +239,7 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
     /// `start` is that of the timeline's generation. One that breaks off has none.
     fn collect(
         &mut self,
-        Replayed { timeline, mut annotations, events, spacing, sums, end }: Replayed,
+        Replayed { timeline, mut annotations, requests, spacing, summed, end }: Replayed,
         start: Option<u64>,
     ) {
         self.wait_until(|this| this.queue.has_room(this.budget));
@@ -251,9 +250,9 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
         if needs.scopes {
             scopes.push(&timeline, &mut annotations);
         }
-        let stacks = events.stacks.clone();
+        let stacks = requests.stacks.clone();
         let found =
-            if needs.requests { finder.push(&timeline, events, end) } else { Found::default() };
+            if needs.requests { finder.push(&timeline, requests, end) } else { Found::default() };
         if needs.loops {
             loops.learn(self.setup.symbols, &stacks, finder.has_requests());
         }
@@ -270,7 +269,7 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
             past: past.clone(),
             found,
             loops: loops.clone(),
-            sums,
+            summed,
             sample_nanos,
             start,
             end,
@@ -287,10 +286,12 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
     }
 
     fn spawn(&mut self, part: Part) {
-        let part = Part { unclosed: self.unclosed.clone(), ..part };
-        let weight = part.timeline.bytes() + size_of_val(&part.sums[..]);
+        let mut part = Part { unclosed: self.unclosed.clone(), ..part };
+        let weight = part.timeline.bytes() + part.summed.bytes();
         let collector = self.collector;
-        self.queue
-            .spawn(self.scope, weight as u64, move || Message::Summary(collector.collect(part)));
+        self.queue.spawn(self.scope, weight as u64, move || {
+            part.found.complete(&part.timeline);
+            Message::Summary(collector.collect(part))
+        });
     }
 }

@@ -98,7 +98,7 @@ impl<'a> Framer<'a> {
         let progress = options.progress.clone();
         let are_merged = (needs.merge && options.trace.is_none()) || input.is_in_turns;
         let joined = Joined { are_merged, are_turns: input.is_in_turns };
-        let Some(open) = input.opener_of_pipe() else {
+        let Some(open) = input.opener_of_stream() else {
             return Ok(Self::Here(Box::new(Splitter::new(input.open()?, joined)), progress));
         };
         let (sender, receiver) = mpsc::sync_channel(1);

@@ -16,6 +16,8 @@ use crate::collector::{Collector, Setup};
 use crate::error::Failure;
 use crate::generation::{Flaw, Framed, Skip};
 use crate::replay::{Edges, Standings};
+use crate::requests::Namer;
+use crate::waits::Route;
 
 /// The size of a timeline when a generation is read in parts: for a caller's stream, and otherwise.
 const STREAMED_PART_BYTES: usize = 1 << 20;
@@ -24,8 +26,6 @@ const PART_BYTES: usize = 16 << 20;
 const MOST_COPIED: usize = 2 << 20;
 /// Each slice hands its goroutines to the join anew, which costs as much as parsing this.
 const CUT_BYTES_PER_GOROUTINE: u64 = 128;
-/// More work in flight than this keeps no thread any busier.
-const BUDGET_BYTES_PER_THREAD: u64 = 32 << 20;
 /// Until a timeline shows better, one is taken to be this many times its slice.
 const FIRST_SWELL: f64 = 4.0;
 
@@ -56,6 +56,7 @@ struct Pipeline<'o, 's, C: Collector> {
     /// The weight of the generations between framing and the join's end.
     weight: u64,
     preparing: Queue<Waiting<'s>>,
+    namer: Namer,
     waiting: VecDeque<Waiting<'s>>,
     replaying: Queue<Option<(Replayed, Edges)>>,
     /// How many times its slice the last timeline was.
@@ -77,7 +78,7 @@ pub fn run<'s, 'i: 's, C: Collector>(
     coverage: &mut Coverage,
     deliver: &mut dyn FnMut(Delivery<C::Summary>),
 ) -> Result<(), Failure> {
-    let budget = budget.min(BUDGET_BYTES_PER_THREAD * rayon::current_num_threads() as u64);
+    let budget = budget.min(super::budget());
     rayon::in_place_scope_fifo(|scope| {
         let outlet = Outlet::new(scope, setup, collector, budget / 2, deliver);
         let mut pipeline = Pipeline {
@@ -86,6 +87,7 @@ pub fn run<'s, 'i: 's, C: Collector>(
             budget,
             weight: 0,
             preparing: Default::default(),
+            namer: Namer::default(),
             waiting: Default::default(),
             replaying: Default::default(),
             swell: FIRST_SWELL,
@@ -110,7 +112,7 @@ impl<'s, C: Collector> Pipeline<'_, 's, C> {
         // A failure to read comes after all that was read, which may fail in its own way.
         let mut ending = None;
         loop {
-            let mut moved = self.outlet.advance() | self.start_folds() | self.join()?;
+            let mut moved = self.outlet.advance() | self.start_replays() | self.join()?;
             if self.setup.is_stopped.load(Ordering::Relaxed) {
                 return Err(Failure::stopped());
             }
@@ -170,11 +172,18 @@ impl<'s, C: Collector> Pipeline<'_, 's, C> {
         });
     }
 
-    fn start_folds(&mut self) -> bool {
-        let before = self.waiting.len();
-        self.waiting.extend(std::iter::from_fn(|| self.preparing.pop()));
+    fn start_replays(&mut self) -> bool {
         let setup = self.setup;
-        let mut moved = self.waiting.len() > before;
+        let mut moved = false;
+        while let Some(waiting) = self.preparing.pop() {
+            if let Ok(prepared) = &waiting.prepared
+                && setup.needs.requests
+            {
+                self.namer.learn(setup.symbols, &prepared.stacks);
+            }
+            self.waiting.push_back(waiting);
+            moved = true;
+        }
         for waiting in &mut self.waiting {
             let Ok(prepared) = &waiting.prepared else { continue };
             while waiting.started < waiting.slices {
@@ -184,7 +193,7 @@ impl<'s, C: Collector> Pipeline<'_, 's, C> {
                 // How far the join has come is a matter of chance, so no result may depend on it.
                 let cost = self.outlet.carried.join.goroutines() as u64 * CUT_BYTES_PER_GOROUTINE;
                 if waiting.started == 0
-                    && !setup.needs.keep_intervals()
+                    && setup.needs.route() == Route::Summed
                     && cost > prepared.bytes(Some(0))
                 {
                     waiting.is_cut = false;
@@ -296,7 +305,7 @@ impl<'s, C: Collector> Pipeline<'_, 's, C> {
             joining.before.get_or_insert_with(|| carried.clone()).follow(carried);
         }
         joining.end = joining.end.max(replayed.end);
-        self.swell = (replayed.timeline.bytes() + size_of_val(&replayed.sums[..])) as f64
+        self.swell = (replayed.timeline.bytes() + replayed.summed.bytes()) as f64
             / prepared.bytes(waiting.is_cut.then_some(0)).max(1) as f64;
         self.coverage.check_before(&prepared.generation, streams)?;
         self.outlet.push(replayed, prepared.generation.clock.start())?;

@@ -2,24 +2,29 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
-use crate::aggregate::StackSums;
-use crate::collector::Setup;
+use super::sink::Sink;
+use crate::aggregate::{StackSums, WallSums};
+use crate::collector::{Setup, Summed};
 use crate::damage::Damage;
 use crate::generation::{Flaw, Generation, Linker, Sample, read_samples};
 use crate::replay::{Edges, Order, Replay, Sizing, Slices, Standings};
-use crate::requests::{Stacks, WorkEvents};
+use crate::requests::{Local, Stacks};
 use crate::scope::Annotations;
-use crate::stats::Stat;
 use crate::symbols::StackId;
-use crate::waits::{Follower, Shortcut, Site, Spacing, Timeline};
+use crate::waits::{Follower, Needs, Route, Spacing, Timeline};
 
 /// For waits that are summed on the spot, and for those that are kept. A timeline takes about six
 /// times its slice.
 const SUMMED_SLICES: Sizing = Sizing { least: 8 << 20, most: u64::MAX, payoffs: [16, 16] };
+const WALL_SLICES: Sizing = Sizing { least: 4 << 20, most: 32 << 20, payoffs: [8, 16] };
 const KEPT_SLICES: Sizing = Sizing { least: 2 << 20, most: 7 << 20, payoffs: [1, 4] };
+/// For each so many threads, a slice that is summed is cut into one more part.
+const THREADS_PER_PART: u64 = 8;
+const MOST_PARTS: u64 = 8;
 /// A past holds several timelines at once.
 const WALKED_SLICES: Sizing = Sizing { most: 4 << 20, ..KEPT_SLICES };
 /// A stream's records take more room than their timeline.
@@ -34,10 +39,12 @@ pub struct Prepared<'a> {
     pub generation: Generation<'a>,
     linker: Linker<'a>,
     pub slices: Slices,
+    /// How many of those have been replayed.
+    replayed: AtomicUsize,
     /// These three are empty unless they are needed.
     linked: Vec<StackId>,
     samples: Vec<Sample>,
-    stacks: Arc<Stacks>,
+    pub stacks: Arc<Stacks>,
 }
 
 /// A slice, or a part of a generation, after its replay.
@@ -45,49 +52,11 @@ pub struct Prepared<'a> {
 pub struct Replayed {
     pub timeline: Timeline,
     pub annotations: Annotations,
-    pub events: WorkEvents,
+    pub requests: Local,
     pub spacing: Spacing,
-    pub sums: Vec<(Site, Stat)>,
+    pub summed: Summed,
     /// The time of its last event.
     pub end: u64,
-}
-
-/// A shortcut, and how to get its sums out.
-trait Sink: Shortcut + Sized + Send {
-    fn new(setup: &Setup<'_>, linker: &Linker<'_>) -> Self;
-    fn sums(
-        follower: &mut Follower<'_, Self>,
-        setup: &Setup<'_>,
-        linker: &Linker<'_>,
-    ) -> Vec<(Site, Stat)>;
-}
-
-impl Sink for () {
-    fn new(_: &Setup<'_>, _: &Linker<'_>) {}
-
-    fn sums(_: &mut Follower<'_, ()>, _: &Setup<'_>, _: &Linker<'_>) -> Vec<(Site, Stat)> {
-        Vec::new()
-    }
-}
-
-impl Sink for StackSums {
-    fn new(setup: &Setup<'_>, linker: &Linker<'_>) -> Self {
-        Self::new(setup.options, linker.tables.stack_count())
-    }
-
-    fn sums(
-        follower: &mut Follower<'_, Self>,
-        _: &Setup<'_>,
-        linker: &Linker<'_>,
-    ) -> Vec<(Site, Stat)> {
-        let sums = follower.shortcut.take();
-        let mut is_used = vec![false; linker.tables.stack_count()];
-        sums.iter().for_each(|&(stack, ..)| is_used[stack as usize] = true);
-        linker.link_stacks(|stack| is_used[stack as usize]);
-        let site =
-            |(stack, tag, stat)| (Site::summed(follower.read_tag(tag), linker.stack(stack)), stat);
-        sums.into_iter().map(site).collect()
-    }
 }
 
 impl<'a> Prepared<'a> {
@@ -105,13 +74,8 @@ impl<'a> Prepared<'a> {
         let (samples, linker) = read
             .inspect_err(|_| generation.chunk.release())
             .map_err(|flaw| generation.lost_to(flaw))?;
-        let (sizing, linked) = match setup.needs.keep_intervals() {
-            true if setup.needs.stream => (STREAMED_SLICES, linker.all_stacks()),
-            true if setup.needs.past() => (WALKED_SLICES, linker.all_stacks()),
-            true => (KEPT_SLICES, linker.all_stacks()),
-            false => (SUMMED_SLICES, Vec::new()),
-        };
-        let slices = Slices::plan(&generation, &linker.tables, sizing);
+        let linked = if setup.needs.keep_intervals() { linker.all_stacks() } else { Vec::new() };
+        let slices = Slices::plan(&generation, &linker.tables, sizing(&setup.needs));
         generation.chunk.release();
         let stacks = linker
             .tables
@@ -120,7 +84,15 @@ impl<'a> Prepared<'a> {
             .map(|stack| linker.stack(stack));
         let stacks = stacks.chain(samples.iter().map(|sample| sample.stack)).collect();
         let stacks = Arc::new(Stacks::new(setup.symbols, stacks));
-        Ok(Self { generation, linker, slices, linked, samples, stacks })
+        Ok(Self {
+            generation,
+            linker,
+            slices,
+            replayed: AtomicUsize::new(0),
+            linked,
+            samples,
+            stacks,
+        })
     }
 
     /// Checks a generation, and returns the time of its last event.
@@ -135,11 +107,17 @@ impl<'a> Prepared<'a> {
 
     /// Replays a slice, or the whole. `None` if that is too large, is flawed or cannot be cut out.
     pub fn replay(&self, slice: Option<usize>, setup: &Setup<'_>) -> Option<(Replayed, Edges)> {
-        let replayed = match setup.needs.keep_intervals() {
-            true => self.replay_with::<()>(slice, setup),
-            false => self.replay_with::<StackSums>(slice, setup),
+        let replayed = match setup.needs.route() {
+            Route::Kept => self.replay_with::<()>(slice, setup),
+            Route::Summed => self.replay_with::<StackSums>(slice, setup),
+            Route::SummedWithRuns => self.replay_with::<WallSums>(slice, setup),
         };
-        self.generation.chunk.release();
+        // Other slices may be reading the pages, so among many threads only some release them.
+        let count = self.replayed.fetch_add(1, Ordering::Relaxed) + 1;
+        let is_last = slice.is_none() || count == self.slices.count();
+        if is_last || count.is_multiple_of(rayon::current_num_threads().div_ceil(2)) {
+            self.generation.chunk.release();
+        }
         replayed
     }
 
@@ -151,9 +129,10 @@ impl<'a> Prepared<'a> {
         bytes: usize,
         each: &mut dyn FnMut(Replayed) -> Result<(), E>,
     ) -> Result<Result<(), Flaw>, E> {
-        let outcome = match setup.needs.keep_intervals() {
-            true => self.parts_with::<(), E>(setup, bytes, each),
-            false => self.parts_with::<StackSums, E>(setup, bytes, each),
+        let outcome = match setup.needs.route() {
+            Route::Kept => self.parts_with::<(), E>(setup, bytes, each),
+            Route::Summed => self.parts_with::<StackSums, E>(setup, bytes, each),
+            Route::SummedWithRuns => self.parts_with::<WallSums, E>(setup, bytes, each),
         };
         self.generation.chunk.release();
         outcome
@@ -277,9 +256,9 @@ impl<'a> Prepared<'a> {
             timeline.find_freezes(setup.symbols);
         }
         let spacing = Spacing::of(&timeline, &self.samples[from..to]);
-        let events = match setup.needs.requests {
-            true => WorkEvents::gather(&timeline, &self.linker, self.stacks.clone()),
-            false => WorkEvents::default(),
+        let requests = match setup.needs.requests {
+            true => Local::of(&timeline, &self.linker, self.stacks.clone(), setup.needs.members),
+            false => Local::default(),
         };
         let annotations = match setup.needs.scopes {
             true => Annotations::gather(
@@ -295,10 +274,26 @@ impl<'a> Prepared<'a> {
         Replayed {
             timeline,
             annotations,
-            events,
+            requests,
             spacing,
-            sums: S::sums(follower, setup, &self.linker),
+            summed: S::sums(follower, &self.linker),
             end: replay.end(),
+        }
+    }
+}
+
+fn sizing(needs: &Needs) -> Sizing {
+    match needs.route() {
+        Route::Kept if needs.stream => STREAMED_SLICES,
+        Route::Kept if needs.past() => WALKED_SLICES,
+        Route::Kept => KEPT_SLICES,
+        Route::SummedWithRuns => WALL_SLICES,
+        // No cut can change these sums, so more threads may have more slices.
+        Route::Summed => {
+            let parts =
+                (rayon::current_num_threads() as u64 / THREADS_PER_PART).clamp(1, MOST_PARTS);
+            let Sizing { least, most, payoffs } = SUMMED_SLICES;
+            Sizing { least: least / parts, most, payoffs: payoffs.map(|payoff| payoff / parts) }
         }
     }
 }

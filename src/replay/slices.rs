@@ -30,7 +30,7 @@ pub struct Sizing {
     pub payoffs: [u64; 2],
 }
 
-/// Where a generation is cut. That depends on the trace alone, not on the number of cores.
+/// Where a generation is cut.
 pub struct Slices {
     /// Each thread's range of the generation's batches.
     threads: Vec<Range<usize>>,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::events::Stacks;
+use super::stacks::Stacks;
 use crate::go_names::{self, Role};
 use crate::libraries::{Is, Serving};
 use crate::symbols::{Facts, Memo, NameId, StackId, Symbols};

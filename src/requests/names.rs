@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
+use super::stacks::Stacks;
 use crate::libraries::{self, Is, Owner, Serving};
-use crate::symbols::{FrameId, Memo, NameId, StackId, Symbols};
+use crate::symbols::{Cells, FrameId, Memo, NameId, StackId, Symbols};
 use crate::{go_names, limits};
 
 /// What one stack says of a request's name.
@@ -18,7 +19,7 @@ pub enum Naming {
 }
 
 /// Learns which functions are middleware from all the servers' stacks in a trace so far.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Namer {
     learnt: Memo<()>,
     /// Functions that were seen to pass a request on.
@@ -27,7 +28,16 @@ pub struct Namer {
     callees: HashMap<FrameId, Arc<str>>,
     /// The calls that led to several, and so to handlers.
     dispatches: HashSet<FrameId>,
-    namings: Memo<Naming>,
+    handlers: Arc<Handlers>,
+}
+
+/// What a namer has learnt at some point, for any thread to ask.
+#[derive(Default)]
+pub struct Handlers {
+    pub has_servers: bool,
+    middleware: HashSet<Arc<str>>,
+    dispatches: HashSet<FrameId>,
+    namings: Cells<Naming>,
 }
 
 /// A router calls its handler within so many frames of its `ServeHTTP`.
@@ -42,46 +52,28 @@ struct Calls {
 }
 
 impl Namer {
-    pub fn learn(&mut self, symbols: &Symbols, stacks: &[StackId]) {
+    /// Takes the next generation's stacks, and tells them all that is known by its end.
+    pub fn learn(&mut self, symbols: &Symbols, stacks: &Stacks) {
         let before = self.middleware.len() + self.dispatches.len();
-        for &stack in stacks.iter().filter(|&&stack| symbols.facts(stack).serving != Serving::No) {
+        for &stack in &stacks.serving {
             let mut is_new = false;
             self.learnt.get(stack.0, || is_new = true);
             if is_new {
                 self.read(&Calls::of(symbols, stack));
             }
         }
-        if self.middleware.len() + self.dispatches.len() > before {
-            self.namings = Memo::default();
-        }
-    }
-
-    #[inline(always)]
-    pub fn name(&mut self, symbols: &Symbols, stack: StackId) -> &Naming {
-        let Self { namings, middleware, dispatches, .. } = self;
-        namings.get_ref(stack.0, || {
-            let calls = Calls::of(symbols, stack);
-            if calls.meanings.contains(&Some(Is::Profiler)) {
-                return Naming::Profiler;
-            }
-            let handler = calls.handlers().pop().map(|last| {
-                let dispatch = calls
-                    .routers(last)
-                    .filter(|&depth| dispatches.contains(&calls.call(depth, last)));
-                let depth = dispatch.last().map_or(last, |depth| depth - 1);
-                depth - usize::from(calls.only_passes_on(depth))
+        let has_servers = self.handlers.has_servers || stacks.has_servers;
+        if self.middleware.len() + self.dispatches.len() > before
+            || has_servers != self.handlers.has_servers
+        {
+            self.handlers = Arc::new(Handlers {
+                has_servers,
+                middleware: self.middleware.clone(),
+                dispatches: self.dispatches.clone(),
+                namings: Cells::default(),
             });
-            let handler = handler.filter(|&depth| !middleware.contains(&calls.functions[depth]));
-            let route = calls.meanings.iter().rposition(|&is| is == Some(Is::Route));
-            // A goroutine that runs the handler for another lies deeper than all of that one's stack.
-            let is_own_goroutine =
-                symbols.facts(stack).serving == Serving::Names || route.is_some();
-            let base = if is_own_goroutine { limits::FRAMES as usize } else { 0 };
-            route.or(handler).map_or(Naming::Nothing, |depth| {
-                let name = symbols.name_id(&calls.functions[depth]);
-                Naming::Handler(base + calls.frames.len() - depth, name)
-            })
-        })
+        }
+        stacks.handlers.get_or_init(|| self.handlers.clone());
     }
 
     fn read(&mut self, calls: &Calls) {
@@ -107,6 +99,36 @@ impl Namer {
                 self.middleware.extend(functions[depth..=last].iter().cloned());
             }
         }
+    }
+}
+
+impl Handlers {
+    #[inline(always)]
+    pub fn name(&self, symbols: &Symbols, stack: StackId) -> &Naming {
+        let Self { namings, middleware, dispatches, .. } = self;
+        namings.get(stack.0, || {
+            let calls = Calls::of(symbols, stack);
+            if calls.meanings.contains(&Some(Is::Profiler)) {
+                return Naming::Profiler;
+            }
+            let handler = calls.handlers().pop().map(|last| {
+                let dispatch = calls
+                    .routers(last)
+                    .filter(|&depth| dispatches.contains(&calls.call(depth, last)));
+                let depth = dispatch.last().map_or(last, |depth| depth - 1);
+                depth - usize::from(calls.only_passes_on(depth))
+            });
+            let handler = handler.filter(|&depth| !middleware.contains(&calls.functions[depth]));
+            let route = calls.meanings.iter().rposition(|&is| is == Some(Is::Route));
+            // A goroutine that runs the handler for another lies deeper than all of that one's stack.
+            let is_own_goroutine =
+                symbols.facts(stack).serving == Serving::Names || route.is_some();
+            let base = if is_own_goroutine { limits::FRAMES as usize } else { 0 };
+            route.or(handler).map_or(Naming::Nothing, |depth| {
+                let name = symbols.name_id(&calls.functions[depth]);
+                Naming::Handler(base + calls.frames.len() - depth, name)
+            })
+        })
     }
 }
 

@@ -1,7 +1,7 @@
 //! One way to read forward through any input, by offset.
 
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom, Write};
+use std::io::{self, Write};
 use std::ops::Range;
 
 use super::chunk::Chunk;
@@ -67,7 +67,7 @@ impl<'a> Feed<'a> {
     pub fn check(&self) -> Result<(), Failure> {
         let Self::Whole(Whole { chunk, file: Some(file), .. }) = self else { return Ok(()) };
         if chunk.has_shrunk() || file.metadata()?.len() < chunk.extent().end {
-            return Err(Failure::Read(std::io::Error::other(
+            return Err(Failure::Read(io::Error::other(
                 "the file was truncated while it was being read; \
                  wait until its program has ended, or convert a copy",
             )));
@@ -165,8 +165,7 @@ impl Whole<'_> {
             let left = self.chunk.extent().end - range.start;
             self.peeked.resize(left.min(PEEK_BYTES as u64) as usize, 0);
             self.peeked_at = range.start;
-            file.seek(SeekFrom::Start(range.start))?;
-            file.read_exact(&mut self.peeked)?;
+            read_at(file, range.start, &mut self.peeked)?;
         }
         Ok(&self.peeked[(range.start - self.peeked_at) as usize..][..length])
     }
@@ -203,6 +202,17 @@ impl<'a> Stream<'a> {
     }
 }
 
-fn spool_failure(error: std::io::Error) -> Failure {
+#[cfg(unix)]
+fn read_at(file: &mut File, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+    std::os::unix::fs::FileExt::read_exact_at(file, buffer, offset)
+}
+
+#[cfg(not(unix))]
+fn read_at(file: &mut File, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+    io::Seek::seek(file, io::SeekFrom::Start(offset))?;
+    io::Read::read_exact(file, buffer)
+}
+
+fn spool_failure(error: io::Error) -> Failure {
     Failure::no_room("a stream in the old format", &error)
 }

@@ -116,12 +116,18 @@ impl<'a> Input<'a> {
         }
     }
 
-    /// For a pipe or device, a way to open it on another thread.
-    pub(crate) fn opener_of_pipe(
+    /// A way to open it on another thread, if reading it takes a thread's time: for a pipe, a device
+    /// or a compressed file. A thread of the pool unpacks its own file, since the others have theirs.
+    pub(crate) fn opener_of_stream(
         &self,
     ) -> Option<impl FnOnce() -> Result<Feed<'static>, Failure> + Send + use<>> {
         let path = match &self.origin {
             Origin::Path(path) if path.metadata().is_ok_and(|found| !found.is_file()) => {
+                Some(path.clone())
+            }
+            Origin::Path(path)
+                if rayon::current_thread_index().is_none() && is_compressed(path) =>
+            {
                 Some(path.clone())
             }
             Origin::Stdin => None,
@@ -176,6 +182,12 @@ impl<'a> Input<'a> {
             Origin::Stdin => stream(Box::new(std::io::stdin().lock())),
         }
     }
+}
+
+fn is_compressed(path: &Path) -> bool {
+    let mut magic = [0; 4];
+    File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
+        && Compression::of(&magic).is_some()
 }
 
 fn map<'a>(file: File) -> Result<Feed<'a>, Failure> {

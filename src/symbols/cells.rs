@@ -11,11 +11,13 @@ pub struct Cells<T> {
     others: [OnceLock<Box<[OnceLock<T>]>>; 32],
 }
 
-impl<T: Clone> Cells<T> {
-    pub fn new() -> Self {
+impl<T: Clone> Default for Cells<T> {
+    fn default() -> Self {
         Self { first: vec![OnceLock::new(); FIRST].into(), others: [const { OnceLock::new() }; _] }
     }
+}
 
+impl<T: Clone> Cells<T> {
     #[inline(always)]
     pub fn get(&self, id: u32, compute: impl FnOnce() -> T) -> &T {
         match self.first.get(id as usize).and_then(OnceLock::get) {

@@ -153,6 +153,11 @@ impl Facts {
         }
     }
 
+    /// It shows what its goroutine does, and not only a launcher.
+    pub fn shows_entry(&self) -> bool {
+        !self.is_launcher && self.entry != NameId::NONE
+    }
+
     pub fn is(&self) -> Option<Is> {
         self.row.map(|row| row.is)
     }

@@ -19,14 +19,6 @@ impl<T: Clone> Memo<T> {
         }
     }
 
-    #[inline(always)]
-    pub fn get_ref(&mut self, id: u32, compute: impl FnOnce() -> T) -> &T {
-        if !matches!(self.0.get(id as usize), Some(Some(_))) {
-            self.fill(id as usize, compute);
-        }
-        self.0[id as usize].as_ref().expect("it was just filled")
-    }
-
     #[cold]
     fn fill(&mut self, index: usize, compute: impl FnOnce() -> T) -> T {
         if self.0.len() <= index {

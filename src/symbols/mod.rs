@@ -15,7 +15,7 @@ use foldhash::fast::RandomState;
 use indexmap::map::RawEntryApiV1;
 use indexmap::{Equivalent, IndexMap};
 
-use cells::Cells;
+pub use cells::Cells;
 pub use facts::Facts;
 use facts::FrameFacts;
 pub use memo::Memo;
@@ -171,9 +171,9 @@ impl Symbols {
             reasons: Interner::new(),
             frames: Interner::new(),
             stacks: Interner::new(),
-            facts: Cells::new(),
-            frame_facts: Cells::new(),
-            outlines: Cells::new(),
+            facts: Cells::default(),
+            frame_facts: Cells::default(),
+            outlines: Cells::default(),
             peers: Mutex::default(),
         };
         symbols.name_id("[unknown]");

@@ -13,12 +13,12 @@ pub struct Needs {
     pub every: Option<u64>,
     /// The input's traces are added up, so a generation that comes twice has to count once.
     pub merge: bool,
+    /// Running counts, and is cut wherever a region begins or ends.
+    pub runs: bool,
     /// Every interval is kept in its timeline. All that follow imply this.
     pub intervals: bool,
     /// The task and region that each wait is in.
     pub scopes: bool,
-    /// Running is cut wherever a region begins or ends.
-    pub regions: bool,
     pub requests: bool,
     /// The request that each goroutine is in.
     pub members: bool,
@@ -39,6 +39,14 @@ pub struct Needs {
     pub journal: Option<Topics>,
 }
 
+/// What becomes of most intervals.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Route {
+    Summed,
+    SummedWithRuns,
+    Kept,
+}
+
 impl Needs {
     /// What the profiles that `options` ask for need.
     pub fn of_profiles(options: &Options) -> Self {
@@ -51,9 +59,9 @@ impl Needs {
             && options.types != [ProfileType::Latency];
         let by_goroutine =
             options.has_label(Label::Goroutine) || options.has_filter([Filter::Goroutine]);
-        // Such a filter looks at both stacks of a wait for a CPU.
-        let by_two_stacks =
-            has(ProfileType::Sched) && options.has_filter([Filter::Focus, Filter::Ignore]);
+        // `sched` has a wait for a CPU under its waker's stack, and these look at its own.
+        let by_two_stacks = has(ProfileType::Sched)
+            && (has(ProfileType::Wall) || options.has_filter([Filter::Focus, Filter::Ignore]));
         // An assist of the collector may have the only stack that names a request. But it cuts a
         // run in two, which `wall` would count, so there it is read only if the name decides.
         let names_requests =
@@ -61,7 +69,7 @@ impl Needs {
         Self {
             intervals: by_goroutine || by_two_stacks,
             scopes,
-            regions: scopes || has(ProfileType::Wall),
+            runs: scopes || has(ProfileType::Wall),
             requests: members || latency,
             members,
             main_as_request: options.main_as_request,
@@ -77,7 +85,7 @@ impl Needs {
 
     /// The same, for results that go to the caller one by one, with their tasks and regions.
     pub fn streamed(self) -> Self {
-        Self { stream: true, merge: true, scopes: true, regions: true, ..self }
+        Self { stream: true, merge: true, scopes: true, runs: true, ..self }
     }
 
     /// Whether results go to the caller as the trace is read, and so cannot wait for later events.
@@ -90,12 +98,19 @@ impl Needs {
         self.paths || self.blamed.is_some()
     }
 
+    pub fn route(&self) -> Route {
+        match () {
+            _ if self.keep_intervals() => Route::Kept,
+            _ if self.runs => Route::SummedWithRuns,
+            _ => Route::Summed,
+        }
+    }
+
     /// Whether a wait needs more than one stack and a reason, so that none can be summed on the spot.
     pub fn keep_intervals(&self) -> bool {
         self.intervals
             || self.every.is_some()
             || self.scopes
-            || self.regions
             || self.requests
             || self.runtime_work
             || self.cpu_samples

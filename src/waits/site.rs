@@ -7,6 +7,7 @@ use super::kind::{Kind, Span};
 use super::timeline::Interval;
 use crate::go_names::Role;
 use crate::symbols::{NameId, ReasonId, StackId, Symbols};
+use crate::wire::event::State;
 
 /// What holds of a goroutine over many waits.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -44,15 +45,28 @@ impl Site {
         Self { context, kind, span, reason, stack, waker_stack }
     }
 
-    /// That of waits which were summed on the spot, under the one stack that their profile shows.
+    /// That of waits which were summed on the spot, under their own stack.
     pub fn summed(
         (kind, reason, span, role): (Kind, ReasonId, Span, Role),
         stack: StackId,
     ) -> Self {
-        let (stack, waker_stack) =
-            if kind == Kind::Sched { (StackId::NONE, stack) } else { (stack, StackId::NONE) };
         let context = Context { entry: NameId::UNKNOWN, role, ..Context::default() };
-        Self { context, kind, span, reason, stack, waker_stack }
+        Self { context, kind, span, reason, stack, waker_stack: StackId::NONE }
+    }
+
+    /// The same, if a wait for a CPU was summed under its waker's stack, as Go's profile shows it.
+    pub fn by_waker(self) -> Self {
+        match self.kind {
+            Kind::Sched => Self { stack: StackId::NONE, waker_stack: self.stack, ..self },
+            _ => self,
+        }
+    }
+
+    /// That of runs which were summed on the spot.
+    pub fn running(entry: NameId, role: Role) -> Self {
+        let class = (Kind::Running, ReasonId::of(State::Running), Span::Inside, role);
+        let site = Self::summed(class, StackId::NONE);
+        Self { context: Context { entry, ..site.context }, ..site }
     }
 
     /// Takes a correction on its owner, and says whether the wait still counts.

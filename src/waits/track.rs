@@ -9,6 +9,8 @@ use crate::wire::event::State;
 pub trait Shortcut {
     /// There is no shortcut: the timeline gets every interval.
     const KEEPS_ALL: bool = false;
+    /// It takes running too, which is summed by [`Track::runner`].
+    const SUMS_RUNS: bool = false;
 
     /// `track` is as it stood during a wait in `state` that ends at `end`.
     fn count(&mut self, track: &Track, state: State, end: u64);
@@ -28,7 +30,7 @@ pub struct Track {
     /// The stack that made it runnable.
     pub waker_stack: u32,
     pub(super) reason: u32,
-    /// The stack that it was created to begin with, or the index of its short record.
+    /// The stack that it was created to begin with, the index of its short record, or its [`Runner`].
     pub(super) start: u32,
     /// What the state and the reason come to. It is set only where every interval is kept.
     pub(super) class: (Kind, ReasonId),
@@ -63,7 +65,31 @@ impl Tag {
     pub const NONE: Self = Self(0);
 }
 
+/// Whose a run is: a goroutine's that the stack which it began with names, or else one life's.
+#[derive(Clone, Copy)]
+pub enum Runner {
+    Started(u32),
+    Life(u32),
+}
+
+impl Runner {
+    /// Marks a track's `start` as a life.
+    const LIFE: u32 = 1 << 31;
+}
+
 impl Track {
+    #[inline(always)]
+    pub fn runner(&self) -> Runner {
+        match self.start.checked_sub(Runner::LIFE) {
+            Some(life) => Runner::Life(life),
+            None => Runner::Started(self.start),
+        }
+    }
+
+    pub(super) fn run_as(&mut self, life: u32) {
+        self.start = Runner::LIFE + life;
+    }
+
     #[inline(always)]
     pub fn tag(&self, state: State) -> Tag {
         let flags = u32::from(self.flags & (SYSTEM | NOT_RUN));

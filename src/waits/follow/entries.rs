@@ -4,6 +4,8 @@ use super::Follower;
 use crate::go_names::Role;
 use crate::replay::Slot;
 use crate::symbols::{Facts, NameId};
+use crate::waits::launched::is_launcher;
+use crate::waits::timeline::Life;
 use crate::waits::track::{BLOCKED_AT_EDGES, HOST, PROVISIONAL, SYSTEM, Shortcut, Track, UNNAMED};
 
 impl<'a, S: Shortcut> Follower<'a, S> {
@@ -33,6 +35,9 @@ impl<'a, S: Shortcut> Follower<'a, S> {
             _ => self.name(slot, stack),
         };
         if let Some(role) = role {
+            if S::SUMS_RUNS {
+                track.run_as(self.seats[slot].life);
+            }
             track.flags &= !(UNNAMED | PROVISIONAL);
             track.flags |= match role {
                 Role::Program => 0,
@@ -51,7 +56,8 @@ impl<'a, S: Shortcut> Follower<'a, S> {
         (entry != NameId::NONE).then_some(blocked.role)
     }
 
-    /// The goroutine's role, if its entry function is known with the help of this stack.
+    /// The goroutine's role, if its entry function is known with the help of this stack. Where results
+    /// show that function, a launcher gives way to the first that it is seen to call.
     #[inline(never)]
     pub(super) fn name(&mut self, slot: Slot, stack: u32) -> Option<Role> {
         let facts = self.facts(stack);
@@ -62,8 +68,30 @@ impl<'a, S: Shortcut> Follower<'a, S> {
                 life.role = facts.role.for_goroutine(life.id);
             }
         }
-        let role = (life.entry != NameId::NONE).then_some(life.role);
-        self.seats[slot].is_named = role.is_some();
-        role
+        let Life { entry, role, .. } = *life;
+        let mut is_named = entry != NameId::NONE;
+        if (S::KEEPS_ALL || S::SUMS_RUNS) && is_named && self.is_launcher(entry) {
+            is_named = facts.shows_entry();
+            self.life(slot).entry = if is_named { facts.entry } else { entry };
+        }
+        self.note_name(slot, is_named);
+        self.seats[slot].is_named = is_named;
+        is_named.then_some(role)
+    }
+
+    #[inline(always)]
+    pub(super) fn is_launcher(&mut self, entry: NameId) -> bool {
+        let symbols = self.linker.symbols;
+        self.launchers.get(entry.0, move || is_launcher(symbols, entry))
+    }
+
+    #[inline(always)]
+    pub(super) fn note_name(&mut self, slot: Slot, is_named: bool) {
+        if S::SUMS_RUNS {
+            if self.is_named.len() <= slot as usize {
+                self.is_named.resize(slot as usize + 1, true);
+            }
+            self.is_named[slot as usize] = is_named;
+        }
     }
 }

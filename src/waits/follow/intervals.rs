@@ -6,7 +6,9 @@ use crate::replay::Slot;
 use crate::symbols::{ReasonId, StackId};
 use crate::waits::kind::{Kind, Span};
 use crate::waits::timeline::{Interval, Link};
-use crate::waits::track::{BLOCKED_AT_EDGES, EARLY, NOT_RUN, PROVISIONAL, Shortcut, Track};
+use crate::waits::track::{
+    BLOCKED_AT_EDGES, EARLY, NOT_RUN, PROVISIONAL, Shortcut, Track, UNNAMED,
+};
 use crate::wire::event::State;
 
 impl<S: Shortcut> Follower<'_, S> {
@@ -21,7 +23,9 @@ impl<S: Shortcut> Follower<'_, S> {
         by: By,
     ) {
         let end = time.max(track.since);
-        if track.flags & (EARLY | PROVISIONAL) != 0 {
+        // A run is summed by its goroutine's name, so it has to have one.
+        let unnamed = if S::SUMS_RUNS { UNNAMED } else { 0 };
+        if track.flags & (EARLY | PROVISIONAL | unnamed) != 0 {
             self.keep_for_join(track, slot, end, to, by);
         } else if S::KEEPS_ALL {
             self.keep(track, slot, (from, end), by);
@@ -35,7 +39,7 @@ impl<S: Shortcut> Follower<'_, S> {
         }
     }
 
-    /// As [`Self::close`], where no flag is set: a shortcut has no use for running.
+    /// As [`Self::close`], where no flag is set. Most shortcuts have no use for running.
     #[inline(always)]
     pub(super) fn end_running(
         &mut self,
@@ -47,6 +51,8 @@ impl<S: Shortcut> Follower<'_, S> {
         let end = time.max(track.since);
         if S::KEEPS_ALL {
             self.keep(track, slot, (from, end), UNWOKEN);
+        } else if S::SUMS_RUNS {
+            self.shortcut.count(track, from, end);
         }
         track.since = end;
         track.state = to;

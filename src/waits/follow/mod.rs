@@ -40,6 +40,10 @@ pub struct Follower<'a, S> {
     linked: &'a [StackId],
     /// By start stack.
     entries: Memo<(NameId, Role)>,
+    /// By entry function.
+    launchers: Memo<bool>,
+    /// By slot, where runs are summed. Few goroutines have a seat to say so then.
+    is_named: Vec<bool>,
     /// By reason and state.
     reasons: Memo<(Kind, ReasonId)>,
     seats: Seats<S>,
@@ -102,7 +106,15 @@ impl<S: Shortcut> Observer for Follower<'_, S> {
                 self.close(track, slot, time, [from, State::Running], UNWOKEN);
                 self.mark(slot, track.since, Marked::Annotation(annotation));
             }
-            Change::Exit => self.unseated -= 1,
+            Change::Annotate(_) if S::SUMS_RUNS => {
+                self.close(track, slot, time, [from, State::Running], UNWOKEN)
+            }
+            Change::Exit => {
+                self.unseated -= 1;
+                if S::SUMS_RUNS {
+                    self.end_running(track, slot, time, [from, State::Blocked]);
+                }
+            }
             Change::Act { activity, begins, name, stack }
                 if S::KEEPS_ALL && self.takes_activities =>
             {
@@ -175,12 +187,14 @@ impl<'a, S: Shortcut> Follower<'a, S> {
             linker,
             linked,
             entries: Default::default(),
+            launchers: Memo::default(),
+            is_named: Vec::new(),
             reasons: Default::default(),
             seats: Seats::new(),
             touched: Default::default(),
             takes_blocked_at_edges: false,
             takes_marks,
-            takes_regions: needs.regions,
+            takes_regions: needs.runs,
             takes_activities,
             has_journal: needs.journal.is_some(),
             topics: needs.journal.unwrap_or_default(),
@@ -195,7 +209,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
     pub fn reserve(&mut self, buffers: &BufferPool, intervals: usize) {
         self.timeline.reserve(buffers, intervals);
         self.seats.list = buffers.lend();
-        self.takes_blocked_at_edges = true;
+        self.takes_blocked_at_edges = !S::SUMS_RUNS;
     }
 
     pub fn retire(mut self, buffers: &BufferPool) {
@@ -225,6 +239,7 @@ impl<'a, S: Shortcut> Follower<'a, S> {
                 seat.state = track.state;
                 seat.is_named = false;
                 track.flags = found_flags(track.state);
+                self.note_name(slot, false);
             }
         }
         std::mem::take(&mut self.timeline)
@@ -249,7 +264,13 @@ impl<'a, S: Shortcut> Follower<'a, S> {
     #[inline(always)]
     fn waker(&mut self, slot: Slot, by: Slot, stack: u32) -> Link {
         // Only damage can make a goroutine wake itself.
-        if !S::KEEPS_ALL || by == NOBODY || by == slot {
+        if !(S::KEEPS_ALL || S::SUMS_RUNS) || by == NOBODY || by == slot {
+            return Link::NOBODY;
+        }
+        if S::SUMS_RUNS {
+            if self.is_named.get(by as usize) == Some(&false) {
+                self.name(by, stack);
+            }
             return Link::NOBODY;
         }
         let Seat { is_named, last, .. } = self.seats[by];
@@ -273,9 +294,12 @@ impl<'a, S: Shortcut> Follower<'a, S> {
         let (entry, role) = self.entry(id, start);
         let flags = NOT_RUN | if role == Role::System { HOST | SYSTEM } else { 0 };
         *track = Track { since: time, stack: start, start, state, flags, ..Track::default() };
-        if S::KEEPS_ALL {
-            track.flags |= SEATED;
+        let is_launched = (S::KEEPS_ALL || S::SUMS_RUNS) && self.is_launcher(entry);
+        self.note_name(slot, !is_launched);
+        if S::KEEPS_ALL || is_launched {
+            track.flags |= SEATED | if is_launched { UNNAMED } else { 0 };
             self.seat(slot, Life { entry, role, ..Life::new(id, time) });
+            self.seats[slot].is_named &= !is_launched;
         } else {
             self.unseated += 1;
             self.touched.add(slot);

@@ -1,0 +1,73 @@
+//! The events of a timeline that bear on requests.
+
+use std::hint::select_unpredictable;
+
+use crate::memory::streamed;
+use crate::symbols::StackId;
+use crate::waits::{Interval, Kind, Link};
+
+/// Something that a goroutine did. Goroutines go by their lives, and intervals by their indexes.
+#[derive(Clone, Copy)]
+pub enum Sign {
+    /// Its first interval in the timeline.
+    First(u32),
+    /// An interval at a stack of its own.
+    Stops(u32),
+    /// Another's interval, which it ended.
+    Wakes(u32),
+    /// The stack at which it created another, and how far it had come.
+    Creates {
+        life: u32,
+        time: u64,
+        point: Link,
+        stack: StackId,
+    },
+    /// That other one takes on its request.
+    HandsOn {
+        life: u32,
+        child: u32,
+        time: u64,
+        stack: StackId,
+    },
+    /// A task with no parent, and the index of its name.
+    BeginsTask {
+        life: u32,
+        time: u64,
+        task: u64,
+        name: u32,
+    },
+    EndsTask {
+        time: u64,
+        task: u64,
+        point: Link,
+    },
+}
+
+/// So many intervals are sifted at a time, and then read while they are in the cache.
+pub const CHUNK: usize = 256;
+
+/// Writes the indexes of the intervals that can have a sign, and returns how many they are. Those
+/// have a server's stack, or are the first of a life that may serve.
+#[inline(never)]
+pub fn sift(
+    (first, chunk): (u32, &[Interval]),
+    is_serving: &[bool],
+    may_serve: &[bool],
+    indexes: &mut [u32; CHUNK],
+) -> usize {
+    let Some(last) = is_serving.len().checked_sub(1) else { return 0 };
+    let is_serving = |stack: StackId| is_serving[last.min(stack.0 as usize)];
+    // With no branch: which intervals count is hard to predict.
+    let mut count = 0;
+    for (index, interval) in (first..).zip(streamed(chunk)) {
+        let is_sched = interval.kind == Kind::Sched;
+        let own = is_serving(interval.stack);
+        let is_yield = own & (interval.waker == interval.previous);
+        let serves =
+            select_unpredictable(is_sched, is_yield, own | is_serving(interval.waker_stack));
+        let is_first = interval.previous == Link::start(interval.life);
+        indexes[count % CHUNK] = index;
+        count += usize::from(serves | (is_first & may_serve[interval.life as usize]));
+    }
+    count
+}
