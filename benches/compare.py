@@ -3,7 +3,7 @@
 
     benches/compare.py --go GO_1.26/bin/go --old-go GO_1.21/bin/go --work /tmp/traces
 
-Traces are recorded into the work folder once, and used again by later runs. Needs Linux and valgrind.
+Traces are recorded into the work folder once, and used again by later runs. Needs Linux, valgrind and zstd.
 """
 
 import argparse
@@ -11,9 +11,9 @@ import os
 import re
 import shutil
 import subprocess
-import time
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from processes import ENV, Run, best, ready_threads, run
 
 ROOT = Path(__file__).resolve().parent.parent
 OURS = str(ROOT / "target/release/trace2pprof")
@@ -21,9 +21,10 @@ SHAPES = ["locks", "http", "churn", "threads", "stacks"]
 DIAGNOSE = ["--diagnose", "--format", "text"]
 # A shape, its megabytes and scale, what that makes of it, and the options.
 SCALES: list[tuple[str, int, int, str, list[str]]] = [
-    ("churn", 4000, 1, "", []),
+    ("http", 4000, 1, "", []),
     ("threads", 400, 10, " with 3,000 in syscalls", []),
     ("turns", 400, 100, " of 100,000 goroutines", []),
+    ("turns", 400, 100, " of 100,000 goroutines, `--diagnose`", DIAGNOSE),
     ("turns", 400, 1000, " of a million goroutines", []),
     ("locks", 400, 40, " with 13,000 goroutines", []),
     ("locks", 400, 40, " with 13,000 goroutines, `--blame`", ["--blame"]),
@@ -37,46 +38,18 @@ EXPORTS: list[tuple[list[str], str]] = [
     ([], "timeline.pftrace"),
 ]
 FORMATS = {".parquet": "parquet", ".jsonl": "jsonl", ".pftrace": "perfetto"}
-CORES = len(os.sched_getaffinity(0))
-GO_ENV = {**os.environ, "GOTOOLCHAIN": "local", "CGO_ENABLED": "0"}
+PACKERS = {"zstd": ".zst", "gzip": ".gz"}
+PARTS = ["against_md5", "compressed", "many_cores", "instructions", "against_go", "scale", "streams", "exports"]
 OPTIONS = {
     "`-t all`": ["-t", "all"],
     "Report": ["--format", "text"],
+    "`-t wall`": ["-t", "wall"],
     "`-t wall`, four labels": ["-t", "wall", "--label", "reason,goroutine,task,region"],
     "`--blame`": ["--blame"],
     "`-t latency`": ["-t", "latency"],
     "`--diagnose`": DIAGNOSE,
     "HTML": ["--format", "html"],
 }
-
-
-@dataclass(order=True)
-class Run:
-    wall: float
-    cpu: float
-    peak_mib: float
-
-
-def run(command: list[str], piped: Path | None = None) -> Run:
-    """One process's times and peak resident memory, mapped pages included."""
-    start = time.perf_counter()
-    feeder = subprocess.Popen(["cat", piped], stdout=subprocess.PIPE) if piped else None
-    stdin = feeder.stdout if feeder else None
-    child = subprocess.Popen(command, stdin=stdin, stdout=subprocess.DEVNULL, env=GO_ENV)
-    _, status, usage = os.wait4(child.pid, 0)
-    wall = time.perf_counter() - start
-    if feeder:
-        feeder.communicate()
-    if status != 0:
-        raise SystemExit(f"failed: {' '.join(command)}")
-    return Run(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
-
-
-def best(commands: dict[str, list[str]], rounds: int) -> dict[str, Run]:
-    """Each command's least time and greatest peak. They take turns, so that a slow spell hits them all."""
-    runs = [{name: run(command) for name, command in commands.items()} for _ in range(rounds)]
-    peaks = {name: max(each[name].peak_mib for each in runs) for name in commands}
-    return {name: replace(min(each[name] for each in runs), peak_mib=peaks[name]) for name in commands}
 
 
 def row(*cells: str) -> None:
@@ -104,7 +77,7 @@ class Bench:
             go, shape = (self.old_go or "", "http") if shape == "old" else (self.go, shape)
             program, part = self.work / "workloads", path.with_suffix(".part")
             source = ROOT / "benches/workloads/workloads.go"
-            subprocess.run([go, "build", "-trimpath", "-o", program, source], check=True, env=GO_ENV)
+            subprocess.run([go, "build", "-trimpath", "-o", program, source], check=True, env=ENV)
             flags = [f"-shape={shape}", f"-mb={megabytes}", f"-scale={scale}"]
             subprocess.run([program, *flags, "-o", part], check=True)
             part.rename(path)
@@ -115,11 +88,12 @@ class Bench:
         return [(shape, megabytes) for shape in SHAPES] + [("old", min(megabytes, 200))] * bool(self.old_go)
 
     def ours(self, trace: Path | str, *options: str) -> list[str]:
-        return [OURS, "-q", str(trace), "-o", str(self.work / "out.pb.gz"), *options]
+        suffix = options[options.index("--format") + 1] if "--format" in options else "pb.gz"
+        return [OURS, "-q", str(trace), "-o", str(self.work / f"out.{suffix}"), *options]
 
     def against_md5(self) -> None:
         """Three tables: the plain conversion, each option's time over that, and its memory."""
-        table("Trace", "MB", "Time", "Of `md5sum`", "Second core", "Serial", "Peak MiB", "Piped MiB")
+        table("Trace", "MB", "Time", "Of `md5sum`", "Second core", "Peak MiB", "Piped MiB")
         others: dict[str, dict[str, Run]] = {}
         for shape, megabytes in self.shapes(400):
             trace = self.trace(shape, megabytes)
@@ -133,7 +107,6 @@ class Bench:
                 f"{plain.wall:.2f} s",
                 f"{plain.wall / runs['md5'].wall:.2f}",
                 f"{runs['one'].wall / plain.wall:.2f}×",
-                f"{(CORES * plain.wall - plain.cpu) / (CORES - 1 or 1) / plain.cpu:.1%}",
                 f"{plain.peak_mib:.0f}",
                 f"{run(self.ours('-'), piped=trace).peak_mib:.0f}",
             )
@@ -143,8 +116,46 @@ class Bench:
         table("Peak MiB", *OPTIONS)
         for name, runs in others.items():
             row(name, *(f"{runs[option].peak_mib:.0f}" for option in OPTIONS))
-        long = self.trace("churn", 4000)
-        row("`churn`, 4 GB", *(f"{run(self.ours(long, *options)).peak_mib:.0f}" for options in OPTIONS.values()))
+        long = self.trace("http", 4000)
+        row("`http`, 4 GB", *(f"{run(self.ours(long, *options)).peak_mib:.0f}" for options in OPTIONS.values()))
+
+    def compressed(self) -> None:
+        table("`http` as", "MB", "Time", "Over the packer's own `-t`", "Peak MiB")
+        trace = self.trace("http", 400)
+        for packer, suffix in PACKERS.items():
+            packed = trace.with_name(trace.name + suffix)
+            if not packed.exists():
+                subprocess.run([packer, "-qk", trace], check=True)
+            runs = best({"theirs": [packer, "-qt", str(packed)], "ours": self.ours(packed)}, self.rounds)
+            ours, size = runs["ours"], packed.stat().st_size / 1e6
+            ratio = ours.wall / runs["theirs"].wall
+            row(packer, f"{size:.0f}", f"{ours.wall:.2f} s", f"{ratio:.2f}×", f"{ours.peak_mib:.0f}")
+
+    def many_cores(self) -> None:
+        """An estimate from 64 threads on however few cores: as many run at once as are ready to."""
+        table("Work", "In order", "Gain at 8 cores", "At 16", "At 64", "Peak MiB at `-j64`")
+        for job, options in [("", []), (", `--diagnose`", DIAGNOSE)]:
+            for shape in SHAPES:
+                command = self.ours(self.trace(shape, 400), *options)
+                usual = best({"": command}, self.rounds)[""]
+                many, samples = ready_threads([*command, "-j64"])
+                # The main thread does all that is in order, and nothing else.
+                in_order = usual.main / usual.cpu
+                total = sum(cpu for cpu, _ in samples)
+                times = [sum(cpu / min(ready, cores) for cpu, ready in samples) / total for cores in (8, 16, 64)]
+                gains = [f"{usual.cpu / many.cpu / max(time, in_order):.0f}×" for time in times]
+                row(f"`{shape}`{job}", f"{in_order:.1%}", *gains, f"{many.peak_mib:.0f}")
+
+    def streams(self) -> None:
+        """Only a program can take a stream, so the library's benchmark times these."""
+        table("The library, on `http`", "Time", "Over plain")
+        env = ENV | {"TRACE2PPROF_BENCH": str(self.trace("http", 400))}
+        command = ["cargo", "bench", "--locked", "--", "--output-format=bencher", "streams"]
+        log = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, check=True, text=True).stdout
+        found = re.findall(r"streams/(\S+) .*?bench: +([0-9,]+)", log, re.DOTALL)
+        times = {name: int(nanos.replace(",", "")) / 1e9 for name, nanos in found}
+        for name, time in times.items():
+            row(name, f"{time:.2f} s", f"{time / times['plain']:.1f}×")
 
     def instructions(self) -> None:
         """Counts that do not move with the host's load, as times do."""
@@ -159,12 +170,12 @@ class Bench:
             trace = self.trace(shape, megabytes)
             row(title(shape), *(count(trace, options) for options in [[], *OPTIONS.values()]))
 
-    def against_go(self, megabytes: int) -> None:
+    def against_go(self) -> None:
         table("Trace", "MB", "Go's time", "Go's peak MiB", "Our time", "Our peak MiB", "Speed")
         tool = [self.go, "tool", "trace", "-pprof=sync"]
         run([*tool, str(ROOT / "corpora/planted/sleep.trace")])  # Its first use builds it.
         for shape in SHAPES:
-            trace = self.trace(shape, megabytes)
+            trace = self.trace(shape, 50)
             go, ours = run([*tool, str(trace)]), best({"": self.ours(trace)}, 2 * self.rounds)[""]
             size, speed = f"{trace.stat().st_size / 1e6:.0f}", f"{go.wall / ours.wall:.0f}×"
             figures = [f"{go.wall:.1f} s", f"{go.peak_mib:.0f}", f"{ours.wall:.3f} s", f"{ours.peak_mib:.0f}"]
@@ -207,15 +218,13 @@ def main() -> None:
     parser.add_argument("--old-go", help="Go 1.21, for the old format's row")
     parser.add_argument("--work", required=True, type=Path, help="a folder with 30 GB free")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the tables to make")
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
     bench = Bench(args.go, args.old_go, args.work.resolve(), args.rounds)
-    bench.against_md5()
-    bench.instructions()
-    bench.against_go(50)
-    bench.scale()
-    bench.exports()
+    for part in args.only:
+        getattr(bench, part)()
 
 
 if __name__ == "__main__":

@@ -25,9 +25,8 @@
 //!
 //! [`Options::diagnose`] names the cause of a stall, a hang or a leak.
 //! [`Comparison`] tells whether a change helped.
-//! [`Batch`] converts many files, [`Options::for_each_wait`] streams single waits,
-//! [`Options::for_each_request`] streams requests with their critical paths, and
-//! [`Output`] writes a report, JSON, folded stacks or a flame graph.
+//! [`Options::for_each_record`] streams single waits, requests, goroutines, logs and more.
+//! [`Batch`] works on many files, and [`Output`] writes every format.
 //!
 //! The library prints nothing, and does its work in the caller's rayon pool. A damaged trace
 //! gives all that is whole: look at [`Profile::warnings`], or set [`Options::strict`].
@@ -36,9 +35,10 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `cli` (default) | The command, with the three below |
+//! | `cli` (default) | The command, with the four below |
 //! | `html` | [`Format::Html`], with `json` |
 //! | `json` | [`Format::Json`] |
+//! | `parquet` | [`Format::Parquet`] |
 //! | `svg` | [`Format::Svg`], by way of inferno, which is under the CDDL |
 
 // The pipeline, in order. Each module uses only those before it and the small ones below.

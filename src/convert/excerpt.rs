@@ -129,19 +129,16 @@ impl Options {
                         true => Ok(generation.last_batch),
                         false => Prepared::last_event(&generation, setup),
                     };
+                    let mut excerpt = None;
                     match end {
                         Ok(end) => {
                             coverage.keep(&generation, end, true)?;
-                            if end >= window.from {
-                                let bytes = generation.to_bytes();
-                                let excerpt = Excerpt {
-                                    header: version.header(),
-                                    bytes,
-                                    span: start..end,
-                                    follows,
-                                };
-                                flow.offer(setup, || each(excerpt).map_break(Some));
-                            }
+                            excerpt = (end >= window.from).then(|| Excerpt {
+                                header: version.header(),
+                                bytes: generation.to_bytes(),
+                                span: start..end,
+                                follows,
+                            });
                             follows = end >= window.from;
                         }
                         Err(flaw) => {
@@ -149,7 +146,12 @@ impl Options {
                             coverage.skip(Skip::Damage(generation.lost_to(flaw)))?;
                         }
                     }
+                    // The caller may work for long, and should have the only copy meanwhile.
                     generation.chunk.release();
+                    drop(generation);
+                    if let Some(excerpt) = excerpt {
+                        flow.offer(setup, || each(excerpt).map_break(Some));
+                    }
                 }
                 reader.check()
             },

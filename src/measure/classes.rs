@@ -8,7 +8,7 @@ use crate::go_names::{self, Role};
 use crate::libraries::{BlockedOn, Serving, is_in_table};
 use crate::options::Clip;
 use crate::symbols::{FrameId, Memo, NameId, StackId, Symbols};
-use crate::waits::{Kind, Target, Timeline, is_launcher};
+use crate::waits::{Kind, Life, Target, Timeline, is_launcher};
 
 /// With very many classes, each gets few picks once there is one for every so many intervals, beside
 /// a first so many for each that a class would get.
@@ -87,11 +87,10 @@ impl<'p> Classes<'p> {
         }
     }
 
-    /// `origin` is the stack that created it, if it is new.
     #[inline(never)]
-    pub fn of_life(&mut self, life: u32, origin: StackId) -> u32 {
+    pub fn of_life(&mut self, life: u32) -> u32 {
         let symbols = self.symbols;
-        let entry = self.timeline.lives[life as usize].entry;
+        let Life { entry, origin, .. } = self.timeline.lives[life as usize];
         let mut by_entry = std::mem::take(&mut self.by_entry);
         let class = by_entry.get(entry.0, || {
             let name = symbols.name(entry);

@@ -146,7 +146,7 @@ pub fn count(part: &Part, cursors: &[Cursor], window: Clip, all: &mut Measuremen
         let lives = &mut kinds[number].1;
         if life.earlier.is_none() && life.since > part.start {
             lives.births += 1;
-            lives.add_creator(cursor.origin);
+            lives.add_creator(life.origin);
         }
         if life.open_since.is_none() {
             lives.exits += 1;
@@ -158,12 +158,7 @@ pub fn count(part: &Part, cursors: &[Cursor], window: Clip, all: &mut Measuremen
 }
 
 impl Update {
-    pub fn of(
-        part: &Part,
-        cursors: &[Cursor],
-        symbols: &Symbols,
-        unfinished: Vec<(u64, Named)>,
-    ) -> Self {
+    pub fn of(part: &Part, symbols: &Symbols, unfinished: Vec<(u64, Named)>) -> Self {
         let timeline = &*part.timeline;
         let breaks_off = part.breaks_off;
         let mut update = Self { breaks_off, unfinished, ..Self::default() };
@@ -204,7 +199,7 @@ impl Update {
         }
         let born_in: HashMap<_, _> = part.found.born_in.iter().copied().collect();
         let descents = match symbols.has_name(go_names::TEST_RUNNER) {
-            true => Descent::of_all(timeline, cursors, symbols),
+            true => Descent::of_all(timeline, symbols),
             false => HashMap::default(),
         };
         for (id, history) in &mut update.histories {
@@ -226,21 +221,21 @@ struct Descent {
 
 impl Descent {
     /// By the low bits of each goroutine's ID.
-    fn of_all(timeline: &Timeline, cursors: &[Cursor], symbols: &Symbols) -> HashMap<u32, Self> {
-        let mut lives: Vec<_> = timeline.lives.iter().zip(cursors).collect();
-        lives.sort_by_key(|(life, _)| (life.earlier.is_none(), life.since));
+    fn of_all(timeline: &Timeline, symbols: &Symbols) -> HashMap<u32, Self> {
+        let mut lives: Vec<_> = timeline.lives.iter().collect();
+        lives.sort_by_key(|life| (life.earlier.is_none(), life.since));
         let mut descents = HashMap::<_, Self>::default();
-        for (life, cursor) in lives {
+        for life in lives {
             let mut descent = Self::default();
             if life.earlier.is_some() {
                 descent.elder = Some(life.id);
             } else if life.creator != 0 {
                 descent = descents.get(&life.creator).copied().unwrap_or_default();
-                let origin = symbols.facts(cursor.origin);
+                let origin = symbols.facts(life.origin);
                 // The main goroutine starts each test, and is no test's own.
                 let starts_a_test = !origin.is_test && origin.is() == Some(Is::Idle);
                 if descent.root_stack == StackId::NONE && !starts_a_test {
-                    descent.root_stack = cursor.origin;
+                    descent.root_stack = life.origin;
                 }
             }
             descents.insert(life.id as u32, descent);

@@ -109,7 +109,7 @@ impl Measurer<'_> {
         runtime::share_run_queue(&scan, &mut all);
         runtime::note_work(timeline, symbols, window, &mut all);
         goroutines::count(part, &scan.cursors, window, &mut all);
-        all.updates.push(goroutines::Update::of(part, &scan.cursors, symbols, unfinished));
+        all.updates.push(goroutines::Update::of(part, symbols, unfinished));
         all.cycles = part.cycles(window).count() as u64;
         all.heap = timeline.least_heap.map(|size| (size, timeline.heap_goal));
         all.heap.take_if(|&mut (_, goal)| all.cycles == 0 || goal == 0);

@@ -12,7 +12,7 @@ use crate::collector::{Part, Setup};
 use crate::memory::{fetch, streamed};
 use crate::options::Clip;
 use crate::symbols::{Memo, NameId, StackId, Symbols};
-use crate::waits::{Interval, Kind, Link, Timeline, is_launcher};
+use crate::waits::{Interval, Kind, Life, Link, Timeline, is_launcher};
 
 /// No shorter run or pause is placed in time.
 pub const LONG_RUN: u64 = 1_000_000;
@@ -61,10 +61,6 @@ pub struct Cursor {
     /// The end of its last interval, and for how long it has run up to that.
     pub time: u64,
     run: u64,
-    /// The stack that began its first interval, which for a new goroutine is its creator's.
-    pub origin: StackId,
-    /// The last count of waiters that it was added to.
-    counted_at: u32,
 }
 
 /// What the pass keeps of one stack. It fills one line of the cache, since there may be very many.
@@ -105,7 +101,11 @@ struct Rule {
     counted_below: u64,
     column: Column,
     is_wait: bool,
-    is_run: bool,
+    /// All ones, or else zero.
+    if_run: u64,
+    if_runnable: u64,
+    /// One, unless it is a run.
+    stops: usize,
 }
 
 impl Rule {
@@ -117,7 +117,16 @@ impl Rule {
             _ => (0, Column::Running),
         };
         let is_wait = kind.is_block() || kind == Kind::Syscall;
-        Self { counted_below, column, is_wait, is_run: kind == Kind::Running }
+        let [if_run, if_runnable] =
+            [Kind::Running, Kind::Sched].map(|own| if kind == own { u64::MAX } else { 0 });
+        Self {
+            counted_below,
+            column,
+            is_wait,
+            if_run,
+            if_runnable,
+            stops: (kind != Kind::Running).into(),
+        }
     }
 }
 
@@ -132,6 +141,8 @@ struct Pass<'p> {
     numbers: Vec<u32>,
     spots: Vec<Spot>,
     waiters: IndexMap<At, DistinctCount, RandomState>,
+    /// By life, the last count of waiters that it was added to.
+    counted_at: Vec<u32>,
     classes: Classes<'p>,
     scan: Scan,
 }
@@ -183,6 +194,7 @@ impl Scan {
             numbers: vec![0; symbols.stack_count()],
             spots: Vec::new(),
             waiters: IndexMap::default(),
+            counted_at: vec![0; timeline.lives.len()],
             classes: Classes::new(part, symbols, window),
             scan: Scan::default(),
         };
@@ -230,7 +242,7 @@ impl Scan {
 
 impl Pass<'_> {
     fn run<const CLIPS: bool>(&mut self, series: &mut Series) {
-        let cursor = |time| Cursor { time, run: 0, origin: StackId::NONE, counted_at: 0 };
+        let cursor = |time| Cursor { time, run: 0 };
         let lives = streamed(&self.timeline.lives);
         self.scan.cursors = lives.map(|life| cursor(life.since)).collect();
         let mut stops = [Stop::default(); CHUNK];
@@ -255,6 +267,7 @@ impl Pass<'_> {
         let window = self.window;
         let clip = |time| clip::<CLIPS>(window, time);
         let cursors = &mut self.scan.cursors[..];
+        let rules = self.rules;
         let mut bin = self.bin;
         // Of the two columns, kept apart so that they stay in registers.
         let [mut all, mut runnable] = [0u64; 2];
@@ -264,30 +277,27 @@ impl Pass<'_> {
             let cursor = &mut cursors[interval.life as usize];
             let since = cursor.time.min(interval.end);
             let (start, end) = (clip(since), clip(interval.end));
-            let Rule { counted_below, column, is_run, .. } = self.rules[interval.kind as usize];
+            let rule = &rules[interval.kind as usize];
             let whole = interval.end - since;
-            let counted = select_unpredictable(whole < counted_below, end - start, 0);
-            if end - counted < bin.0 || end > bin.1 {
+            let counted = select_unpredictable(whole < rule.counted_below, end - start, 0);
+            if (end - counted < bin.0) | (end > bin.1) {
                 crate::memory::cold_path();
-                series.add(column, end - counted, end);
+                series.add(rule.column, end - counted, end);
                 series.add_in_bin(bin.0, sums(all, runnable));
                 [all, runnable] = [0; 2];
                 bin = series.bin_at(end);
             } else {
                 all = all.wrapping_add(counted);
-                runnable = runnable.wrapping_add(select_unpredictable(
-                    interval.kind == Kind::Sched,
-                    counted,
-                    0,
-                ));
+                runnable = runnable.wrapping_add(counted & rule.if_runnable);
             }
             // A run has no stack, so it waits for that of the next interval of another kind.
-            stops[count % CHUNK] = Stop { index, class: 0, since, run: cursor.run };
-            count += usize::from(!is_run);
-            cursor.run = select_unpredictable(is_run, cursor.run + (end - start), 0);
+            let stop = &mut stops[count % CHUNK];
+            stop.index = index;
+            stop.since = since;
+            stop.run = cursor.run;
+            count += rule.stops;
+            cursor.run = (cursor.run + (end - start)) & rule.if_run;
             cursor.time = interval.end;
-            let is_first = (interval.previous == Link::start(interval.life)) & !is_run;
-            cursor.origin = select_unpredictable(is_first, interval.waker_stack, cursor.origin);
         }
         series.add_in_bin(bin.0, sums(all, runnable));
         self.bin = bin;
@@ -328,7 +338,7 @@ impl Pass<'_> {
             spot.nanos = spot.nanos.wrapping_add(waited);
             spot.longest = spot.longest.max(waited);
             if spot.waiters > 0 {
-                let counted_at = &mut self.scan.cursors[interval.life as usize].counted_at;
+                let counted_at = &mut self.counted_at[interval.life as usize];
                 if std::mem::replace(counted_at, spot.waiters) != spot.waiters {
                     let id = timeline.lives[interval.life as usize].id;
                     self.waiters[spot.waiters as usize - 1].add(id);
@@ -343,8 +353,7 @@ impl Pass<'_> {
             if run < LONG_RUN {
                 spot.ran += run;
             } else {
-                let origin = self.scan.cursors[interval.life as usize].origin;
-                let code = code(self.symbols, timeline, interval.life, interval.stack, origin);
+                let code = code(self.symbols, timeline, interval.life, interval.stack);
                 self.scan.long_runs.push((code, clip(since) - run, clip(since)));
             }
             measured[count % CHUNK] = Stop { index, class: spot.class, since, run };
@@ -360,9 +369,7 @@ impl Pass<'_> {
         for &Stop { index, class, since, run } in stops {
             let Interval { life, kind, end, .. } = self.timeline.intervals[index as usize];
             let class = match class {
-                Spot::BY_LIFE => {
-                    self.classes.of_life(life, self.scan.cursors[life as usize].origin)
-                }
+                Spot::BY_LIFE => self.classes.of_life(life),
                 class => class,
             };
             if class != Classes::UNMEASURED {
@@ -376,9 +383,9 @@ impl Pass<'_> {
         let Self { timeline, symbols, window, classes, scan, .. } = self;
         let mut numbers = Memo::default();
         for (life, cursor) in (0..).zip(&scan.cursors).filter(|(_, cursor)| cursor.run > 0) {
-            let class = classes.of_life(life, cursor.origin);
+            let class = classes.of_life(life);
             classes.add_last_run(class, life, cursor.run);
-            let code = || code(symbols, timeline, life, StackId::NONE, cursor.origin);
+            let code = || code(symbols, timeline, life, StackId::NONE);
             if cursor.run >= LONG_RUN {
                 let end = cursor.time.min(window.to);
                 scan.long_runs.push((code(), end - cursor.run, end));
@@ -430,14 +437,8 @@ fn clip<const CLIPS: bool>(window: Clip, time: u64) -> u64 {
 }
 
 /// A job that no stack has named is known by the line that started it.
-fn code(
-    symbols: &Symbols,
-    timeline: &Timeline,
-    life: u32,
-    stack: StackId,
-    origin: StackId,
-) -> Code {
-    let entry = timeline.lives[life as usize].entry;
+fn code(symbols: &Symbols, timeline: &Timeline, life: u32, stack: StackId) -> Code {
+    let Life { entry, origin, .. } = timeline.lives[life as usize];
     match symbols.facts(stack).has_program || !is_launcher(symbols, entry) {
         true => (stack, entry),
         false => (origin, NameId::NONE),

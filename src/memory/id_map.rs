@@ -12,9 +12,11 @@ const FEWEST_HOMES: usize = 1 << 12;
 pub struct IdMap<T = u32> {
     /// A power of two of them. One that is empty has an ID that is not at home there.
     homes: Vec<(u64, T)>,
+    /// One less than their number.
+    mask: usize,
     /// Those that a newer ID pushed out.
     displaced: HashMap<u64, T>,
-    /// No ID above this has been displaced, which buffers a new ID the hash map.
+    /// No ID above this has been displaced, which spares a new ID the hash map.
     highest_displaced: u64,
     len: usize,
 }
@@ -29,7 +31,7 @@ impl<T: Copy + Default + Send + 'static> IdMap<T> {
     fn with_homes(count: usize) -> Self {
         let mut homes = Vec::with_capacity(room_for::<(u64, T)>(count));
         homes.extend((0..count as u64).map(|home| (!home, T::default())));
-        Self { homes, displaced: HashMap::default(), highest_displaced: 0, len: 0 }
+        Self { homes, mask: count - 1, displaced: HashMap::default(), highest_displaced: 0, len: 0 }
     }
 
     /// Gives an empty map the homes of one that has retired, which saves widening it.
@@ -37,6 +39,7 @@ impl<T: Copy + Default + Send + 'static> IdMap<T> {
         let mut homes: Vec<(u64, T)> = buffers.take();
         if homes.len() > self.homes.len() {
             (0..).zip(&mut homes).for_each(|(home, (id, _)): (u64, _)| *id = !home);
+            self.mask = homes.len() - 1;
             self.homes = homes;
         }
     }
@@ -60,7 +63,7 @@ impl<T: Copy + Default + Send + 'static> IdMap<T> {
 
     #[inline(always)]
     fn home(&self, id: u64) -> usize {
-        id as usize & self.homes.len().wrapping_sub(1)
+        id as usize & self.mask
     }
 
     /// As [`Self::get`], but `None` for one that is displaced.

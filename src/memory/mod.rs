@@ -5,7 +5,7 @@ mod id_map;
 mod numbers;
 mod prefetch;
 
-pub use buffer_pool::{BufferPool, MAPPED_BYTES, make_room, room_for};
+pub use buffer_pool::{BufferPool, MAPPED_BYTES, make_room, prefer_huge_pages, room_for};
 pub use id_map::IdMap;
 pub use numbers::Numbers;
 pub use prefetch::{append, fetch, fetch_ahead, streamed};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rayon::ScopeFifo;
 
-use super::queue::{Queue, help};
+use super::queue::{Load, Queue, help};
 use super::slice::Replayed;
 use crate::aggregate::{Intervals, Wakings};
 use crate::blame::Past;
@@ -217,6 +217,11 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
             any = true;
         }
         any
+    }
+
+    /// That of the timelines that are being collected.
+    pub fn load(&self) -> Load {
+        self.queue.load()
     }
 
     pub fn is_idle(&self) -> bool {

@@ -18,6 +18,13 @@ pub struct Queue<R> {
     weight: u64,
 }
 
+/// How many of a queue's jobs have a weight, and what that is in all.
+#[derive(Clone, Copy, Default)]
+pub struct Load {
+    jobs: usize,
+    weight: u64,
+}
+
 impl<R> Default for Queue<R> {
     fn default() -> Self {
         Self { jobs: VecDeque::new(), weight: 0 }
@@ -57,18 +64,32 @@ impl<R: Send> Queue<R> {
         Some(result.unwrap_or_else(|payload| panic::resume_unwind(payload)))
     }
 
+    pub fn load(&self) -> Load {
+        Load {
+            jobs: self.jobs.iter().filter(|&&(_, weight)| weight > 0).count(),
+            weight: self.weight,
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.jobs.is_empty()
     }
 
     /// Whether it is under `budget`, and has no more than it takes to keep the pool busy.
     pub fn has_room(&self, budget: u64) -> bool {
-        let jobs = self.jobs.iter().filter(|&&(_, weight)| weight > 0).count();
+        self.has_room_beside(Load::default(), budget)
+    }
+
+    /// The same, with the jobs of another queue that share the pool and the budget.
+    pub fn has_room_beside(&self, other: Load, budget: u64) -> bool {
+        let own = self.load();
+        let jobs = own.jobs + other.jobs;
         let threads = rayon::current_num_threads();
         // A second job may weigh more, or a few heavy ones would run one by one.
         let budget = if jobs == 1 && threads > 1 { budget.saturating_mul(2) } else { budget };
+        let is_light = own.weight.saturating_add(other.weight) < budget;
         self.is_empty()
-            || (self.weight < budget && jobs <= threads * 3 / 2 && self.jobs.len() <= 4 * threads)
+            || (is_light && own.jobs <= threads * 3 / 2 && self.jobs.len() <= 4 * threads)
     }
 }
 

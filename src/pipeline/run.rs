@@ -79,7 +79,7 @@ pub fn run<'s, 'i: 's, C: Collector>(
     deliver: &mut dyn FnMut(Delivery<C::Summary>),
 ) -> Result<(), Failure> {
     let budget = budget.min(super::budget());
-    rayon::in_place_scope_fifo(|scope| {
+    let outcome = rayon::in_place_scope_fifo(|scope| {
         let outlet = Outlet::new(scope, setup, collector, budget / 2, deliver);
         let mut pipeline = Pipeline {
             scope,
@@ -104,7 +104,9 @@ pub fn run<'s, 'i: 's, C: Collector>(
         pipeline.coverage.warn(pipeline.outlet.carried.warnings());
         // Whatever else went wrong may only follow from a file that shrank.
         reader.check().and(outcome)
-    })
+    });
+    setup.buffers.clear();
+    outcome
 }
 
 impl<'s, C: Collector> Pipeline<'_, 's, C> {
@@ -187,7 +189,7 @@ impl<'s, C: Collector> Pipeline<'_, 's, C> {
         for waiting in &mut self.waiting {
             let Ok(prepared) = &waiting.prepared else { continue };
             while waiting.started < waiting.slices {
-                if !self.replaying.has_room(self.budget) {
+                if !self.replaying.has_room_beside(self.outlet.load(), self.budget) {
                     return moved;
                 }
                 // How far the join has come is a matter of chance, so no result may depend on it.

@@ -185,7 +185,7 @@ impl<'a> Prepared<'a> {
         let mut follower =
             self.follower::<S>(setup, if is_checked { usize::MAX } else { MOST_SLICE_BYTES });
         // The commonest events take four bytes or more.
-        let events = (self.bytes(slice) as usize / 4).min(MOST_SLICE_BYTES / 64);
+        let events = (replay.bytes() / 4).min(MOST_SLICE_BYTES / 64);
         follower.reserve(&setup.buffers, if S::KEEPS_ALL { events } else { 0 });
         replay.reuse(&setup.buffers);
         replay.finish(&mut follower).ok().filter(|&is_whole| is_whole)?;

@@ -219,6 +219,7 @@ impl<T> std::ops::Index<Slot> for Goroutines<T> {
 impl<T> std::ops::IndexMut<Slot> for Goroutines<T> {
     #[inline(always)]
     fn index_mut(&mut self, slot: Slot) -> &mut Goroutine<T> {
-        &mut self.slots[slot as usize]
+        // A plain index would load the length, for its message.
+        self.slots.get_mut(slot as usize).expect("a slot is never taken away")
     }
 }

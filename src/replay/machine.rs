@@ -95,6 +95,8 @@ impl<O: Observer, const LEGACY: bool, const QUICK: bool> Visitor
 {
     type Halt = Halt;
 
+    const TAKES_WHOLE_SYSCALLS: bool = QUICK;
+
     #[inline(always)]
     fn at(&mut self, input: &[u8]) -> Visit {
         // Hundreds of threads read in turns are more streams than the CPU's prefetcher follows.
@@ -202,6 +204,23 @@ impl<O: Observer, const LEGACY: bool, const QUICK: bool> Visitor
     fn syscall_begin(&mut self, stack: u64) -> Visit {
         let change = Change::Stop { state: State::Syscall, reason: 0, stack: self.stack(stack)? };
         self.stay(State::Running, State::Syscall, change)
+    }
+
+    #[inline(always)]
+    fn whole_syscall(&mut self, stack: u64, ticks: u64) -> Visit {
+        let change = Change::Stop { state: State::Syscall, reason: 0, stack: self.stack(stack)? };
+        let time = self.now();
+        self.tick(ticks)?;
+        let end = self.now();
+        let slot = self.current;
+        let goroutine = &mut self.machine.goroutines[slot];
+        if goroutine.state != Some(State::Running) {
+            return Err(Halt::WrongState);
+        }
+        goroutine.show(self.observer, Step { time, slot, from: Some(State::Running), change });
+        let change = Change::Run;
+        goroutine.show(self.observer, Step { time: end, slot, from: Some(State::Syscall), change });
+        Ok(())
     }
 
     #[inline(always)]

@@ -186,8 +186,7 @@ impl<'a> Finder<'a> {
     }
 
     fn unfold(&mut self, request: &mut Request, folded: Option<Arc<str>>) {
-        let text =
-            folded.and_then(|text| self.task_names.unfold(&text, request.nanos(), self.options));
+        let text = self.task_names.unfold(folded, request.nanos(), self.options);
         if let Some((name, text)) = request.name.as_mut().zip(text) {
             *name = self.symbols.name_id(&text);
         }

@@ -20,7 +20,7 @@ use crate::generation::Linker;
 use crate::libraries::Serving;
 use crate::memory::streamed;
 use crate::symbols::{Memo, NameId, Symbols};
-use crate::waits::{Life, Link, Mark, Marked, Target, Timeline};
+use crate::waits::{Life, Link, Mark, Marked, Timeline};
 use crate::wire::event::Annotation;
 
 /// What a worker makes of a timeline. Its requests count from one, and its tasks' names are stand-ins.
@@ -57,11 +57,6 @@ struct Search<'s> {
     stand_ins: Vec<TaskName>,
 }
 
-/// Until the join, only a goroutine that was found has no time of birth.
-fn has_past(life: &Life) -> bool {
-    life.since == 0 || life.id == 1
-}
-
 impl Local {
     /// With `notes_entries`, it also notes each goroutine that comes into a request.
     pub fn of(
@@ -72,11 +67,7 @@ impl Local {
     ) -> Self {
         let symbols = linker.symbols;
         let handlers = stacks.handlers.get().cloned().unwrap_or_default();
-        let member = |life| Member {
-            unknown: if has_past(life) { Unknown::All } else { Unknown::Nothing },
-            ..Member::default()
-        };
-        let members = streamed(&timeline.lives).map(member).collect();
+        let members = vec![Member::default(); timeline.lives.len()];
         let mut search = Search {
             timeline,
             symbols,
@@ -88,8 +79,9 @@ impl Local {
             names: Vec::new(),
             stand_ins: Vec::new(),
         };
+        let has_past = search.take_found();
         search.read(&stacks);
-        let edges = search.leave();
+        let edges = search.leave(&has_past);
         search.drop_needless(&edges);
 
         let Tracker { found, mut open, entered, .. } = search.tracker;
@@ -117,27 +109,49 @@ impl Local {
 }
 
 impl Search<'_> {
+    /// Leaves the start of each goroutine that has a past to the finder. Returns which those are, by life.
+    fn take_found(&mut self) -> Vec<bool> {
+        let mut has_past = vec![false; self.timeline.lives.len()];
+        for (life, first) in self.timeline.found() {
+            has_past[life as usize] = true;
+            self.tracker.members.of(life).unknown = Unknown::All;
+            let Life { id, entry, .. } = self.timeline.lives[life as usize];
+            let may_serve = self.tracker.style(life) != Serving::No || entry == NameId::NONE;
+            // The join has yet to give that interval its stack.
+            if let Some(first) = first.filter(|_| may_serve || id == 1) {
+                self.left_over.extend([Sign::First(first), Sign::Stops(first)]);
+            }
+        }
+        // No mark tells of a goroutine that a timer started.
+        for (life, known) in (0..).zip(streamed(&self.timeline.lives)) {
+            if known.creator == 0 && !has_past[life as usize] {
+                self.start(life);
+            }
+        }
+        has_past
+    }
+
+    /// Takes a new goroutine, unless it has done nothing yet.
+    #[inline(always)]
+    fn start(&mut self, life: u32) {
+        if self.timeline.lives[life as usize].last != Link::start(life) {
+            self.tracker.start(life, true);
+        }
+    }
+
     fn read(&mut self, stacks: &Stacks) {
         let timeline = self.timeline;
-        let may_serve = |(index, life): (u32, &Life)| {
-            self.tracker.style(index) != Serving::No || life.entry == NameId::NONE || life.id == 1
-        };
-        let may_serve: Vec<_> = (0..).zip(streamed(&timeline.lives)).map(may_serve).collect();
+        let intervals = if stacks.serving.is_empty() { &[] } else { &timeline.intervals[..] };
         let mut marks = &timeline.marks[..];
-        let mut take = |index: u32| {
-            while let Some(mark) = marks.first().filter(|mark| mark.after <= index) {
-                marks = &marks[1..];
-                self.mark(mark);
-            }
-            self.interval(index);
-        };
-        if stacks.serving.is_empty() {
-            firsts(timeline, &may_serve).into_iter().for_each(&mut take);
-        } else {
-            let mut indexes = [0; CHUNK];
-            for chunk in (0..).step_by(CHUNK).zip(timeline.intervals.chunks(CHUNK)) {
-                let count = sift(chunk, &stacks.is_serving, &may_serve, &mut indexes);
-                indexes[..count].iter().copied().for_each(&mut take);
+        let mut indexes = [0; CHUNK];
+        for chunk in (0..).step_by(CHUNK).zip(intervals.chunks(CHUNK)) {
+            let count = sift(chunk, &stacks.is_serving, &mut indexes);
+            for &index in &indexes[..count] {
+                while let Some(mark) = marks.first().filter(|mark| mark.after <= index) {
+                    marks = &marks[1..];
+                    self.mark(mark);
+                }
+                self.interval(index);
             }
         }
         marks.iter().for_each(|mark| self.mark(mark));
@@ -146,24 +160,16 @@ impl Search<'_> {
     #[inline(always)]
     fn interval(&mut self, index: u32) {
         let interval = &self.timeline.intervals[index as usize];
-        let is_first = interval.previous == Link::start(interval.life);
-        let sight = self.tracker.own_sight(interval);
-        let member = self.tracker.members.of(interval.life);
-        if member.unknown == Unknown::All {
-            // The join has yet to give a first interval its stack.
-            self.left_over.extend(is_first.then_some(Sign::First(index)));
-            self.left_over.extend((is_first || sight.is_some()).then_some(Sign::Stops(index)));
-            if let Some(sight) = sight.filter(|sight| sight.awaits_request(interval))
-                && self.timeline.lives[interval.life as usize].id != 1
+        if let Some(sight) = self.tracker.own_sight(interval) {
+            let mut can_see = self.can_see(&sight, Sign::Stops(index));
+            if !can_see
+                && sight.awaits_request(interval)
+                && self.timeline.lives[sight.life as usize].id != 1
             {
-                member.unknown = Unknown::Request;
-                self.tracker.stop(interval, sight);
+                self.tracker.members.of(sight.life).unknown = Unknown::Request;
+                can_see = true;
             }
-        } else {
-            if is_first {
-                self.tracker.first(interval);
-            }
-            if let Some(sight) = sight.filter(|sight| self.can_see(sight, Sign::Stops(index))) {
+            if can_see {
                 self.tracker.stop(interval, sight);
             }
         }
@@ -197,17 +203,16 @@ impl Search<'_> {
                 if let Some(sight) = sight.filter(|sight| self.can_see(sight, sign)) {
                     self.tracker.see(sight);
                 }
-                let members = &mut self.tracker.members;
-                if [creator, life].map(|life| members.of(life).unknown) == [Unknown::Nothing; 2] {
-                    return self.tracker.hand_on(creator, life, time, stack);
-                }
-                self.left_over.push(Sign::HandsOn { life: creator, child: life, time, stack });
-                let child = members.of(life);
-                if child.unknown == Unknown::Nothing {
+                if self.tracker.members.of(creator).unknown == Unknown::Nothing {
+                    self.tracker.hand_on(creator, life, time, stack);
+                } else {
+                    self.left_over.push(Sign::HandsOn { life: creator, child: life, time, stack });
+                    let child = self.tracker.members.of(life);
                     child.unknown = Unknown::Request;
                     child.is_born_in_unknown = true;
                     child.is_bridged = self.symbols.facts(stack).is_bridge;
                 }
+                self.start(life);
             }
             Marked::Annotation(Annotation::TaskBegin { task, parent: 0, name }) => {
                 self.begin_task(life, time, task, name)
@@ -247,12 +252,12 @@ impl Search<'_> {
     }
 
     /// Ends each request with the goroutine that serves it, if that began here. Returns the others.
-    fn leave(&mut self) -> Vec<(u32, Link, Member)> {
+    fn leave(&mut self, has_past: &[bool]) -> Vec<(u32, Link, Member)> {
         let mut edges = Vec::new();
         for (index, life) in (0..).zip(streamed(&self.timeline.lives)) {
             let member = *self.tracker.members.of(index);
             let last = if life.last == Link::start(index) { Link::NOBODY } else { life.last };
-            if has_past(life) || life.open_since.is_some() {
+            if has_past[index as usize] || life.open_since.is_some() {
                 edges.push((index, last, member));
             } else if member.serves && last != Link::NOBODY {
                 self.tracker.end(member.request, self.timeline.time_of(last), last, false);
@@ -290,20 +295,4 @@ impl Search<'_> {
         kept.reverse();
         self.left_over = kept;
     }
-}
-
-/// The index of the first interval of each life that may serve, in order.
-fn firsts(timeline: &Timeline, may_serve: &[bool]) -> Vec<u32> {
-    let lives = timeline.lives.iter().zip(may_serve).filter(|&(_, &may_serve)| may_serve);
-    let first = |(life, _): (&Life, _)| {
-        let index = |link: Link| match link.target() {
-            Target::Interval(index) => Some(index),
-            _ => None,
-        };
-        let before = |&later: &usize| index(timeline.intervals[later].previous);
-        std::iter::successors(index(life.last), before).last().map(|index| index as u32)
-    };
-    let mut firsts: Vec<_> = lives.filter_map(first).collect();
-    firsts.sort_unstable();
-    firsts
 }

@@ -1,7 +1,5 @@
 //! The events of a timeline that bear on requests.
 
-use std::hint::select_unpredictable;
-
 use crate::memory::streamed;
 use crate::symbols::StackId;
 use crate::waits::{Interval, Kind, Link};
@@ -46,13 +44,11 @@ pub enum Sign {
 /// So many intervals are sifted at a time, and then read while they are in the cache.
 pub const CHUNK: usize = 256;
 
-/// Writes the indexes of the intervals that can have a sign, and returns how many they are. Those
-/// have a server's stack, or are the first of a life that may serve.
+/// Writes the indexes of the intervals that have a server's stack, and returns how many they are.
 #[inline(never)]
 pub fn sift(
     (first, chunk): (u32, &[Interval]),
     is_serving: &[bool],
-    may_serve: &[bool],
     indexes: &mut [u32; CHUNK],
 ) -> usize {
     let Some(last) = is_serving.len().checked_sub(1) else { return 0 };
@@ -60,14 +56,11 @@ pub fn sift(
     // With no branch: which intervals count is hard to predict.
     let mut count = 0;
     for (index, interval) in (first..).zip(streamed(chunk)) {
-        let is_sched = interval.kind == Kind::Sched;
-        let own = is_serving(interval.stack);
-        let is_yield = own & (interval.waker == interval.previous);
-        let serves =
-            select_unpredictable(is_sched, is_yield, own | is_serving(interval.waker_stack));
-        let is_first = interval.previous == Link::start(interval.life);
+        // A wait for a CPU repeats the stacks of the block before it, unless its goroutine yielded.
+        let is_news = (interval.kind != Kind::Sched) | (interval.waker == interval.previous);
         indexes[count % CHUNK] = index;
-        count += usize::from(serves | (is_first & may_serve[interval.life as usize]));
+        count +=
+            usize::from(is_news & (is_serving(interval.stack) | is_serving(interval.waker_stack)));
     }
     count
 }

@@ -10,7 +10,7 @@ use crate::scope::Values;
 use crate::symbols::{NameId, Symbols};
 use crate::text::{OTHER, REFUSED};
 
-/// A request keeps its name past the limit if it is among so many of the slowest that had lost theirs.
+/// A request keeps its name past the limit if it is among so many of the slowest so far.
 const SLOWEST: usize = 32;
 
 /// What a task calls its request.
@@ -46,10 +46,17 @@ impl TaskNames {
         TaskName { id, folded, is_bare_method: is_bare_method(text) }
     }
 
-    /// Takes each request that ends with a folded name, and gives a slow one that name back.
-    pub fn unfold(&mut self, text: &Arc<str>, nanos: u64, options: &Options) -> Option<Arc<str>> {
-        let is_slow = options.slower_than.map_or_else(|| self.rank(nanos), |least| nanos >= least);
-        let kept = if is_slow { self.slow.admit(text) } else { None };
+    /// Takes the length of a request that ends. Gives a slow one its folded name back.
+    pub fn unfold(
+        &mut self,
+        folded: Option<Arc<str>>,
+        nanos: u64,
+        options: &Options,
+    ) -> Option<Arc<str>> {
+        let is_among_slowest = self.rank(nanos);
+        let text = folded?;
+        let is_slow = options.slower_than.map_or(is_among_slowest, |least| nanos >= least);
+        let kept = if is_slow { self.slow.admit(&text) } else { None };
         self.has_folded |= kept.is_none();
         kept
     }

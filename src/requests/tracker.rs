@@ -100,10 +100,16 @@ impl<'t, M: Members> Tracker<'t, M> {
             || interval.kind == Kind::Sched && self.symbols.stack(interval.stack).len() == 1;
         let is_born = !interval.span.began_before()
             && (known.earlier.is_none() || (interval.span != Span::Inside && is_at_entry()));
+        self.start(life, is_born);
+    }
+
+    /// Takes a goroutine that is about to do something for the first time in the timeline.
+    #[inline(always)]
+    pub fn start(&mut self, life: u32, is_born: bool) {
         let style = self.style(life);
         let member = self.members.of(life);
         if is_born {
-            member.ready_at = Some(known.since);
+            member.ready_at = Some(self.timeline.lives[life as usize].since);
         }
         if style == Serving::Whole && !member.serves && !member.is_bridged {
             self.serve(life);

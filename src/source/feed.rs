@@ -12,7 +12,7 @@ use crate::error::Failure;
 /// Up to this size, a mapped file may as well be resident whole.
 const SMALL_FILE_BYTES: u64 = 4 << 20;
 /// How much to read around a batch header, so that a run of small batches takes one call.
-const PEEK_BYTES: usize = 1 << 10;
+const PEEK_BYTES: usize = 256;
 /// Pages are released, and a stream's buffer shifted, in steps of this size.
 const DISCARD_BYTES: u64 = 4 << 20;
 

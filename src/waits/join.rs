@@ -224,6 +224,9 @@ impl<'a> Join<'a> {
             let mut interval = timeline.intervals[index];
             if position == 0 && is_found {
                 inherit(timeline, &mut interval, &goroutine);
+                if interval.kind != Kind::Running {
+                    timeline.lives[life].origin = interval.waker_stack;
+                }
                 timeline
                     .runtime
                     .extend((interval.kind == Kind::RuntimeWork).then_some(index as u32));
@@ -410,6 +413,7 @@ impl<'a> Join<'a> {
         // A send or receive on a nil channel blocks "forever". It is a leak like any other.
         let is_leak = kind == Kind::Parked && is_nil_channel(self.symbols, reason, stack);
         let (waker, waker_stack) = waker(timeline, &goroutine);
+        timeline.lives[life as usize].origin = waker_stack;
         timeline.add(Interval {
             end: self.previous_end.unwrap_or(0).max(since),
             life,

@@ -7,8 +7,7 @@ use super::correction::{Correction, Owner};
 use super::journal::Journal;
 use super::kind::{Kind, Span};
 use crate::go_names::Role;
-use crate::memory::{BufferPool, MAPPED_BYTES};
-use crate::memory::{append, fetch};
+use crate::memory::{BufferPool, MAPPED_BYTES, append, fetch, prefer_huge_pages};
 use crate::symbols::{NameId, ReasonId, StackId};
 use crate::wire::event::{Annotation, State};
 
@@ -90,6 +89,8 @@ pub struct Life {
     pub earlier: Option<u32>,
     /// The low bits of its creator's ID. Zero if that is not known, or not every interval is kept.
     pub creator: u32,
+    /// The stack that began its first interval, which for a new goroutine is its creator's.
+    pub origin: StackId,
     /// Its entry function, or `NONE` if no stack has shown it yet.
     pub entry: NameId,
     pub role: Role,
@@ -183,6 +184,7 @@ impl Life {
             last: Link::NOBODY,
             earlier: None,
             creator: 0,
+            origin: StackId::NONE,
             entry: Default::default(),
             role: Default::default(),
             owner: 0,
@@ -208,10 +210,11 @@ impl Timeline {
         } else {
             intervals.max(MAPPED_INTERVALS)
         };
-        if room > 0 {
-            self.intervals.shrink_to(2 * room);
+        // To resize a list could copy all its room, and so make that resident.
+        if room > 0 && !(room..=2 * room).contains(&self.intervals.capacity()) {
+            self.intervals = Vec::with_capacity(room);
+            prefer_huge_pages(&mut self.intervals);
         }
-        self.intervals.reserve(room);
         self.lives.reserve(intervals / 16);
         self.buffers = Some(buffers.clone());
     }
@@ -279,6 +282,16 @@ impl Timeline {
             _ => None,
         };
         std::iter::successors(at(last), move |interval| at(interval.previous))
+    }
+
+    /// Until the join: each life that was there before, with the index of its first interval if it has one.
+    pub fn found(&self) -> impl Iterator<Item = (u32, Option<u32>)> {
+        let index = |link: Link| (link.0 < Link::START).then_some(link.0);
+        let before = move |&later: &u32| index(self.intervals[later as usize].previous);
+        let found = self.edges.iter().filter(|edge| matches!(edge.origin, Origin::Found { .. }));
+        found.map(move |edge| {
+            (edge.life, std::iter::successors(index(edge.last_early), before).last())
+        })
     }
 
     /// About how much memory it fills.

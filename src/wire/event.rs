@@ -28,6 +28,9 @@ pub trait Visitor {
     /// Why an event is not taken.
     type Halt;
 
+    /// It takes a syscall that does not block in one visit, which saves a third of its cost.
+    const TAKES_WHOLE_SYSCALLS: bool = false;
+
     /// Comes first for every event, with the input from there on. The last is where it stopped.
     fn at(&mut self, input: &[u8]) -> Visit<Self> {
         Ok(())
@@ -70,6 +73,10 @@ pub trait Visitor {
         self.unhandled()
     }
     fn syscall_begin(&mut self, stack: u64) -> Visit<Self> {
+        self.unhandled()
+    }
+    /// A syscall's beginning, and its end so many ticks later.
+    fn whole_syscall(&mut self, stack: u64, ticks: u64) -> Visit<Self> {
         self.unhandled()
     }
     fn syscall_end(&mut self, to: State) -> Visit<Self> {
@@ -212,14 +219,18 @@ pub(super) use args;
 
 /// The arms of the commonest events, which go on to the next event when they are done. They are
 /// tried in turn: that predicts better than the one indirect jump of a `match`, by a fifth of a
-/// replay's time.
+/// replay's time. An arm with `then` takes two events, where the second follows at once.
 macro_rules! commonest {
     ($input:ident, $numbers:ident, $kind:ident, $visitor:ident:
-     $($pattern:pat, [$($argument:pat),*] => $visit:expr;)*) => {
+     $($pattern:pat, [$($argument:pat),*]
+       $(then $next:literal, [$($later:pat),*] if $takes_both:expr)? => $visit:expr;)*) => {
         // With this much at hand, no read needs a bounds check.
         if let Some(window @ &[$kind, ..]) = super::varint::window($input) {$(
             if let $pattern = $kind
+                $(&& $takes_both)?
                 && let Some((end, [delta, $($argument),*])) = short_varints(window, 1)
+                $(&& window[end] == $next
+                && let Some((end, [$($later),*])) = short_varints(window, end + 1))?
             {
                 $input = &$input[end..];
                 $visitor.tick(delta).map_err(Unread::Halted)?;
@@ -230,12 +241,17 @@ macro_rules! commonest {
             std::hint::black_box(());
         )*}
         let ($numbers, $kind) = super::varint::kind($input)?;
-        $(if let $pattern = $kind {
+        $(commonest!(@alone $input, $numbers, $kind, $visitor: $pattern, [$($argument),*] $(then $next)? => $visit);)*
+    };
+    (@alone $input:ident, $numbers:ident, $kind:ident, $visitor:ident:
+     $pattern:pat, [$($argument:pat),*] => $visit:expr) => {
+        if let $pattern = $kind {
             crate::memory::cold_path();
             args!($input, $numbers, $visitor, [$($argument),*] => $visit);
             continue;
-        })*
+        }
     };
+    (@alone $($pair:tt)*) => {};
 }
 pub(super) use commonest;
 
@@ -251,6 +267,7 @@ pub fn events<V: Visitor>(mut input: &[u8], version: Version, v: &mut V) -> Stop
             16, [g, seq] => v.start(g, Some(seq));
             21, [g, seq, stack] => v.unblock(g, Some(seq), stack);
             20, [reason, stack] => v.stop(Blocked, reason, stack);
+            22, [_, stack] then 23, [ticks] if V::TAKES_WHOLE_SYSCALLS => v.whole_syscall(stack, ticks);
             22, [_, stack] => v.syscall_begin(stack);
             23, [] => v.syscall_end(Running);
         }

@@ -229,3 +229,11 @@ fn a_leak_shows_in_a_window_that_ends_early() {
     assert_eq!(leak.kind(), Leak);
     assert!(rates.iter().any(|rate| leak.summary().contains(&format!(", {rate}"))), "{leak:?}");
 }
+
+#[test]
+fn one_hog_is_one_finding() {
+    let diagnosis = diagnose(Options::new(), &crate::support::read("faults/hog.trace"));
+    let of_the_hog =
+        diagnosis.findings().iter().filter(|one| one.summary().contains("compress keeps"));
+    assert_eq!(of_the_hog.count(), 1, "{:#?}", diagnosis.findings());
+}

@@ -5,7 +5,7 @@ use proptest::test_runner::RngSeed;
 use trace2pprof::{Input, Label, Options, ProfileRecord, ProfileType};
 
 use crate::support::simulation::{Shape, Simulation};
-use crate::support::{Table, add, convert, like_go, pprof, stack_of, table_by};
+use crate::support::{Table, add, convert, corpus, like_go, pprof, stack_of, table_by, traces_in};
 
 /// A simulation has no goroutine of the runtime's, so by default every wait counts.
 fn check_go_types(simulation: &Simulation, options: Options, all_waits: bool) {
@@ -40,6 +40,32 @@ fn check_labels(simulation: &Simulation, all_waits: bool) {
             table_by(&profile, |r| format!("{:?}", (r.label("task"), r.label("region")))),
             truth
         );
+    }
+}
+
+fn check_wall(simulation: &Simulation) {
+    let [summed, kept] = by_both_routes(&simulation.builder.bytes);
+    let lived: u64 = simulation.stretches.iter().map(|stretch| stretch.end - stretch.start).sum();
+    assert_eq!(summed.values().map(|&(_, nanos)| nanos).sum::<u64>(), lived);
+    assert_eq!(summed, kept);
+}
+
+/// Wall time as it is summed on the spot, and as it is read from timelines.
+fn by_both_routes(bytes: &[u8]) -> [Table; 2] {
+    let wall = Options::new().types([ProfileType::Wall]);
+    [wall.clone(), wall.labels([Label::Goroutine])]
+        .map(|options| table_by(&convert(options, bytes), stack_of))
+}
+
+#[test]
+fn recorded_wall_time_is_the_same_by_both_routes() {
+    let launchers =
+        ["work/straggler.trace.zst", "work/hot-lock.trace.zst", "work/serial-stage.trace.zst"]
+            .map(corpus);
+    let folders = ["go1.11", "go1.21", "go1.22", "go1.26", "planted"].map(corpus);
+    for path in folders.iter().flat_map(|folder| traces_in(folder)).chain(launchers) {
+        let [summed, kept] = by_both_routes(&std::fs::read(&path).unwrap());
+        assert_eq!(summed, kept, "{}", path.display());
     }
 }
 
@@ -89,11 +115,8 @@ proptest! {
     }
 
     #[test]
-    fn wall_time_is_the_sum_of_all_lifetimes(shape in shapes()) {
-        let simulation = Simulation::run(shape);
-        let profile = convert(Options::new().types([ProfileType::Wall]), &simulation.builder.bytes);
-        let lived: u64 = simulation.stretches.iter().map(|stretch| stretch.end - stretch.start).sum();
-        prop_assert_eq!(profile.total().time().as_nanos(), lived.into());
+    fn wall_time_is_the_sum_of_all_lifetimes(shape in shapes(), annotates: bool) {
+        check_wall(&Simulation::run(Shape { annotates, ..shape }));
     }
 
     #[test]
@@ -127,7 +150,11 @@ fn a_generation_large_enough_to_be_sliced_gives_the_true_profiles() {
     check_go_types(&simulation, Options::new(), false);
     check_go_types(&simulation, Options::new(), true);
 
+    let many = rayon::ThreadPoolBuilder::new().num_threads(64).build().unwrap();
+    many.install(|| check_go_types(&simulation, Options::new(), true));
+
     check_labels(&simulation, true);
+    check_wall(&simulation);
     let blamed = convert(like_go().blame(true), &simulation.builder.bytes);
     let truth: u64 =
         simulation.truth(ProfileType::Sync, false).values().map(|&(_, nanos)| nanos).sum();

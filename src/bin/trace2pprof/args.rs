@@ -28,24 +28,22 @@ Types:
 const EXAMPLES: &str = "\
 Examples:
   trace2pprof trace.out                         Say what is wrong
-  trace2pprof http://localhost:6060             The same, from five seconds of a running server
-  trace2pprof trace.out -o report.html          Write a report with a time axis
-  trace2pprof URL -o trace.out                  Save a server's trace
-  trace2pprof trace.out --fail-on critical      Fail a CI job on a hang or a leak
+  trace2pprof localhost:6060                    The same, from five seconds of a running server
+  trace2pprof trace.out -o report.html          The same, as a page to explore and share
   go test -exec 'trace2pprof --go-test' ./...   Fail each package whose tests leak or hang
   trace2pprof new.out --base old.out            Tell whether a change helped
   trace2pprof URL --watch --out-dir incidents/  Catch the stall that comes once an hour
+  trace2pprof URL -o trace.out                  Save a server's trace
   trace2pprof trace.out -o block.pb.gz          Write a profile for `go tool pprof`
-  trace2pprof -pprof=sync trace.out > s.pprof   Write the figures of `go tool trace -pprof`
   trace2pprof trace.out -t wall -o wall.svg     Draw all of every goroutine's time
   trace2pprof trace.out -o timeline.pftrace     Write a timeline for ui.perfetto.dev
-  trace2pprof traces/ -o waits.parquet          Write a row for each wait, for SQL
-  trace2pprof traces/ -t all --out-dir out/     Convert a folder to Go's four profiles
+  trace2pprof traces/ -o waits.parquet          Write a row for each wait, for SQL";
 
-Exit status: 0 on success, 1 on a failure, 2 on wrong usage. --fail-on gives 3 on a finding,
-and 1 if it could not judge.";
+const EXIT_STATUS: &str = "\
+Exit status: 0 on success, 1 on a failure, 2 on wrong usage. --fail-on and --go-test give 3 on a
+finding. --fail-on gives 1 if it could not judge.";
 
-/// Says why a Go program is waiting, from its execution trace, and makes contention profiles.
+/// Says why a Go program is slow or stuck, from its execution trace, and makes contention profiles.
 #[derive(Parser)]
 #[command(version, arg_required_else_help = true, max_term_width = 100)]
 pub struct Args {
@@ -66,7 +64,7 @@ pub struct Args {
     #[arg(long, value_name = "WHAT", requires_if("worse", "base"))]
     pub fail_on: Option<FailArg>,
 
-    /// Write a row for each of these, as Parquet or JSON lines [default for those formats: waits]
+    /// Write a table of these, as Parquet or JSON lines
     #[arg(long, value_name = "KIND")]
     pub rows: Option<RowsArg>,
 
@@ -336,14 +334,19 @@ fn seconds(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Args {
-    /// The command, with the help that the table of jobs gives it.
+    /// The command, with its options in the groups of the table of jobs.
     pub fn with_help() -> clap::Command {
         let heading = |arg: clap::Arg| match arg.get_long().and_then(jobs_table::heading) {
             Some(heading) => arg.help_heading(heading),
             None => arg,
         };
-        let after = [&jobs_table::help(), TYPES, EXAMPLES].join("\n\n");
-        Self::command().mut_args(heading).after_help(after)
+        let template = format!(
+            "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{EXAMPLES}\n\n{{all-args}}{{after-help}}"
+        );
+        Self::command()
+            .mut_args(heading)
+            .help_template(template)
+            .after_help([TYPES, EXIT_STATUS].join("\n\n"))
     }
 
     /// Parses a command line, with some flags as Go's tools spell them.

@@ -21,6 +21,8 @@ use plan::{Job, Plan, Terminals};
 
 /// More threads than this gain nothing, and could exhaust the system.
 const MOST_THREADS: usize = 512;
+/// Each thread takes memory, and `--watch` mostly runs beside its target.
+const WATCHING_THREADS: usize = 2;
 
 type Outcome<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
 
@@ -48,7 +50,8 @@ fn main() -> ExitCode {
 
 fn start_threads(args: &Args) -> Outcome {
     let from_env = || std::env::var("RAYON_NUM_THREADS").ok()?.parse().ok();
-    let threads = args.jobs.or_else(from_env).map_or(0, |jobs| jobs.get().min(MOST_THREADS));
+    let usual = if args.watch { WATCHING_THREADS } else { 0 };
+    let threads = args.jobs.or_else(from_env).map_or(usual, |jobs| jobs.get().min(MOST_THREADS));
     // Off the pool, this thread hands out work at once, and not only between jobs of its own.
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
     let pool = if threads == 1 && args.serve.is_none() { pool.use_current_thread() } else { pool };

@@ -298,7 +298,9 @@ impl<'a, S: Shortcut> Follower<'a, S> {
         self.note_name(slot, !is_launched);
         if S::KEEPS_ALL || is_launched {
             track.flags |= SEATED | if is_launched { UNNAMED } else { 0 };
-            self.seat(slot, Life { entry, role, ..Life::new(id, time) });
+            // A coroutine takes turns with its creator, and is no job of that one's.
+            let origin = self.stack(if state == State::Blocked { 0 } else { stack });
+            self.seat(slot, Life { entry, role, origin, ..Life::new(id, time) });
             self.seats[slot].is_named &= !is_launched;
         } else {
             self.unseated += 1;

@@ -46,9 +46,7 @@ struct Group {
 
 const JOBS: Group = Group {
     heading: "Jobs",
-    options: &[
-        "diagnose", "fail-on", "base", "every", "rows", "watch", "keep-mb", "serve", "go-test",
-    ],
+    options: &["diagnose", "fail-on", "base", "every", "rows", "watch", "serve", "go-test"],
 };
 const OUTPUT: Group = Group { heading: "Output", options: &["output", "out-dir", "format", "top"] };
 const TYPES: Group = Group { heading: "Which profile", options: &["type", "pprof"] };
@@ -75,9 +73,10 @@ const FILTERS: Group = Group {
 };
 pub const FOR_A_URL: &[&str] = &["seconds", "header", "unix-socket", "cacert", "cert", "key"];
 const SERVER: Group = Group { heading: "A running server", options: FOR_A_URL };
+const WATCHING: Group = Group { heading: SERVER.heading, options: &["keep-mb"] };
 const TESTS: Group = Group { heading: "Inside go test", options: &["allow", "grace"] };
-const GROUPS: [&Group; 8] =
-    [&JOBS, &OUTPUT, &TYPES, &COUNTING, &WAIT_FILTERS, &FILTERS, &SERVER, &TESTS];
+const GROUPS: [&Group; 9] =
+    [&JOBS, &OUTPUT, &TYPES, &COUNTING, &WAIT_FILTERS, &FILTERS, &SERVER, &WATCHING, &TESTS];
 /// Every job takes these, and those for a URL.
 const COMMON: [&str; 4] = ["strict", "jobs", "quiet", "top"];
 
@@ -141,8 +140,8 @@ const ROWS: [Row; 10] = [
         name: "watching",
         cues: &[Cue::Option("watch")],
         inputs: Inputs::OneUrl,
-        groups: &[],
-        options: &["request", "slower-than", "out-dir", "keep-mb", "diagnose"],
+        groups: &[&WATCHING],
+        options: &["request", "slower-than", "out-dir", "diagnose"],
         formats: &[Text],
     },
     Row {
@@ -224,16 +223,6 @@ impl Cue {
                 is_bare && !has("request") && situation.urls > 0 && situation.is_named_out
             }
             Self::Otherwise => true,
-        }
-    }
-
-    fn describe(self) -> String {
-        match self {
-            Self::Option(option) => format!("--{option}"),
-            Self::Format(format) => format!("-o FILE.{}", format.suffix()),
-            Self::Screen => "a terminal".into(),
-            Self::UrlToOut => "URL -o FILE.out".into(),
-            Self::Otherwise => "all else".into(),
         }
     }
 }
@@ -320,17 +309,4 @@ fn rows_take(rows: RecordKind, option: &str) -> bool {
 /// The heading under which `--help` lists an option.
 pub fn heading(option: &str) -> Option<&'static str> {
     GROUPS.iter().find(|group| group.options.contains(&option)).map(|group| group.heading)
-}
-
-/// The part of `--help` that says what chooses each job, and what it takes.
-pub fn help() -> String {
-    let mut help = String::from("The job is the first of these that is asked for:");
-    for row in &ROWS {
-        let cues: Vec<_> = row.cues.iter().map(|cue| cue.describe()).collect();
-        let groups = row.groups.iter().map(|group| format!("\"{}\"", group.heading));
-        let takes: Vec<_> =
-            groups.chain(row.options.iter().map(|option| format!("--{option}"))).collect();
-        help += &format!("\n  {}: {}\n      takes {}", row.name, cues.join(", "), takes.join(", "));
-    }
-    help
 }
