@@ -64,9 +64,7 @@ impl<'k> Kept<'k> {
     ) -> Outcome<u64> {
         // The page's commands are for its own folder, wherever that is moved.
         let name = trace.file_name().unwrap_or_default().to_string_lossy();
-        // On one thread, the page of a flood takes a third less memory.
-        let alone = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
-        let diagnoses = alone.install(|| self.options.diagnose(scene.input().named(name)))?;
+        let diagnoses = self.options.diagnose(scene.input().named(name))?;
         let mut html = Vec::new();
         Output::new(Format::Html).write_diagnoses(&diagnoses, &mut html)?;
         let bytes = scene.bytes + html.len() as u64;

@@ -42,6 +42,16 @@ fn spool() -> SpooledTempFile {
     SpooledTempFile::new(8 << 20)
 }
 
+/// Gives free memory back to the system. glibc would keep each thread's peak, and over hours those add up.
+#[allow(unsafe_code)]
+fn trim_heap() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it touches only memory that is free, and any thread may call it at any time.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -37,6 +37,8 @@ impl Scene {
     }
 
     pub fn input(&self) -> Input<'_> {
+        // Each reading of a scene has a peak of its own.
+        super::trim_heap();
         let input = match &self.data {
             SpooledData::InMemory(bytes) => Input::bytes(bytes.get_ref()),
             SpooledData::OnDisk(file) => Input::file(file),
