@@ -11,6 +11,7 @@ mod linker;
 mod repeats;
 mod resync;
 mod samples;
+mod scouts;
 mod splitter;
 mod stack_frames;
 mod stray_text;

@@ -8,6 +8,7 @@ use foldhash::HashMap;
 
 use super::clock::Calendar;
 use super::resync::Framing;
+use super::scouts::Scouts;
 use super::{
     CUT_BEFORE_TABLES, EventBatch, Fingerprint, Framed, Generation, Skip, legacy, resync,
     stray_text,
@@ -33,6 +34,7 @@ pub struct Joined {
 /// Reads an input's traces in turn, and each as generations and damage.
 pub struct Splitter<'a> {
     feed: Feed<'a>,
+    scouts: Scouts,
     version: Version,
     at: u64,
     ended: bool,
@@ -89,6 +91,7 @@ impl<'a> Splitter<'a> {
     pub fn new(feed: Feed<'a>, joined: Joined) -> Self {
         Self {
             feed,
+            scouts: Scouts::default(),
             version: Version::Go126,
             at: 0,
             ended: true,
@@ -262,6 +265,7 @@ impl<'a> Splitter<'a> {
     fn extend(&mut self, draft: &mut Draft) -> Result<Option<Ending>, Failure> {
         let at = self.at;
         let marks_ends = self.version >= Version::Go126 && draft.number.is_some();
+        self.scouts.serve(&mut self.feed, at, self.version);
         // One byte first: a live stream has no more until its next generation.
         let Some(&first) = self.feed.window(at, 1)?.first() else { return Ok(Some(Ending::Trace)) };
         let may_end = marks_ends && first == END_OF_GENERATION;

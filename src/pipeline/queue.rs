@@ -88,8 +88,7 @@ impl<R: Send> Queue<R> {
         // A second job may weigh more, or a few heavy ones would run one by one.
         let budget = if jobs == 1 && threads > 1 { budget.saturating_mul(2) } else { budget };
         let is_light = own.weight.saturating_add(other.weight) < budget;
-        self.is_empty()
-            || (is_light && jobs <= threads * 3 / 2 && self.jobs.len() <= 4 * threads)
+        self.is_empty() || (is_light && jobs <= threads * 3 / 2 && self.jobs.len() <= 4 * threads)
     }
 }
 

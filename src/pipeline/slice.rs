@@ -29,6 +29,8 @@ const MOST_PARTS: u64 = 8;
 const WALKED_SLICES: Sizing = Sizing { most: 4 << 20, ..KEPT_SLICES };
 /// A stream's records take more room than their timeline.
 const STREAMED_SLICES: Sizing = Sizing { least: 1 << 20, most: 2 << 20, ..KEPT_SLICES };
+/// A fuzzer's inputs are far too small for any of those.
+const FUZZED_SLICES: Sizing = Sizing { least: 1 << 10, most: 1 << 10, ..KEPT_SLICES };
 /// A stream reads a generation in parts if a slice of it is larger than this.
 const MOST_STREAMED_BYTES: usize = 4 << 20;
 /// A slice whose timeline would be larger is read in parts.
@@ -284,6 +286,7 @@ impl<'a> Prepared<'a> {
 
 fn sizing(needs: &Needs) -> Sizing {
     match needs.route() {
+        _ if cfg!(fuzzing) => FUZZED_SLICES,
         Route::Kept if needs.stream => STREAMED_SLICES,
         Route::Kept if needs.past() => WALKED_SLICES,
         Route::Kept => KEPT_SLICES,

@@ -17,7 +17,8 @@ use crate::generation::{EventBatch, Generation, Tables};
 const CUT_BYTES_PER_THREAD: u64 = 32 << 10;
 /// Each slice has sums of its own, which cost about as much as parsing this.
 const CUT_BYTES_PER_STACK: u64 = 64;
-const POINT_BYTES: u64 = 8 << 10;
+/// A cut is placed to within so many bytes of each thread.
+const POINT_BYTES: u64 = if cfg!(fuzzing) { 256 } else { 8 << 10 };
 /// Each assumption looks at every thread.
 const MOST_THREADS: usize = 2048;
 

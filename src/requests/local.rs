@@ -17,6 +17,7 @@ use super::stacks::Stacks;
 use super::task_names::TaskName;
 use super::tracker::{Members, Sight, Tracker};
 use crate::generation::Linker;
+use crate::go_names::Role;
 use crate::libraries::Serving;
 use crate::memory::streamed;
 use crate::symbols::{Memo, NameId, Symbols};
@@ -202,6 +203,10 @@ impl Search<'_> {
                 let sight = self.tracker.creator_sight(creator, time, point, stack);
                 if let Some(sight) = sight.filter(|sight| self.can_see(sight, sign)) {
                     self.tracker.see(sight);
+                }
+                // The runtime's and the tracer's goroutines work for nobody, whoever started them.
+                if self.timeline.lives[life as usize].role == Role::System {
+                    return;
                 }
                 if self.tracker.members.of(creator).unknown == Unknown::Nothing {
                     self.tracker.hand_on(creator, life, time, stack);

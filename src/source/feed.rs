@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::chunk::Chunk;
 use super::decompress::Decoded;
@@ -27,7 +28,7 @@ pub struct Whole<'a> {
     chunk: Chunk<'a>,
     /// Touching a batch header in the map would fault in the 64 KiB around it, on the one thread
     /// that frames. So headers are read from the file, and workers take the faults.
-    file: Option<File>,
+    file: Option<Arc<File>>,
     peeked: Vec<u8>,
     peeked_at: u64,
     released: u64,
@@ -47,7 +48,7 @@ impl<'a> Feed<'a> {
     pub(super) fn whole(chunk: Chunk<'a>, file: Option<File>) -> Self {
         Self::Whole(Whole {
             chunk,
-            file,
+            file: file.map(Arc::new),
             peeked: Vec::new(),
             peeked_at: 0,
             released: 0,
@@ -61,6 +62,20 @@ impl<'a> Feed<'a> {
 
     pub fn is_stream(&self) -> bool {
         matches!(self, Self::Stream(_))
+    }
+
+    /// A mapped file, and its length.
+    pub fn file(&self) -> Option<(&Arc<File>, u64)> {
+        let Self::Whole(Whole { chunk, file, .. }) = self else { return None };
+        Some((file.as_ref()?, chunk.extent().end))
+    }
+
+    /// Takes bytes of its file that another thread has read, for the next few windows.
+    pub fn preload(&mut self, at: u64, bytes: &[u8]) {
+        if let Self::Whole(whole) = self {
+            bytes.clone_into(&mut whole.peeked);
+            whole.peeked_at = at;
+        }
     }
 
     /// Fails if it is a mapped file that has shrunk: what was read of it may then be zeros.
@@ -158,7 +173,7 @@ impl Whole<'_> {
     fn window(&mut self, range: Range<u64>) -> Result<&[u8], Failure> {
         let length = (range.end - range.start) as usize;
         let is_peek = length <= PEEK_BYTES && self.chunk.extent().end > SMALL_FILE_BYTES;
-        let Some(file) = self.file.as_mut().filter(|_| is_peek) else {
+        let Some(file) = self.file.as_ref().filter(|_| is_peek) else {
             return Ok(self.chunk.at(&range));
         };
         if range.start < self.peeked_at || range.end > self.peeked_at + self.peeked.len() as u64 {
@@ -202,15 +217,15 @@ impl<'a> Stream<'a> {
     }
 }
 
-#[cfg(unix)]
-fn read_at(file: &mut File, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-    std::os::unix::fs::FileExt::read_exact_at(file, buffer, offset)
-}
-
-#[cfg(not(unix))]
-fn read_at(file: &mut File, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-    io::Seek::seek(file, io::SeekFrom::Start(offset))?;
-    io::Read::read_exact(file, buffer)
+/// Fills a buffer, whatever other threads do with the file.
+pub fn read_at(file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+    #[cfg(unix)]
+    return std::os::unix::fs::FileExt::read_exact_at(file, buffer, offset);
+    #[cfg(windows)]
+    match std::os::windows::fs::FileExt::seek_read(file, buffer, offset)? {
+        count if count == buffer.len() => Ok(()),
+        _ => Err(io::ErrorKind::UnexpectedEof.into()),
+    }
 }
 
 fn spool_failure(error: io::Error) -> Failure {

@@ -13,7 +13,7 @@ mod shrink_guard;
 pub use chain::Chain;
 pub use chunk::Chunk;
 pub use decompress::Compression;
-pub use feed::Feed;
+pub use feed::{Feed, read_at};
 pub use identify::Contents;
 pub use input::Input;
 pub use name::{mask_credentials, name_of_path, shell_word};

@@ -432,3 +432,21 @@ fn a_handler_that_first_runs_a_generation_after_its_creation_is_wholly_in_the_tr
     let bytes = trace.on(2, 20).status(2, RUNNABLE).start(2).at(30).exit().finish();
     assert_eq!(listed(Options::new(), &bytes), ["[unknown] 5+25"]);
 }
+
+#[test]
+fn what_main_starts_at_once_is_in_its_request_but_for_the_tracer_s_goroutines() {
+    let options = Options::new().types([ProfileType::Wall]).labels([Label::Request]);
+    let profile = convert(options, &crate::support::read("go1.21/convoy.trace"));
+    let labels_of = |function: &str| -> Vec<_> {
+        let has = |record: &&trace2pprof::ProfileRecord| {
+            record.stack().iter().any(|frame| frame.function() == function)
+        };
+        profile.records().iter().filter(has).map(|record| record.label("request")).collect()
+    };
+    for (function, request) in
+        [("main.lookup", Some("main.main")), ("runtime/trace.Start.func1", None)]
+    {
+        let labels = labels_of(function);
+        assert!(!labels.is_empty() && labels.iter().all(|&label| label == request), "{labels:?}");
+    }
+}
