@@ -3,7 +3,7 @@
 use super::summaries;
 use crate::chart::{ChartCollector, ChartTotals};
 use crate::collector::Collector;
-use crate::diagnosis::Diagnosis;
+use crate::diagnosis::{Diagnosis, Subject};
 use crate::error::Result;
 use crate::measure::{Measurer, Whole};
 use crate::options::Options;
@@ -46,6 +46,7 @@ impl Options {
         mut each: impl FnMut(Result<Diagnosis>) -> Result<()>,
     ) -> Result<()> {
         let argument = input.argument();
+        let is_capture = input.is_in_turns;
         let options = self.for_diagnosis();
         options.each_reading(
             input,
@@ -69,7 +70,13 @@ impl Options {
                         true => format!("{argument} --trace {}", info.number),
                         false => argument.clone(),
                     };
-                    Diagnosis::new(&whole, drawing.sketch, setup, info, &argument)
+                    Diagnosis::new(
+                        &whole,
+                        drawing.sketch,
+                        setup,
+                        info,
+                        Subject { argument: &argument, is_capture },
+                    )
                 }))
             },
         )

@@ -19,6 +19,15 @@ use crate::options::{Clip, Filter};
 use crate::profile::{Frame, TraceInfo};
 use crate::symbols::{FrameId, NameId, StackId, Symbols};
 
+/// What the suggested commands are to read.
+#[derive(Clone, Copy, Default)]
+pub struct Subject<'a> {
+    /// What a command line calls it.
+    pub argument: &'a str,
+    /// It is a server, of which each command takes a new trace.
+    pub is_capture: bool,
+}
+
 pub struct Measured<'a> {
     pub all: &'a Measurements,
     pub live: &'a LiveGoroutines,
@@ -42,8 +51,7 @@ pub struct Measured<'a> {
     pub signalled_at: Option<u64>,
     /// GOMAXPROCS, on average over the time covered.
     pub gomaxprocs: f64,
-    /// What a suggested command calls the trace.
-    pub input: &'a str,
+    pub input: Subject<'a>,
     by_site: HashMap<(FrameId, FrameId), EndedWaits>,
     /// Of each column of the series.
     totals: [u64; 4],
@@ -57,7 +65,7 @@ impl<'a> Measured<'a> {
         Whole { all, live }: &'a Whole,
         setup: &'a Setup<'a>,
         trace: &TraceInfo,
-        input: &'a str,
+        input: Subject<'a>,
         frames: &'a dyn Fn(StackId) -> Arc<[Frame]>,
     ) -> Self {
         let symbols = setup.symbols;

@@ -42,6 +42,7 @@ pub use chart::Chart;
 pub use comparison::{CauseChange, Comparison, RequestChange, Verdict, WorkChange};
 pub use finding::{Finding, FindingKind, Gain, Party, Severity};
 pub use fleet::Fault;
+pub use measured::Subject;
 pub use requests::RequestSummary;
 pub use runtime::Runtime;
 pub use slow_leaks::SlowLeaks;
@@ -79,13 +80,12 @@ pub struct Diagnosis {
 }
 
 impl Diagnosis {
-    /// `input` is what the suggested commands call the trace.
     pub(crate) fn new(
         whole: &Whole,
         sketch: ChartPart,
         setup: &Setup<'_>,
         trace: TraceInfo,
-        input: &str,
+        input: Subject<'_>,
     ) -> Self {
         let resolver = RefCell::new(Resolver::new(setup.symbols));
         let frames = |stack| resolver.borrow_mut().stack(stack);

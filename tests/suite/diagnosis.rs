@@ -237,3 +237,12 @@ fn one_hog_is_one_finding() {
         diagnosis.findings().iter().filter(|one| one.summary().contains("compress keeps"));
     assert_eq!(of_the_hog.count(), 1, "{:#?}", diagnosis.findings());
 }
+
+#[test]
+fn the_timeline_of_a_server_has_no_times_of_this_trace() {
+    let input = || Input::path(corpus("faults/hog.trace"));
+    for (input, has_window) in [(input(), true), (input().in_turns(), false)] {
+        let diagnoses = Options::new().diagnose(input).unwrap();
+        assert_eq!(diagnoses[0].findings()[0].timeline_command().contains("--from"), has_window);
+    }
+}

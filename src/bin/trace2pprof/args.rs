@@ -156,7 +156,7 @@ pub struct Args {
     #[arg(long)]
     pub go_test: bool,
 
-    /// Let goroutines in this function outlive the tests, as in 'cache.*'; also .trace2pprof-allow
+    /// Let goroutines that run in this function, or that it started, outlive the tests, as in 'cache.*'
     #[arg(long, value_name = "FUNCTION")]
     pub allow: Vec<String>,
 

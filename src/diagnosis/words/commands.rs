@@ -10,7 +10,7 @@ const PATTERN_BYTES: usize = 200;
 
 /// A command for this trace, with no options.
 pub fn bare_command(measured: &Measured<'_>) -> String {
-    format!("trace2pprof {}", measured.input)
+    format!("trace2pprof {}", measured.input.argument)
 }
 
 /// A command that prints a report on this trace and window. `filter` is an option and a name.
@@ -42,7 +42,10 @@ pub fn timeline(
     let to = from.saturating_add(2 * nanos).min(measured.window.to);
     let [from, to] = [from, to].map(|time| instant(Duration::from_nanos(time)));
     let request = request.map(|name| format!(" --request {}", pattern([name]))).unwrap_or_default();
-    format!("{}{request} --from {from} --to {to} -o timeline.pftrace", bare_command(measured))
+    // This trace's times say nothing of the next.
+    let window =
+        if measured.input.is_capture { String::new() } else { format!(" --from {from} --to {to}") };
+    format!("{}{request}{window} -o timeline.pftrace", bare_command(measured))
 }
 
 /// One word for a shell: a regular expression that matches just these names, unless one is very long.

@@ -69,7 +69,7 @@ fn save_capture(capture: &live::Capture, file: Option<&PathBuf>, messages: &Mess
     files.iter().zip(turns).try_for_each(|(file, turn)| save(Some(file), turn, None))?;
     if let [first, .., last] = &files[..] {
         messages.warning(format_args!(
-            "the capture took {} turns, which are in {first:?} to {last:?}",
+            "the capture has {} parts, which are in {first:?} to {last:?}",
             files.len()
         ));
     }
