@@ -55,6 +55,7 @@ pub struct LatencyCause {
     pub(super) longest: u64,
     pub(super) tail: u64,
     /// Empty unless there are charts.
+    #[cfg_attr(not(feature = "html"), allow(dead_code))]
     pub(crate) evidence: Vec<Evidence>,
 }
 
