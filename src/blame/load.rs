@@ -1,5 +1,6 @@
 //! How much of the CPUs the runtime took over the time of one timeline.
 
+use super::pauses::Pauses;
 use crate::go_names;
 use crate::symbols::{Memo, NameId, ReasonId, Symbols};
 use crate::waits::{Interval, Kind, Link, Timeline};
@@ -15,6 +16,7 @@ pub struct Load {
     shift: u32,
     /// For each bin, the time in all before it.
     sums: Vec<Times>,
+    pub pauses: Pauses,
 }
 
 /// Each interval in which a CPU worked for the collector, or the world was stopped, with its start.
@@ -42,6 +44,7 @@ pub fn runtime_work<'t>(timeline: &'t Timeline, symbols: &Symbols) -> Vec<(&'t I
 impl Load {
     pub fn of(timeline: &Timeline, symbols: &Symbols, gomaxprocs: f64) -> Self {
         let runs = runtime_work(timeline, symbols);
+        let pauses = Pauses::among(&runs);
         let (start, end) = runs
             .iter()
             .fold((u64::MAX, 0), |(start, end), &(run, from)| (start.min(from), end.max(run.end)));
@@ -61,7 +64,7 @@ impl Load {
         for bin in 1..sums.len() {
             sums[bin] = [0, 1].map(|index| sums[bin][index] + sums[bin - 1][index]);
         }
-        Self { start, shift, sums }
+        Self { start, shift, sums, pauses }
     }
 
     /// The time up to `time`, taken to be even within each bin.

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use foldhash::HashMap;
 
 use super::load::{Load, Times};
+use super::pauses::Pauses;
 use super::thin::thin;
 use crate::memory::streamed;
 use crate::symbols::Symbols;
@@ -97,6 +98,11 @@ impl Block {
         })
     }
 
+    fn load(&self, symbols: &Symbols) -> &Load {
+        self.load
+            .get_or_init(|| Load::of(self.timeline(), symbols, f64::from(self.gomaxprocs.max(1))))
+    }
+
     fn end_of(&self, id: u64) -> Option<Point<'_>> {
         let timeline = self.timeline();
         let ends = self.ends.get_or_init(|| {
@@ -177,13 +183,20 @@ impl Past {
         let mut times = Times::default();
         let gomaxprocs = f64::from(self.gomaxprocs.max(1));
         for block in self.blocks.iter().rev().take_while(|block| block.end > from) {
-            let load = block.load.get_or_init(|| {
-                Load::of(block.timeline(), symbols, f64::from(block.gomaxprocs.max(1)))
-            });
+            let load = block.load(symbols);
             let (before, after) = (load.until(from), load.until(to));
             times = [0, 1].map(|index| times[index] + after[index] - before[index]);
         }
         times.map(|nanos| nanos / (gomaxprocs * (to - from) as f64))
+    }
+
+    /// The start and end of the pause that a timer's or the network's wake had to wait for, if any.
+    #[inline(never)]
+    pub fn pause_before(&self, symbols: &Symbols, wake: u64) -> Option<(u64, u64)> {
+        let first = self.blocks.partition_point(|block| block.end < Pauses::reach(wake));
+        // The wake may lie at the start of one timeline, and the pause at the end of the one before.
+        let mut near = self.blocks[first..].iter().take(2);
+        near.find_map(|block| block.load(symbols).pauses.delaying(wake))
     }
 
     /// Lets go of the timelines that ended before `time`, but not of the newest `spared` bytes.

@@ -8,6 +8,7 @@ use std::hash::{Hash, Hasher};
 
 use super::hold::Holder;
 use super::past::{MOST_STEPS, Past, Point};
+use super::pauses::Pauses;
 use super::waker::woken_by;
 use crate::libraries::{Is, Serving};
 use crate::symbols::{Facts, FrameId, Memo, NameId, ReasonId, StackId, Symbols};
@@ -239,6 +240,13 @@ impl<'p> PathWalker<'p> {
             }
             Kind::Sched => self.runnable(visit, start, each),
             kind if start >= visit.end || !woken_by(self.symbols, interval) => {
+                if kind.is_block()
+                    && Pauses::may_delay(start, interval.end)
+                    && mark != Mark::Open
+                    && let Some((from, _)) = self.past.pause_before(self.symbols, interval.end)
+                {
+                    self.emit(visit, from.max(start), (kind, ReasonId::PAUSE, Mark::None), each);
+                }
                 self.emit(visit, start, (kind, interval.reason, mark), each)
             }
             // A client that hangs up ends the wait, and was not what it was for.

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use super::holder::{Holder, path};
 use super::measured::Measured;
 use super::rows::{Row, group, nanos, share, units};
+use super::stack::NEAR_CALLERS;
 use super::switches::is_timed;
 use super::thresholds::{FULL, HALF, MOST, SHARE, ratio};
 use super::work::{Layer, Work};
@@ -14,9 +15,6 @@ use crate::blame::Mark;
 use crate::libraries::BlockedOn;
 use crate::measure::{Column, TimeKind};
 use crate::symbols::StackId;
-
-/// How many of a helper's callers are tried for the one that sets a cause apart.
-const MOST_CALLERS: usize = 4;
 
 pub struct Cause<'r> {
     pub subject: Subject<'r>,
@@ -211,12 +209,21 @@ fn plain_key(row: &Row) -> (TimeKind, &str) {
 /// The row and the frame of its site that stand for some rows of one function: that function, or a
 /// caller that has most of the time where there are several.
 pub fn focus<'r>(rows: &[&'r Row]) -> (&'r Row, usize) {
-    let caller = |row: &Row, level: usize| row.site.callers(row.site.depth).nth(level);
-    for level in 0..MOST_CALLERS {
-        let callers = group(rows, |row| caller(row, level).map(|depth| row.site.function(depth)));
-        let (_, own) = &callers[0];
-        match caller(own[0], level).filter(|_| ratio(nanos(own), nanos(rows)) >= MOST) {
-            Some(depth) if callers.len() > 1 => return (own[0], depth),
+    // By level and caller: its time, and its first row. One pass fills all, since rows may be very many.
+    let mut levels =
+        [(); NEAR_CALLERS].map(|()| IndexMap::<_, (u64, &Row), RandomState>::default());
+    for &row in rows {
+        for (level, callers) in levels.iter_mut().enumerate() {
+            let function = row.site.near_caller(level).map(|(_, function)| function);
+            let (nanos, _) = callers.entry(function).or_insert((0, row));
+            *nanos = nanos.saturating_add(row.spent.nanos);
+        }
+    }
+    let all = nanos(rows);
+    for (level, callers) in levels.iter().enumerate() {
+        let main = callers.values().find(|&&(own, _)| ratio(own, all) >= MOST);
+        match main.and_then(|&(_, row)| Some((row, row.site.near_caller(level)?))) {
+            Some((row, (depth, _))) if callers.len() > 1 => return (row, depth),
             Some(_) => {}
             None => break,
         }

@@ -88,7 +88,8 @@ pub fn of_rows(
 pub fn of_finding(question: &Question<'_, '_>, mechanism: &Mechanism<'_>) -> Vec<Evidence> {
     let measured = question.measured;
     let mut evidence = of_rows(measured, &question.layer, |row| row.spent.nanos);
-    if let (Mechanism::Hog { stack, share }, true) = (mechanism, measured.setup.options.charts) {
+    if let (Mechanism::Hog { stack, share, .. }, true) = (mechanism, measured.setup.options.charts)
+    {
         let ran = measured.all.series.total(crate::measure::Column::Running);
         evidence.push(Evidence {
             stacks: vec![stack.frames.clone()],

@@ -17,7 +17,7 @@ use crate::measure::{
 };
 use crate::options::{Clip, Filter};
 use crate::profile::{Frame, TraceInfo};
-use crate::symbols::{FrameId, NameId, StackId, Symbols};
+use crate::symbols::{FrameId, Memo, NameId, StackId, Symbols};
 
 /// What the suggested commands are to read.
 #[derive(Clone, Copy, Default)]
@@ -57,7 +57,7 @@ pub struct Measured<'a> {
     totals: [u64; 4],
     no_lives: Lives,
     frames: &'a dyn Fn(StackId) -> Arc<[Frame]>,
-    stacks: RefCell<HashMap<StackId, Rc<Stack>>>,
+    stacks: RefCell<Memo<Rc<Stack>>>,
 }
 
 impl<'a> Measured<'a> {
@@ -119,7 +119,7 @@ impl<'a> Measured<'a> {
 
     pub fn stack(&self, id: StackId) -> Rc<Stack> {
         let new = || Rc::new(Stack::new(self.symbols, id, (self.frames)(id)));
-        self.stacks.borrow_mut().entry(id).or_insert_with(new).clone()
+        self.stacks.borrow_mut().get(id.0, new)
     }
 
     /// The stack of some code, or where that tells nothing, one of its entry function alone.

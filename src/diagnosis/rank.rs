@@ -100,19 +100,18 @@ pub fn of_doubt(measured: &Measured<'_>, group: &BlockedGroup<'_>, doubt: Doubt)
 }
 
 /// Puts the worst first. A function that burns the CPUs also keeps others from them, which is one
-/// fault, so only the worse of those two causes warns.
-pub fn order(findings: &mut [Finding]) {
-    let worst_first = |ours: &Finding, theirs: &Finding| {
+/// fault, so only the worse of those two causes stays a finding.
+pub fn order(findings: &mut Vec<Finding>) {
+    findings.sort_by(|ours, theirs| {
         theirs.compare(ours).then_with(|| ours.summary().cmp(theirs.summary()))
-    };
-    findings.sort_by(worst_first);
-    let mut keys = HashSet::default();
-    for finding in findings.iter_mut().take_while(|finding| finding.severity() > Severity::Info) {
-        if finding.kind == FindingKind::Cpu && !keys.insert(finding.key()) {
-            finding.rank.severity = Severity::Info;
+    });
+    let mut burners = HashSet::default();
+    findings.retain(|finding| match finding.identity.first() {
+        Some(function) if finding.kind == FindingKind::Cpu && finding.has_culprit() => {
+            burners.insert(function.clone())
         }
-    }
-    findings.sort_by(worst_first);
+        _ => true,
+    });
 }
 
 /// What each unit has to gain for a warning. `None` if such time is no fault in such work.

@@ -1,5 +1,6 @@
 //! A stack, and which of its frames to name.
 
+use std::cell::OnceCell;
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -9,6 +10,9 @@ use crate::go_names;
 use crate::libraries::{self, Is, Owner, Serving};
 use crate::profile::Frame;
 use crate::symbols::{Facts, StackId, Symbols};
+
+/// How many of a helper's callers are tried for the one that sets a cause apart.
+pub const NEAR_CALLERS: usize = 4;
 
 /// Stacks are ordered by their frames, so that no ID decides a result.
 pub struct Stack {
@@ -23,6 +27,9 @@ pub struct Stack {
     pub depth: usize,
     /// The depth of the first frame outside the machinery of waiting.
     pub place: usize,
+    /// Among very many stacks, each look into `frames` is a cache miss. These are asked for most.
+    own_frame: Frame,
+    near_callers: OnceCell<[Option<(usize, Frame)>; NEAR_CALLERS]>,
 }
 
 impl Stack {
@@ -58,7 +65,9 @@ impl Stack {
         // With none of the program's code, what a server has called says more than a socket does.
         let is_served = facts.serving != Serving::No && frames.len() > 1;
         let depth = depth.unwrap_or(if is_served { frames.len() - 2 } else { place });
-        Self { id, frames, facts, program, own, depth, place }
+        let own_frame = frames[depth].clone();
+        let near_callers = OnceCell::new();
+        Self { id, frames, facts, program, own, depth, place, own_frame, near_callers }
     }
 
     pub fn function(&self, depth: usize) -> &str {
@@ -67,7 +76,7 @@ impl Stack {
 
     /// The function that stands for it.
     pub fn own_function(&self) -> &str {
-        self.function(self.depth)
+        self.own_frame.function()
     }
 
     pub fn has(&self, function: &str) -> bool {
@@ -86,8 +95,17 @@ impl Stack {
         self.own_depths().filter(is_caller)
     }
 
+    /// The depth and function of one of the first few callers of the function that stands for it.
+    pub fn near_caller(&self, level: usize) -> Option<(usize, &str)> {
+        let near = self.near_callers.get_or_init(|| {
+            let mut depths = self.callers(self.depth);
+            std::array::from_fn(|_| depths.next().map(|depth| (depth, self.frames[depth].clone())))
+        });
+        near[level].as_ref().map(|(depth, frame)| (*depth, frame.function()))
+    }
+
     pub fn caller_function(&self) -> Option<&str> {
-        self.callers(self.depth).next().map(|depth| self.function(depth))
+        self.near_caller(0).map(|(_, function)| function)
     }
 
     /// The lines of the program's own code that lead to it.

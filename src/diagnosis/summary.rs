@@ -187,7 +187,7 @@ impl LatencyCause {
         let spent = sum(rows);
         Self {
             kind,
-            title: words::title(subject, rows),
+            title: words::title(subject, (row, depth)),
             identity: (time, function.into()),
             nanos: spent.nanos,
             longest: spent.longest.0,

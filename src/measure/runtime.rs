@@ -1,11 +1,11 @@
 //! Notes what the runtime did in a timeline: who had the CPUs, the collector's work, and pauses.
 
-use super::scan::{LONG_RUN, Scan};
+use super::scan::Scan;
 use super::series::Column;
 use super::{Code, Measurements, Spent};
-use crate::blame::runtime_work;
+use crate::blame::{Pauses, runtime_work};
 use crate::options::Clip;
-use crate::symbols::{ReasonId, Symbols};
+use crate::symbols::Symbols;
 use crate::waits::{Kind, Timeline};
 
 /// Divides the waiting for a CPU among the code that ran: long runs by when they ran, and what is
@@ -40,8 +40,9 @@ fn part_of(amount: u64, part: u64, whole: u64) -> u64 {
 
 /// Notes the collector's work and the pauses, and who was due to wake in one.
 pub fn note_work(timeline: &Timeline, symbols: &Symbols, window: Clip, all: &mut Measurements) {
-    let mut pauses = Vec::new();
-    for (run, start) in runtime_work(timeline, symbols) {
+    let runs = runtime_work(timeline, symbols);
+    let pauses = Pauses::among(&runs);
+    for (run, start) in runs {
         let Some((start, end)) = Clip::apply(&Some(window), start, run.end) else { continue };
         all.series.add(
             if run.reason.is_pause() { Column::StopTheWorld } else { Column::Collector },
@@ -52,21 +53,16 @@ pub fn note_work(timeline: &Timeline, symbols: &Symbols, window: Clip, all: &mut
             let code = (run.stack, timeline.lives[run.life as usize].entry);
             all.runtime_work.entry((code, run.reason)).or_default().merge(&Spent::of(start, end));
         }
-        if run.reason == ReasonId::PAUSE && end - start >= LONG_RUN {
-            pauses.push((end, start));
-        }
     }
     if pauses.is_empty() {
         return;
     }
-    pauses.sort_unstable();
-    // No timer fires in a pause, and nothing polls the network. Those that were due wake at its end.
     for block in timeline.intervals.iter().filter(|block| block.kind.is_block()) {
-        let near = pauses.partition_point(|&(end, _)| end + LONG_RUN < block.end);
-        if let Some(&(end, start)) = pauses.get(near).filter(|&&(_, start)| start < block.end)
+        if let Some((start, end)) = pauses.delaying(block.end)
             && symbols.facts(block.stack).has_program
+            && let start = start.max(timeline.time_of(block.previous)).min(end)
+            && let Some((start, end)) = Clip::apply(&Some(window), start, end)
         {
-            let start = start.max(timeline.time_of(block.previous)).min(end);
             all.paused.entry(block.stack).or_default().merge(&Spent::of(start, end));
         }
     }

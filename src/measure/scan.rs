@@ -14,7 +14,7 @@ use crate::options::Clip;
 use crate::symbols::{Memo, NameId, StackId, Symbols};
 use crate::waits::{Interval, Kind, Life, Link, Timeline, is_launcher};
 
-/// No shorter run or pause is placed in time.
+/// No shorter run is placed in time.
 pub const LONG_RUN: u64 = 1_000_000;
 /// A shorter syscall is taken to be work in the kernel, for which its goroutine keeps the CPU.
 const BRIEF_SYSCALL: u64 = 200_000;

@@ -365,3 +365,15 @@ fn a_slow_subscriber_holds_a_running_program_back() {
         whole.findings().iter().all(|finding| !finding.summary().contains("keeps a channel full"))
     );
 }
+
+#[test]
+fn goroutines_that_wait_all_through_the_trace_are_not_called_busy() {
+    let mut trace = server(2);
+    let stack = format!("{RECEIVE}<{}main.session", "main.next<".repeat(20));
+    for g in 10..40 {
+        go(&mut trace, g, 0, "main.session", "main.main").block("chan receive", &stack);
+    }
+    let diagnosis = diagnose(&stop(&mut trace, 900 * MS));
+    let all: Vec<_> = diagnosis.findings().iter().map(|finding| finding.summary()).collect();
+    assert!(!all.is_empty() && all.iter().all(|words| !words.contains("never idle")), "{all:#?}");
+}

@@ -253,7 +253,7 @@ fn keys_have_a_budget_and_a_queue_of_many_stacks_keeps_its_time() {
 }
 
 /// Until 2 s, `jobs` take both CPUs, while each `/get` waits 30 ms for one.
-fn hogged(entry: &str, shows_a_stack: bool) -> Builder {
+fn hogged(entry: &str, stack: Option<&str>) -> Builder {
     let mut trace = server(2);
     go(&mut trace, 2, 0, "main.client", "main.main");
     for turn in 0..50 {
@@ -267,8 +267,8 @@ fn hogged(entry: &str, shows_a_stack: bool) -> Builder {
         for job in (100 + 2 * turn..).take(2) {
             go(&mut trace, job, start, entry, "sync.(*WaitGroup).Go<main.startJobs")
                 .at(start + 40 * MS);
-            if shows_a_stack {
-                trace.preempt("main.crunch").start(job);
+            if let Some(stack) = stack {
+                trace.preempt(stack).start(job);
             }
             trace.exit();
         }
@@ -279,11 +279,11 @@ fn hogged(entry: &str, shows_a_stack: bool) -> Builder {
 
 #[test]
 fn a_hog_is_named_by_its_function_or_by_the_line_that_starts_it() {
-    for (entry, shows_a_stack, function) in [
-        ("main.crunch", true, "main.crunch"),
-        ("sync.(*WaitGroup).Go.func1", false, "main.startJobs"),
+    for (entry, stack, function) in [
+        ("main.crunch", Some("main.crunch"), "main.crunch"),
+        ("sync.(*WaitGroup).Go.func1", None, "main.startJobs"),
     ] {
-        let diagnosis = diagnose(&stop(&mut hogged(entry, shows_a_stack), 2000 * MS));
+        let diagnosis = diagnose(&stop(&mut hogged(entry, stack), 2000 * MS));
         let [finding] = faults(&diagnosis)[..] else { panic!("{:#?}", diagnosis.findings()) };
         assert_eq!(
             (finding.kind(), place(finding), finding.gain().unwrap().work()),
@@ -293,8 +293,46 @@ fn a_hog_is_named_by_its_function_or_by_the_line_that_starts_it() {
 }
 
 #[test]
+fn a_hog_that_spins_is_one_finding_that_says_so() {
+    for (stack, spins) in [("runtime.selectnbrecv<main.crunch", true), ("main.crunch", false)] {
+        let diagnosis = diagnose(&stop(&mut hogged("main.crunch", Some(stack)), 2000 * MS));
+        let is_of_crunch = |finding: &&trace2pprof::Finding| finding.key() == "cpu:main.crunch";
+        let findings: Vec<_> = diagnosis.findings().iter().filter(is_of_crunch).collect();
+        let [finding] = findings[..] else { panic!("{findings:#?}") };
+        assert_eq!(finding.summary().contains("spins"), spins, "{}", finding.summary());
+    }
+}
+
+/// A task asks a peer at 100 ms, and hears the answer at `answered`. The world stands still from 102 to 602 ms.
+fn asking_across_a_pause(answered: u64) -> Vec<u8> {
+    let mut trace = server(2);
+    go(&mut trace, 2, 100 * MS, "main.client", "main.main").task(1, "/get");
+    let read = format!("{READ}<main.ask<main.client");
+    wait(&mut trace, 2, ("network", &read), answered).end_task(1).exit();
+    go(&mut trace, 3, 102 * MS, "main.dump", "main.main");
+    let why = [trace.string("all goroutines stack trace"), trace.stack("runtime.Stack<main.dump")];
+    trace.event(26, &why).at(602 * MS).event(27, &[]).exit();
+    stop(&mut trace, 3000 * MS)
+}
+
+#[test]
+fn a_pause_takes_the_time_of_an_answer_that_it_kept_unheard() {
+    let times = |answered| {
+        let diagnosis = diagnose(&asking_across_a_pause(answered));
+        let task = diagnosis.work().iter().find(|work| work.name() == "/get").unwrap();
+        [FindingKind::Pause, FindingKind::Network].map(|kind| {
+            let causes = task.causes().iter().filter(|cause| cause.kind() == Some(kind));
+            causes.map(|cause| cause.time().as_millis()).sum::<u128>()
+        })
+    };
+    assert_eq!(times(602 * MS + 1000), [500, 2]);
+    // This answer would have come no sooner without the pause.
+    assert_eq!(times(900 * MS), [0, 800]);
+}
+
+#[test]
 fn a_pause_and_a_hog_are_two_findings() {
-    let mut trace = hogged("main.crunch", true);
+    let mut trace = hogged("main.crunch", Some("main.crunch"));
     go(&mut trace, 3, 2100 * MS, "main.dump", "main.main");
     let why = [trace.string("all goroutines stack trace"), trace.stack("runtime.Stack<main.dump")];
     trace.event(26, &why).at(2900 * MS).event(27, &[]).exit();

@@ -1,6 +1,6 @@
 //! Why goroutines wait for a CPU: one function has them, the load does, or the host.
 
-use super::{Explanation, Mechanism, Nature, Question, by_function, total};
+use super::{Explanation, Mechanism, Nature, Question, by_function, spin, total};
 use crate::diagnosis::thresholds::{MOST, SHARE, ratio};
 use crate::diagnosis::work::Work;
 use crate::go_names::Role;
@@ -35,7 +35,12 @@ pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
         && (question.all_work.iter().any(Work::is_a_job)
             || own.facts.entry == stack.facts.entry
             || own.has(stack.own_function()));
-    let mechanism = Mechanism::Hog { stack: stack.clone(), share: ratio(*nanos, total(&all)) };
+    let runs = question.context.runs.get(stack.own_function());
+    let mechanism = Mechanism::Hog {
+        stack: stack.clone(),
+        share: ratio(*nanos, total(&all)),
+        spins: runs.is_some_and(|rows| spin::spins(rows)),
+    };
     Some(match is_batch {
         true => Explanation { mechanism, nature: Nature::Intended, gain: 0.0 },
         false => Explanation::whole(mechanism, Nature::Overhead),

@@ -72,6 +72,8 @@ pub struct Context<'q> {
     blocked: &'q [BlockedGroup<'q>],
     /// By stack, how long others waited for a goroutine that was there.
     held_up: HashMap<StackId, u64>,
+    /// By function, the rows of its running.
+    runs: HashMap<&'q str, &'q [&'q Row]>,
 }
 
 /// All that an explanation may look at.
@@ -173,10 +175,11 @@ pub enum Mechanism<'r> {
     Shutdown {
         open: Vec<(Rc<Stack>, u64)>,
     },
-    /// Code with this share of what ran keeps the CPUs busy.
+    /// Code with this share of what ran keeps the CPUs busy. If it `spins`, it only polls meanwhile.
     Hog {
         stack: Rc<Stack>,
         share: f64,
+        spins: bool,
     },
     Load,
     /// Goroutines were ready while the CPUs were only this busy. If `is_brief`, only for as long as a wake-up takes.
@@ -203,7 +206,7 @@ impl<'q> Context<'q> {
         sites: &'q Sites,
         all_work: &'q [Work],
         blocked: &'q [BlockedGroup<'q>],
-        causes: &[Cause<'_>],
+        causes: &'q [Cause<'q>],
     ) -> Self {
         let mut held_up = HashMap::<_, u64>::default();
         for row in causes
@@ -214,7 +217,12 @@ impl<'q> Context<'q> {
             let nanos = held_up.entry(row.site.id).or_default();
             *nanos = nanos.saturating_add(row.spent.nanos);
         }
-        Self { measured, sites, all_work, blocked, held_up }
+        let runs = causes
+            .iter()
+            .filter(|cause| matches!(cause.subject, Subject::Plain(TimeKind::Running)))
+            .map(|cause| (cause.rows[0].site.own_function(), &cause.rows[..]))
+            .collect();
+        Self { measured, sites, all_work, blocked, held_up, runs }
     }
 }
 

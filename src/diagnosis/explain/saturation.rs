@@ -1,7 +1,9 @@
 //! A worker or an accept loop that never waits for work.
 
 use super::{Calls, Explanation, Mechanism, Nature, Question};
-use crate::diagnosis::thresholds::{FULL, HALF, MANY, SHARE, ratio};
+use crate::blame::Mark;
+use crate::diagnosis::rows::share;
+use crate::diagnosis::thresholds::{FULL, HALF, MANY, MOST, SHARE, ratio};
 use crate::diagnosis::work::{Work, WorkKind};
 use crate::measure::TimeKind;
 
@@ -25,11 +27,13 @@ pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
         && ratio(work.nanos, all) >= FULL
         && ratio(all, measured.nanos) >= HALF
         && ratio(question.spent().nanos, work.nanos) >= SHARE
-        && question.spent().pieces >= MANY;
+        && question.spent().pieces >= MANY
+        // Many goroutines that each wait once, and for good, do no job.
+        && share(&question.rows, |row| row.mark == Mark::Open) < MOST;
     // The slowest stage of a job is always busy, and contention is a fault of its own.
     let is_in_a_job = || question.all_work.iter().any(Work::is_a_job);
     let has_another_name = matches!(question.kind(), None | Some(TimeKind::Dial))
-        || question.rows[0].mark == crate::blame::Mark::Timeout;
+        || question.rows[0].mark == Mark::Timeout;
     if !is_saturated
         || (!accepts && (is_in_a_job() && work.kind != WorkKind::Main || has_another_name))
     {

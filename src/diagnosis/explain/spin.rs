@@ -23,7 +23,7 @@ pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
 }
 
 /// The runs that ended while they ran are a fair sample of all, if there are enough of them.
-fn spins(rows: &[&Row]) -> bool {
+pub fn spins(rows: &[&Row]) -> bool {
     fn callee(row: &Row) -> &str {
         let depth = row.last.program.first().and_then(|depth| depth.checked_sub(1));
         depth.map_or("", |depth| row.last.function(depth))

@@ -58,7 +58,7 @@ pub fn of_cause(question: &Question<'_, '_>, mechanism: &Mechanism<'_>) -> Strin
         Mechanism::NeverIdle { .. } => {
             "Run more of these workers, or make each job shorter. If it only tries again, make it pause."
         }
-        Mechanism::Spin => {
+        Mechanism::Spin | Mechanism::Hog { spins: true, .. } => {
             "Make the loop block. A closed channel is always ready, and so is a select with a default."
         }
         Mechanism::Runaway { .. } => {

@@ -8,7 +8,7 @@ use super::names::{self, called_by, name, peer, short, syscall, writes};
 use super::victims::Victims;
 use super::{Sentence, Words, advice, held, moment, percent, time};
 use crate::blame::Mark;
-use crate::diagnosis::causes::{Subject, focus};
+use crate::diagnosis::causes::Subject;
 use crate::diagnosis::evidence;
 use crate::diagnosis::explain::{Explanation, Mechanism, Question};
 use crate::diagnosis::finding::{Finding, FindingKind, Gain, Party};
@@ -31,9 +31,8 @@ pub struct Told {
     pub waited: Option<&'static str>,
 }
 
-/// A few words for some rows of a cause.
-pub fn title(subject: Subject<'_>, rows: &[&Row]) -> Words {
-    let (row, depth) = focus(rows);
+/// A few words for a cause, by the row and the frame of its site that stand for it.
+pub fn title(subject: Subject<'_>, (row, depth): (&Row, usize)) -> Words {
     Sentence::new(title_in(subject, row, &short(row.site.function(depth)))).end()
 }
 
@@ -210,8 +209,12 @@ fn tell(question: &Question<'_, '_>, mechanism: &Mechanism<'_>) -> Told {
             };
             own(subject(site).say(does), vec![cause(site)])
         }
-        Mechanism::Hog { stack, share } => {
-            let sentence = subject(stack).say(format!(" keeps {cpus} busy")).aside(within(stack));
+        Mechanism::Hog { stack, share, spins } => {
+            let sentence = match spins {
+                true => subject(stack)
+                    .say(format!(" spins in a loop that only polls, and keeps {cpus} busy")),
+                false => subject(stack).say(format!(" keeps {cpus} busy")).aside(within(stack)),
+            };
             for_a_cpu(
                 sentence.aside(format!(" ({} of what ran)", percent(*share))),
                 vec![cause(stack)],

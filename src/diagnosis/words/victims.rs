@@ -84,12 +84,15 @@ impl<'r> Victims<'r> {
 
     /// When it happened. Short losses count only where they are more than a little of the whole.
     pub fn span(&self) -> (u64, u64) {
-        let mut buckets: Vec<_> = self.rows.iter().flat_map(|row| &row.buckets).collect();
-        buckets.sort_by_key(|&&((bucket, _), _)| Reverse(bucket));
+        let mut by_bucket = [Spent::default(); 1 << u8::BITS];
+        for ((bucket, _), spent) in self.rows.iter().flat_map(|row| &row.buckets) {
+            by_bucket[usize::from(*bucket)].merge(spent);
+        }
+        let all = self.nanos();
         let mut longer = Spent::default();
-        for alike in buckets.chunk_by(|ours, theirs| ours.0.0 == theirs.0.0) {
-            alike.iter().for_each(|(_, spent)| longer.merge(spent));
-            if ratio(longer.nanos, self.nanos()) >= FULL {
+        for alike in by_bucket.iter().rev() {
+            longer.merge(alike);
+            if ratio(longer.nanos, all) >= FULL {
                 break;
             }
         }
