@@ -19,18 +19,23 @@ use crate::waits::{Follower, Needs, Route, Spacing, Timeline};
 
 /// For waits that are summed on the spot, and for those that are kept. A timeline takes about six
 /// times its slice.
-const SUMMED_SLICES: Sizing = Sizing { least: 8 << 20, most: u64::MAX, payoffs: [16, 16] };
-const WALL_SLICES: Sizing = Sizing { least: 4 << 20, most: 32 << 20, payoffs: [8, 16] };
-const KEPT_SLICES: Sizing = Sizing { least: 2 << 20, most: 7 << 20, payoffs: [1, 4] };
+const SUMMED_SLICES: Sizing =
+    Sizing { least: 8 << 20, most: u64::MAX, payoffs: [16, 16], in_a_crowd: 0 };
+const WALL_SLICES: Sizing =
+    Sizing { least: 4 << 20, most: 32 << 20, payoffs: [8, 16], in_a_crowd: 16 << 20 };
+const KEPT_SLICES: Sizing =
+    Sizing { least: 2 << 20, most: 7 << 20, payoffs: [1, 4], in_a_crowd: 8 << 20 };
 /// For each so many threads, a slice that is summed is cut into one more part.
 const THREADS_PER_PART: u64 = 8;
 const MOST_PARTS: u64 = 8;
 /// A past holds several timelines at once.
 const WALKED_SLICES: Sizing = Sizing { most: 4 << 20, ..KEPT_SLICES };
 /// A stream's records take more room than their timeline.
-const STREAMED_SLICES: Sizing = Sizing { least: 1 << 20, most: 2 << 20, ..KEPT_SLICES };
+const STREAMED_SLICES: Sizing =
+    Sizing { least: 1 << 20, most: 2 << 20, in_a_crowd: 0, ..KEPT_SLICES };
 /// A fuzzer's inputs are far too small for any of those.
-const FUZZED_SLICES: Sizing = Sizing { least: 1 << 10, most: 1 << 10, ..KEPT_SLICES };
+const FUZZED_SLICES: Sizing =
+    Sizing { least: 1 << 10, most: 1 << 10, in_a_crowd: 2 << 10, ..KEPT_SLICES };
 /// A stream reads a generation in parts if a slice of it is larger than this.
 const MOST_STREAMED_BYTES: usize = 4 << 20;
 /// A slice whose timeline would be larger is read in parts.
@@ -295,8 +300,9 @@ fn sizing(needs: &Needs) -> Sizing {
         Route::Summed => {
             let parts =
                 (rayon::current_num_threads() as u64 / THREADS_PER_PART).clamp(1, MOST_PARTS);
-            let Sizing { least, most, payoffs } = SUMMED_SLICES;
-            Sizing { least: least / parts, most, payoffs: payoffs.map(|payoff| payoff / parts) }
+            let Sizing { least, payoffs, .. } = SUMMED_SLICES;
+            let payoffs = payoffs.map(|payoff| payoff / parts);
+            Sizing { least: least / parts, payoffs, ..SUMMED_SLICES }
         }
     }
 }

@@ -12,6 +12,7 @@
 //! What comes out is a stream of [`Step`]s, to an [`Observer`]. No event is stored.
 
 mod assumed;
+mod crowd;
 mod cut;
 mod goroutines;
 mod machine;

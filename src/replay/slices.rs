@@ -7,6 +7,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use super::crowd::first_seen;
 use super::cut::{Cut, between, cut};
 use super::order::{Extent, Order, Replay};
 use super::step::Observer;
@@ -17,6 +18,10 @@ use crate::generation::{EventBatch, Generation, Tables};
 const CUT_BYTES_PER_THREAD: u64 = 32 << 10;
 /// Each slice has sums of its own, which cost about as much as parsing this.
 const CUT_BYTES_PER_STACK: u64 = 64;
+/// Each slice makes a life for each goroutine that it meets, and has it joined. This much makes up for that.
+const CUT_BYTES_PER_GOROUTINE: u64 = 80;
+/// A goroutine's turn takes about this much. A larger slice gains only if it meets each one twice.
+const TURN_BYTES: u64 = 20;
 /// A cut is placed to within so many bytes of each thread.
 const POINT_BYTES: u64 = if cfg!(fuzzing) { 256 } else { 8 << 10 };
 /// Each assumption looks at every thread.
@@ -29,6 +34,8 @@ pub struct Sizing {
     pub most: u64,
     /// Between those, it is so many times the work of a cut: that for its threads, and for its stacks.
     pub payoffs: [u64; 2],
+    /// It may grow to this where very many goroutines take turns, or zero.
+    pub in_a_crowd: u64,
 }
 
 /// Where a generation is cut.
@@ -42,8 +49,9 @@ pub struct Slices {
 
 impl Slices {
     pub fn plan(generation: &Generation<'_>, tables: &Tables<'_>, sizing: Sizing) -> Self {
-        let Sizing { least, most, payoffs } = sizing;
-        let Self { threads, .. } = Self::at(generation, []);
+        let Sizing { least, most, payoffs, in_a_crowd } = sizing;
+        let whole = Self::at(generation, []);
+        let threads = &whole.threads;
         let size = |batch: &EventBatch| batch.body.end - batch.body.start;
         let sizes = threads.iter().map(|range| generation.batches[range.clone()].iter().map(size));
         let sizes: Vec<u64> = sizes.map(Iterator::sum).collect();
@@ -51,10 +59,17 @@ impl Slices {
             * sizes.iter().map(|&size| size.min(CUT_BYTES_PER_THREAD)).sum::<u64>()
             + payoffs[1] * tables.stack_count() as u64 * CUT_BYTES_PER_STACK;
         let total: u64 = sizes.iter().sum();
-        let count = total.div_ceil(cost.clamp(least, most));
-        if count <= 1 || threads.len() > MOST_THREADS || tables.has_callbacks() {
-            return Self::at(generation, []);
+        let mut bytes = cost.clamp(least, most);
+        if total <= bytes || threads.len() > MOST_THREADS || tables.has_callbacks() {
+            return whole;
         }
+        if in_a_crowd > bytes {
+            let crowd: u64 = whole.threads(generation).map(first_seen).sum();
+            if 2 * crowd * TURN_BYTES <= in_a_crowd {
+                bytes = (crowd * CUT_BYTES_PER_GOROUTINE).clamp(bytes, in_a_crowd);
+            }
+        }
+        let count = total.div_ceil(bytes);
         // A quiet thread's one batch can span the generation, so each is spread until the next.
         let last = generation.batches.iter().map(|batch| batch.ticks).max().unwrap_or(0);
         let mut points = Vec::new();
