@@ -1,7 +1,7 @@
 //! Moves one trace through the stages. Those on the pool are in capitals:
 //!
 //! ```text
-//! frame ─▶ PREPARE ─▶ REPLAY each slice ─▶ join ─▶ COLLECT each timeline ─▶ deliver a generation
+//! frame ─▶ PREPARE ─▶ REPLAY each slice ─▶ join ─▶ COLLECT each timeline ─▶ MERGE a few ─▶ deliver
 //! ```
 //!
 //! The caller's thread does the others, each in the order of the trace. It never waits for one
@@ -9,6 +9,7 @@
 
 mod budget;
 mod coverage;
+mod merger;
 mod outlet;
 mod queue;
 mod reader;
@@ -18,7 +19,7 @@ mod slice;
 
 pub use budget::budget;
 pub use coverage::Coverage;
-pub use outlet::Delivery;
+pub use merger::Delivery;
 pub use queue::{Queue, help};
 pub use reader::Reader;
 pub use run::run;

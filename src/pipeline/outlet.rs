@@ -1,4 +1,4 @@
-//! Joins timelines in order, has them collected on the pool, and delivers each generation's result.
+//! Joins timelines in order, has them collected on the pool, and hands their summaries to the merger.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use rayon::ScopeFifo;
 
+use super::merger::{Delivery, Merger, Message};
 use super::queue::{Load, Queue, help};
 use super::slice::Replayed;
 use crate::aggregate::{Intervals, Wakings};
@@ -51,23 +52,6 @@ impl Carried<'_> {
     }
 }
 
-enum Message<S> {
-    Summary(S),
-    /// The summaries since the last of these two are a result, or are void.
-    Deliver,
-    Discard,
-    /// The intervals of time before this index are complete, in a trace that is so far as told.
-    Close(u64, Box<TraceInfo>),
-}
-
-/// What the pipeline hands on, in order.
-pub enum Delivery<S> {
-    /// That of a generation, or of a gap.
-    Summary(S),
-    /// No more will be added to the intervals of time before this index.
-    Closed(u64, Box<TraceInfo>),
-}
-
 /// The in-order end of the pipeline.
 pub struct Outlet<'o, 's, C: Collector> {
     pub carried: Carried<'s>,
@@ -76,10 +60,9 @@ pub struct Outlet<'o, 's, C: Collector> {
     collector: &'s C,
     budget: u64,
     queue: Queue<Message<C::Summary>>,
-    summary: C::Summary,
+    merger: Merger<'o, 's, C>,
     /// The intervals of time that the next timeline can add to.
     unclosed: Range<u64>,
-    deliver: &'o mut dyn FnMut(Delivery<C::Summary>),
 }
 
 impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
@@ -106,9 +89,8 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
             collector,
             budget,
             queue: Default::default(),
-            summary: Default::default(),
+            merger: Merger::new(scope, collector, deliver),
             unclosed: 0..u64::MAX,
-            deliver,
         }
     }
 
@@ -205,18 +187,12 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
     /// Takes the summaries that are ready, and says whether there were any.
     pub fn advance(&mut self) -> bool {
         let mut any = false;
-        while let Some(entry) = self.queue.pop() {
-            match entry {
-                Message::Summary(summary) => self.collector.merge(&mut self.summary, summary),
-                Message::Deliver => {
-                    (self.deliver)(Delivery::Summary(std::mem::take(&mut self.summary)))
-                }
-                Message::Close(index, info) => (self.deliver)(Delivery::Closed(index, info)),
-                Message::Discard => self.summary = C::Summary::default(),
-            }
+        while let Some(message) = self.queue.pop() {
+            self.merger.take(message);
+            self.merger.advance();
             any = true;
         }
-        any
+        self.merger.advance() | any
     }
 
     /// That of the timelines that are being collected.
@@ -225,7 +201,7 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.queue.is_empty()
+        self.queue.is_empty() && self.merger.is_idle()
     }
 
     /// Delivers all that has been committed.

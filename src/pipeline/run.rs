@@ -8,7 +8,8 @@ use std::task::Poll;
 use rayon::ScopeFifo;
 
 use super::coverage::Coverage;
-use super::outlet::{Carried, Delivery, Outlet};
+use super::merger::Delivery;
+use super::outlet::{Carried, Outlet};
 use super::queue::{Queue, help};
 use super::reader::Reader;
 use super::slice::{Prepared, Replayed};
@@ -238,6 +239,10 @@ impl<'s, C: Collector> Pipeline<'_, 's, C> {
         // The next generation may begin a little before this one's end, but not before its start.
         let settled = if self.is_live { end } else { generation.clock.start() };
         self.outlet.close(settled, self.coverage.so_far());
+        // Freeing its tables need not be done in order, but a stream's bytes have to go at once.
+        if !generation.chunk.is_owned() {
+            self.scope.spawn_fifo(move |_| drop(prepared));
+        }
         Ok(true)
     }
 

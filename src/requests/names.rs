@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::stacks::Stacks;
-use crate::libraries::{self, Is, Owner, Serving};
+use crate::libraries::{Is, Owner, Serving};
 use crate::symbols::{Cells, FrameId, Memo, NameId, StackId, Symbols};
 use crate::{go_names, limits};
 
@@ -136,7 +136,7 @@ impl Calls {
     fn of(symbols: &Symbols, stack: StackId) -> Self {
         let frames = symbols.stack(stack);
         let functions = symbols.functions(stack);
-        let meanings = functions.iter().map(|function| libraries::is(function)).collect();
+        let meanings = frames.iter().map(|&frame| symbols.is(frame)).collect();
         let owners = frames.iter().map(|&frame| symbols.owner(frame)).collect();
         Self { frames, functions, meanings, owners }
     }

@@ -63,7 +63,7 @@ pub struct Facts {
 pub(super) struct FrameFacts {
     function: Arc<str>,
     pub owner: Owner,
-    row: Option<&'static Known>,
+    pub row: Option<&'static Known>,
     is_program: bool,
     is_tracing: bool,
     is_socket_io: bool,

@@ -20,7 +20,7 @@ pub use facts::Facts;
 use facts::FrameFacts;
 pub use memo::Memo;
 
-use crate::libraries::Owner;
+use crate::libraries::{Is, Owner};
 use crate::wire::event::State;
 
 macro_rules! id {
@@ -298,6 +298,11 @@ impl Symbols {
 
     pub fn owner(&self, id: FrameId) -> Owner {
         self.frame_facts(id).owner
+    }
+
+    /// What the table of libraries says of a frame's function.
+    pub fn is(&self, id: FrameId) -> Option<Is> {
+        self.frame_facts(id).row.map(|row| row.is)
     }
 
     pub fn stack(&self, id: StackId) -> Arc<[FrameId]> {
