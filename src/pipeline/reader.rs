@@ -13,6 +13,9 @@ use crate::source::Input;
 use crate::waits::Needs;
 use crate::wire::Version;
 
+/// A stream of records is far slower than any input. So after a generation this large, reading ahead would only take memory.
+const LARGE_GENERATION_BYTES: u64 = 8 << 20;
+
 type Progress = Option<Arc<dyn Fn(u64) + Send + Sync>>;
 
 /// An input's traces, and the generations of each.
@@ -32,6 +35,14 @@ enum Framer<'a> {
 enum Item {
     Trace(Option<Version>),
     Framed(Option<Box<Framed<'static>>>),
+    /// It has nothing. The channel holds one item, so a second of these is sent only once more is asked for.
+    Pause,
+}
+
+impl Item {
+    fn is_large(&self) -> bool {
+        matches!(self, Self::Framed(Some(framed)) if framed.weight() >= LARGE_GENERATION_BYTES)
+    }
 }
 
 impl<'a> Reader<'a> {
@@ -103,6 +114,7 @@ impl<'a> Framer<'a> {
         };
         let (sender, receiver) = mpsc::sync_channel(1);
         let taker = thread::current();
+        let is_paced = needs.stream;
         thread::Builder::new().name("trace2pprof-read".into()).spawn(move || {
             let send = |item| sender.send(item).map(|()| taker.unpark()).is_ok();
             let read = || {
@@ -110,7 +122,8 @@ impl<'a> Framer<'a> {
                 while let Some(version) = splitter.next_trace()? {
                     let mut item = Item::Trace(Some(version));
                     while !matches!(item, Item::Framed(None)) {
-                        if !send(Ok(item)) {
+                        let pauses = if is_paced && item.is_large() { 2 } else { 0 };
+                        if !(send(Ok(item)) && (0..pauses).all(|_| send(Ok(Item::Pause)))) {
                             return Ok(Item::Trace(None));
                         }
                         item = Item::Framed(next(&mut splitter, &progress)?.map(Box::new));
@@ -145,7 +158,7 @@ impl<'a> Framer<'a> {
             Self::Apart(receiver) => match receiver.try_recv() {
                 Ok(Ok(Item::Framed(framed))) => Ok(Poll::Ready(framed.map(|framed| *framed))),
                 Ok(Err(failure)) => Err(failure),
-                Err(TryRecvError::Empty) => Ok(Poll::Pending),
+                Ok(Ok(Item::Pause)) | Err(TryRecvError::Empty) => Ok(Poll::Pending),
                 _ => Err(lost()),
             },
         }

@@ -45,6 +45,8 @@ pub struct Row {
 pub struct Place {
     pub site: Site,
     is_on_a_path: bool,
+    /// More than one of the timeline's waits is here.
+    is_shared: bool,
 }
 
 /// Those of one timeline, in its order.
@@ -123,11 +125,13 @@ impl Waits {
         let mut numbers = Numbers::new();
         for row in &mut self.rows {
             let (context, _) = members[row.member as usize];
+            let known = self.places.len();
             row.site = numbers.get((u64::from(row.site) << 32 | u64::from(context), 0), || {
                 let site =
                     Site::of(intervals[row.site as usize], contexts[context as usize].clone());
-                self.places.push(Place { site, is_on_a_path: false });
+                self.places.push(Place { site, is_on_a_path: false, is_shared: false });
             });
+            self.places[row.site as usize].is_shared = (row.site as usize) < known;
         }
         self.members = members;
     }
@@ -160,7 +164,7 @@ impl Waits {
                         cause = PathEnd { via: StackId::NONE, victim: StackId::NONE, ..cause };
                     }
                     let site = path_site(setup, context.clone(), request.span, cause);
-                    self.places.push(Place { site, is_on_a_path: true });
+                    self.places.push(Place { site, is_on_a_path: true, is_shared: true });
                     self.places.len() as u32 - 1
                 });
                 self.rows.push(Row {
@@ -189,6 +193,8 @@ enum Way {
     Dropped,
     /// Their goroutine's entry function, or their request's name, has yet to show.
     Held,
+    /// It has one wait. Among thousands of stacks most do, and their records would not all fit in memory.
+    Once,
 }
 
 /// Passes on each wait once all that is to be known of it is.
@@ -221,6 +227,7 @@ impl<'a> Releaser<'a> {
         }
         let way = |place: &Place| match place.site.context.pending != 0 || is_unnamed(&place.site) {
             true => Way::Held,
+            false if !place.is_shared => Way::Once,
             false => self
                 .admit(place.clone(), resolver)
                 .map_or(Way::Dropped, |wait| Way::Passed(wait.into())),
@@ -234,10 +241,13 @@ impl<'a> Releaser<'a> {
                     each(Record::Wait(wait));
                 }
                 Way::Dropped => {}
-                Way::Held => {
+                way @ (Way::Held | Way::Once) => {
                     let place = waits.places[row.site as usize].clone();
                     let wait = Single { place, row: *row, ids, shares: waits.shares(index).into() };
-                    self.hold(wait, hold, resolver, each);
+                    match way {
+                        Way::Held => self.hold(wait, hold, resolver, each),
+                        _ => self.pass(wait, resolver, each),
+                    }
                 }
             }
         }
@@ -266,7 +276,7 @@ impl<'a> Releaser<'a> {
     /// If the profiles count the waits at a place, one with the type and the reason that they have there.
     fn admit(
         &mut self,
-        Place { mut site, is_on_a_path }: Place,
+        Place { mut site, is_on_a_path, .. }: Place,
         resolver: &mut Resolver<'_>,
     ) -> Option<Wait> {
         let setup = self.setup;

@@ -241,3 +241,21 @@ fn paths_that_are_far_larger_than_their_trace_come_whole() {
     assert!(pieces > 1 << 17, "{pieces} pieces are walked at once");
     assert_eq!((count, waited), (TASKS, latency));
 }
+
+#[test]
+fn a_pipe_of_large_generations_gives_every_row() {
+    use crate::support::simulation::{Shape, Simulation};
+    let shape = Shape { generations: 3, steps: 1_500_000, ..Shape::SMALL };
+    let simulation = Simulation::run(shape);
+    assert!(simulation.builder.bytes.len() > 3 * (8 << 20), "{}", simulation.builder.bytes.len());
+    let folder = tempdir().unwrap();
+    fs::write(folder.path().join("t"), &simulation.builder.bytes).unwrap();
+    let ends = |run: crate::shell::Run| {
+        let times = |row: &Value| [&row["start_ns"], &row["duration_ns"]].map(Value::as_u64);
+        rows(run.text()).iter().map(times).collect::<Vec<_>>()
+    };
+    let options = "--rows goroutines --format jsonl";
+    let piped = ends(run_with(&folder, &format!("- {options}"), &simulation.builder.bytes));
+    assert!(piped.len() >= shape.goroutines);
+    assert_eq!(piped, ends(run(&folder, &format!("t {options}"))));
+}
