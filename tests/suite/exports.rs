@@ -10,6 +10,7 @@ use trace2pprof::{Input, Options, ProfileType, Record, RecordKind};
 use crate::shell::{run, run_with};
 use crate::support::builder::{Builder, RUNNING};
 use crate::support::read;
+use crate::support::simulation::{Shape, Simulation};
 
 fn folder() -> TempDir {
     let folder = tempdir().unwrap();
@@ -244,18 +245,19 @@ fn paths_that_are_far_larger_than_their_trace_come_whole() {
 
 #[test]
 fn a_pipe_of_large_generations_gives_every_row() {
-    use crate::support::simulation::{Shape, Simulation};
-    let shape = Shape { generations: 3, steps: 1_500_000, ..Shape::SMALL };
-    let simulation = Simulation::run(shape);
-    assert!(simulation.builder.bytes.len() > 3 * (8 << 20), "{}", simulation.builder.bytes.len());
+    let shape = Shape { generations: 3, steps: 1_800_000, ..Shape::SMALL };
+    let bytes = Simulation::run(shape).builder.bytes;
+    assert!(bytes.len() > 3 * (8 << 20), "{}", bytes.len());
     let folder = tempdir().unwrap();
-    fs::write(folder.path().join("t"), &simulation.builder.bytes).unwrap();
-    let ends = |run: crate::shell::Run| {
-        let times = |row: &Value| [&row["start_ns"], &row["duration_ns"]].map(Value::as_u64);
-        rows(run.text()).iter().map(times).collect::<Vec<_>>()
+    fs::write(folder.path().join("t"), &bytes).unwrap();
+    assert_eq!(run_with(&folder, "- --rows goroutines -o piped.jsonl", &bytes).code, 0);
+    assert_eq!(run(&folder, "t --rows goroutines -o mapped.jsonl").code, 0);
+    let lives = |name: &str| {
+        let times = |row: &Value| ["start_ns", "duration_ns"].map(|key| row[key].as_u64().unwrap());
+        let text = fs::read_to_string(folder.path().join(name)).unwrap();
+        rows(&text).iter().map(times).collect::<Vec<_>>()
     };
-    let options = "--rows goroutines --format jsonl";
-    let piped = ends(run_with(&folder, &format!("- {options}"), &simulation.builder.bytes));
+    let piped = lives("piped.jsonl");
     assert!(piped.len() >= shape.goroutines);
-    assert_eq!(piped, ends(run(&folder, &format!("t {options}"))));
+    assert_eq!(piped, lives("mapped.jsonl"));
 }
