@@ -3,7 +3,7 @@
 use super::summaries;
 use crate::chart::{ChartCollector, ChartTotals};
 use crate::collector::Collector;
-use crate::diagnosis::{Diagnosis, Subject};
+use crate::diagnosis::{CommandInput, Diagnosis};
 use crate::error::Result;
 use crate::measure::{Measurer, Whole};
 use crate::options::Options;
@@ -75,7 +75,7 @@ impl Options {
                         drawing.sketch,
                         setup,
                         info,
-                        Subject { argument: &argument, is_capture },
+                        CommandInput { argument: &argument, is_capture },
                     )
                 }))
             },

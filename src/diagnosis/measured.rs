@@ -21,7 +21,7 @@ use crate::symbols::{FrameId, Memo, NameId, StackId, Symbols};
 
 /// What the suggested commands are to read.
 #[derive(Clone, Copy, Default)]
-pub struct Subject<'a> {
+pub struct CommandInput<'a> {
     /// What a command line calls it.
     pub argument: &'a str,
     /// It is a server, of which each command takes a new trace.
@@ -51,7 +51,7 @@ pub struct Measured<'a> {
     pub signalled_at: Option<u64>,
     /// GOMAXPROCS, on average over the time covered.
     pub gomaxprocs: f64,
-    pub input: Subject<'a>,
+    pub input: CommandInput<'a>,
     by_site: HashMap<(FrameId, FrameId), EndedWaits>,
     /// Of each column of the series.
     totals: [u64; 4],
@@ -65,7 +65,7 @@ impl<'a> Measured<'a> {
         Whole { all, live }: &'a Whole,
         setup: &'a Setup<'a>,
         trace: &TraceInfo,
-        input: Subject<'a>,
+        input: CommandInput<'a>,
         frames: &'a dyn Fn(StackId) -> Arc<[Frame]>,
     ) -> Self {
         let symbols = setup.symbols;

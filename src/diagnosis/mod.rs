@@ -42,7 +42,7 @@ pub use chart::Chart;
 pub use comparison::{CauseChange, Comparison, RequestChange, Verdict, WorkChange};
 pub use finding::{Finding, FindingKind, Gain, Party, Severity};
 pub use fleet::Fault;
-pub use measured::Subject;
+pub use measured::CommandInput;
 pub use requests::RequestSummary;
 pub use runtime::Runtime;
 pub use slow_leaks::SlowLeaks;
@@ -85,7 +85,7 @@ impl Diagnosis {
         sketch: ChartPart,
         setup: &Setup<'_>,
         trace: TraceInfo,
-        input: Subject<'_>,
+        input: CommandInput<'_>,
     ) -> Self {
         let resolver = RefCell::new(Resolver::new(setup.symbols));
         let frames = |stack| resolver.borrow_mut().stack(stack);

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use foldhash::{HashMap, HashSet};
 
 use super::findings::{self, Judged};
-use super::measured::{Measured, Subject};
+use super::measured::{CommandInput, Measured};
 use super::work::WorkKind;
 use crate::collector::Setup;
 use crate::measure::Whole;
@@ -25,7 +25,7 @@ impl WorkMap {
     pub fn new(whole: &Whole, setup: &Setup<'_>, trace: &TraceInfo) -> Self {
         let resolver = RefCell::new(Resolver::new(setup.symbols));
         let frames = |stack| resolver.borrow_mut().stack(stack);
-        let measured = Measured::new(whole, setup, trace, Subject::default(), &frames);
+        let measured = Measured::new(whole, setup, trace, CommandInput::default(), &frames);
         let Judged { work, sites, .. } = findings::judge(&measured);
         let mut map = Self::default();
         for work in work {

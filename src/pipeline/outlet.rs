@@ -189,7 +189,6 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
         let mut any = false;
         while let Some(message) = self.queue.pop() {
             self.merger.take(message);
-            self.merger.advance();
             any = true;
         }
         self.merger.advance() | any

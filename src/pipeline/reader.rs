@@ -36,7 +36,7 @@ enum Item {
     Trace(Option<Version>),
     Framed(Option<Box<Framed<'static>>>),
     /// It has nothing. The channel holds one item, so a second of these is sent only once more is asked for.
-    Pause,
+    Filler,
 }
 
 impl Item {
@@ -122,8 +122,8 @@ impl<'a> Framer<'a> {
                 while let Some(version) = splitter.next_trace()? {
                     let mut item = Item::Trace(Some(version));
                     while !matches!(item, Item::Framed(None)) {
-                        let pauses = if is_paced && item.is_large() { 2 } else { 0 };
-                        if !(send(Ok(item)) && (0..pauses).all(|_| send(Ok(Item::Pause)))) {
+                        let fillers = if is_paced && item.is_large() { 2 } else { 0 };
+                        if !(send(Ok(item)) && (0..fillers).all(|_| send(Ok(Item::Filler)))) {
                             return Ok(Item::Trace(None));
                         }
                         item = Item::Framed(next(&mut splitter, &progress)?.map(Box::new));
@@ -158,7 +158,7 @@ impl<'a> Framer<'a> {
             Self::Apart(receiver) => match receiver.try_recv() {
                 Ok(Ok(Item::Framed(framed))) => Ok(Poll::Ready(framed.map(|framed| *framed))),
                 Ok(Err(failure)) => Err(failure),
-                Ok(Ok(Item::Pause)) | Err(TryRecvError::Empty) => Ok(Poll::Pending),
+                Ok(Ok(Item::Filler)) | Err(TryRecvError::Empty) => Ok(Poll::Pending),
                 _ => Err(lost()),
             },
         }
