@@ -59,7 +59,7 @@ impl Collector for ByInterval<'_> {
             part.interval = Some((clip, if end == u64::MAX { from..to } else { 0..0 }));
             let mut sums = self.by_stack.sum(&mut part);
             // They have room for the whole timeline's stacks, and there can be thousands of intervals.
-            sums.shrink_to_fit();
+            sums.by_key.shrink_to_fit();
             (index, sums)
         };
         (first..end.min(last + 1)).map(sum).collect()

@@ -110,7 +110,8 @@ impl<'a> ByStack<'a> {
             by_entry.into_iter().map(|((entry, role), stat)| (Site::running(entry, role), stat));
         let summed = sites.into_iter().chain(runs).map(|(site, stat)| (site, StackId::NONE, stat));
         let all = summed.chain(kept);
-        let mut sums = Sums::with_capacity(all.size_hint().0);
+        let mut sums = Sums::default();
+        sums.by_key.reserve(all.size_hint().0);
         let news = Update::of(part, self.setup, all, |sum| self.settle(sum, &mut sums));
         sums.news.extend(news);
         // The filter is to know of goroutines that never wait, too.
@@ -143,8 +144,8 @@ impl<'a> ByStack<'a> {
         let mut keys = keys(self.setup, &site, culprit).filter(passes).peekable();
         while let Some(key) = keys.next() {
             match keys.peek() {
-                Some(_) => sums.add(key, stat.clone()),
-                None => return sums.add(key, stat),
+                Some(_) => sums.by_key.list(key, stat.clone()),
+                None => return sums.by_key.list(key, stat),
             }
         }
     }
@@ -158,7 +159,8 @@ impl<'a> ByStack<'a> {
             } else {
                 FrameId::NONE
             };
-            sums.add(Key { victim, ..Key::new(options, Some(ProfileType::Latency), &site) }, stat);
+            sums.by_key
+                .list(Key { victim, ..Key::new(options, Some(ProfileType::Latency), &site) }, stat);
         }
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::collector::Setup;
 use crate::go_names::Role;
+use crate::memory::ShardKey;
 use crate::options::{Label, Options, ProfileType};
 use crate::stats::Stat;
 use crate::symbols::{FrameId, NameId, ReasonId, StackId, Symbols};
@@ -45,6 +46,12 @@ impl Hash for Key {
             .into_iter()
             .flatten()
             .for_each(|name| name.hash(state));
+    }
+}
+
+impl ShardKey for Key {
+    fn number(&self) -> u32 {
+        self.stack.0
     }
 }
 

@@ -4,6 +4,7 @@ use super::by_stack::ByStack;
 use super::held::Held;
 use super::key::Key;
 use super::sums::Sums;
+use crate::memory::Sharded;
 use crate::stats::Stat;
 
 /// Takes generations' sums in order.
@@ -23,12 +24,14 @@ impl Totals {
 
     /// Settles what is held, before the trace has ended.
     pub fn release(&mut self, collector: &ByStack<'_>) {
-        self.held.release().for_each(|sum| collector.settle(sum, &mut self.settled));
+        let mut sums = Sums::default();
+        self.held.release().for_each(|sum| collector.settle(sum, &mut sums));
+        self.settled.merge(sums);
     }
 
     /// The sums. Those that Go's tool leaves out are there whether asked for or not.
-    pub fn finish(self) -> impl Iterator<Item = (Key, Stat)> {
+    pub fn finish(self) -> Sharded<Key, Stat> {
         debug_assert!(self.held.is_empty(), "a trace's last timeline has a correction on all");
-        self.settled.finish()
+        self.settled.by_key
     }
 }

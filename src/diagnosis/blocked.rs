@@ -1,8 +1,7 @@
 //! The goroutines that a trace leaves blocked, by stack, and which of them have waited too long.
 
-use std::rc::Rc;
-
 use foldhash::HashMap;
+use rayon::prelude::*;
 
 use super::measured::Measured;
 use super::stack::Stack;
@@ -17,7 +16,7 @@ use crate::waits::Kind;
 
 /// The goroutines at one stack.
 pub struct BlockedGroup<'c> {
-    pub stack: Rc<Stack>,
+    pub stack: &'c Stack,
     pub kind: Kind,
     pub reason: ReasonId,
     /// The longest blocked first. The first `overdue` have waited far longer than is usual here.
@@ -36,16 +35,16 @@ pub struct BlockedGroup<'c> {
 }
 
 /// The earliest first.
-pub fn of<'c>(measured: &Measured<'c>, sites: &Sites) -> Vec<BlockedGroup<'c>> {
+pub fn of<'c>(measured: &'c Measured<'c>, sites: &Sites) -> Vec<BlockedGroup<'c>> {
     // Waits for one lock can be at many places. If any has just ended, a shorter one may yet.
     let is_recent = |(stack, waits): &(&StackId, &EndedWaits)| {
         measured.symbols.facts(**stack).blocked_on == BlockedOn::Lock
             && waits.last_end + OVERDUE > measured.end
     };
     let longest_for_a_lock =
-        measured.all.ended.iter().filter(is_recent).map(|(_, waits)| waits.longest).max();
+        measured.all.ended.each().filter(is_recent).map(|(_, waits)| waits.longest).max();
     // Nor is anything overdue while its holder may only be starved.
-    let starved = measured.all.spent.iter().filter(|((_, key), _)| {
+    let starved = measured.all.spent.each().filter(|((_, key), _)| {
         key.end.kind == Kind::Sched
             || matches!(key.end.reason, ReasonId::GC | ReasonId::PAUSE | ReasonId::FROZEN)
     });
@@ -124,12 +123,10 @@ fn ended_there(
 /// Those waits, by what they were for. Only their walks tell.
 fn nameless_waits(measured: &Measured<'_>) -> HashMap<BlockedOn, EndedWaits> {
     let mut waits = HashMap::<_, EndedWaits>::default();
-    for ((_, key), spent) in measured
-        .all
-        .spent
-        .iter()
-        .filter(|((_, key), _)| key.wait == StackId::NONE && key.blocked_on.is_contention())
-    {
+    let spent = measured.all.spent.each();
+    let nameless =
+        spent.filter(|((_, key), _)| key.wait == StackId::NONE && key.blocked_on.is_contention());
+    for ((_, key), spent) in nameless.collect::<Vec<_>>() {
         let (start, last_end) = spent.span;
         let longest = last_end.saturating_sub(start);
         waits.entry(key.blocked_on).or_default().merge(&EndedWaits {

@@ -3,10 +3,11 @@
 use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
+use rayon::prelude::*;
 
 use super::holder::{Holder, path};
 use super::measured::Measured;
-use super::rows::{Row, group, nanos, share, units};
+use super::rows::{Row, any, group, nanos, only, select, share, take, times_by, units};
 use super::stack::NEAR_CALLERS;
 use super::switches::is_timed;
 use super::thresholds::{FULL, HALF, MOST, SHARE, ratio};
@@ -14,12 +15,13 @@ use super::work::{Layer, Work};
 use crate::blame::Mark;
 use crate::libraries::BlockedOn;
 use crate::measure::{Column, TimeKind};
+use crate::memory::each;
 use crate::symbols::StackId;
 
 pub struct Cause<'r> {
     pub subject: Subject<'r>,
     /// The most time first.
-    pub rows: Vec<&'r Row>,
+    pub rows: Vec<&'r Row<'r>>,
 }
 
 #[derive(Clone, Copy)]
@@ -48,9 +50,9 @@ pub fn of<'r>(
     measured: &Measured<'_>,
     work: &[Work],
     claims: &HashMap<StackId, Claim>,
-    rows: &'r [Row],
+    rows: &'r [Row<'r>],
 ) -> Vec<Cause<'r>> {
-    let mut rows: Vec<_> = rows.iter().collect();
+    let mut rows = select(rows, |row| row.is_work);
     let mut causes = Vec::new();
     let hang = |row: &Row| {
         let claim = claims.get(&row.own.id)?;
@@ -65,7 +67,7 @@ pub fn of<'r>(
 
     let switching = take(&mut rows, |row| row.switches_at.is_some());
     // Both ends of a channel are one cause.
-    let place = |row: &'r Row| {
+    let place = |row: &'r Row<'r>| {
         let site = row.switches_at.as_ref()?;
         (site.facts.blocked_on == BlockedOn::Lock || is_timed(measured, site))
             .then(|| site.facts.site())
@@ -90,7 +92,7 @@ pub fn of<'r>(
     let (queues, alone) = split_queues(measured, work, &contested, &rows);
     causes.extend(by_holder(work, queues));
     rows.extend(alone);
-    rows.sort_by_key(|row| std::cmp::Reverse(row.spent.nanos));
+    rows.par_sort_by_key(|row| std::cmp::Reverse(row.spent.nanos));
     causes.extend(
         group(&rows, plain_key)
             .into_iter()
@@ -99,15 +101,10 @@ pub fn of<'r>(
     causes
 }
 
-fn take<'r>(rows: &mut Vec<&'r Row>, test: impl Fn(&'r Row) -> bool) -> Vec<&'r Row> {
-    rows.extract_if(.., |row| test(row)).collect()
-}
-
 /// The locks and queues whose holders are seldom only waiting for a CPU. Handing one on takes a CPU
 /// too, so there that time stays with it.
 fn handed_on(rows: &[&Row]) -> HashSet<(crate::symbols::FrameId, crate::symbols::FrameId)> {
-    let contested: Vec<_> =
-        rows.iter().copied().filter(|row| row.blocked_on.is_contention()).collect();
+    let contested = only(&rows, |row| row.blocked_on.is_contention());
     let sites = group(&contested, |row| row.wait.facts.site());
     let is_held =
         |(_, rows): &(_, Vec<&Row>)| share(rows, |row| row.end != TimeKind::Runnable) >= SHARE;
@@ -118,10 +115,10 @@ fn handed_on(rows: &[&Row]) -> HashSet<(crate::symbols::FrameId, crate::symbols:
 fn split_queues<'r>(
     measured: &Measured<'_>,
     work: &[Work],
-    contested: &[&'r Row],
-    plain: &[&'r Row],
-) -> (Vec<Vec<&'r Row>>, Vec<&'r Row>) {
-    let first_hand: Vec<_> = plain.iter().copied().filter(|row| row.is_first_hand()).collect();
+    contested: &[&'r Row<'r>],
+    plain: &[&'r Row<'r>],
+) -> (Vec<Vec<&'r Row<'r>>>, Vec<&'r Row<'r>>) {
+    let first_hand = only(&plain, |row| row.is_first_hand());
     let largest_layer = |rows: &[&Row]| {
         group(rows, |row| work[row.work].layer).first().map_or(0, |(_, rows)| nanos(rows))
     };
@@ -131,7 +128,7 @@ fn split_queues<'r>(
     let is_full = measured.share_of_cpus(Column::Running) >= FULL;
 
     // A trace has no identity for a lock, but waits at one place are most often for one.
-    let place = |row: &'r Row| match row.blocked_on.is_contention() {
+    let place = |row: &'r Row<'r>| match row.blocked_on.is_contention() {
         true => (row.blocked_on, Some(row.wait.facts.site()), Vec::new()),
         false => (BlockedOn::Signal, None, path(row)),
     };
@@ -139,13 +136,13 @@ fn split_queues<'r>(
     let mut queues = Vec::new();
     let mut alone = Vec::new();
     for ((blocked_on, ..), rows) in group(contested, place) {
-        let has_clients = rows.iter().any(|row| work[row.work].layer.serves_clients());
-        let functions: HashSet<_> = rows.iter().map(|row| row.site.own_function()).collect();
+        let has_clients = any(&rows, |row| work[row.work].layer.serves_clients());
+        let functions = times_by(&rows, |row| row.site.own_function());
         let own = functions
-            .iter()
+            .keys()
             .filter_map(|function| own_times.get(function))
             .fold(0u64, |sum, &more| sum.saturating_add(more));
-        let direct: Vec<_> = rows.iter().copied().filter(|row| row.is_first_hand()).collect();
+        let direct = only(&rows, |row| row.is_first_hand());
         // Waiters queue if they lose well more than the work that they wait for takes.
         let queues_up = ratio(own.max(1), largest_layer(&direct).max(1)) <= MOST;
         let is_queue = match blocked_on {
@@ -174,8 +171,8 @@ fn split_queues<'r>(
 }
 
 /// One cause for each holder, with all the places at which it is the main one.
-fn by_holder<'r>(work: &[Work], queues: Vec<Vec<&'r Row>>) -> Vec<Cause<'r>> {
-    let holder = |rows: &[&'r Row]| Holder::of(&most_telling(work, rows));
+fn by_holder<'r>(work: &[Work], queues: Vec<Vec<&'r Row<'r>>>) -> Vec<Cause<'r>> {
+    let holder = |rows: &[&'r Row<'r>]| Holder::of(&most_telling(work, rows));
     let mut by_holder = IndexMap::<_, Vec<&Row>, RandomState>::default();
     for rows in queues {
         let holder = holder(&rows);
@@ -183,22 +180,22 @@ fn by_holder<'r>(work: &[Work], queues: Vec<Vec<&'r Row>>) -> Vec<Cause<'r>> {
         let key = (holder.row.blocked_on == BlockedOn::Lock, holder.function(), place);
         by_holder.entry(key).or_default().extend(rows);
     }
-    let cause = |mut rows: Vec<&'r Row>| {
-        rows.sort_by_key(|row| std::cmp::Reverse(row.spent.nanos));
+    let cause = |mut rows: Vec<&'r Row<'r>>| {
+        rows.par_sort_by_key(|row| std::cmp::Reverse(row.spent.nanos));
         Cause { subject: Subject::Held(holder(&rows)), rows }
     };
     by_holder.into_values().map(cause).collect()
 }
 
 /// The rows of clients if those have a fair part of the time, and otherwise all.
-fn most_telling<'r>(work: &[Work], rows: &[&'r Row]) -> Vec<&'r Row> {
+fn most_telling<'r>(work: &[Work], rows: &[&'r Row<'r>]) -> Vec<&'r Row<'r>> {
     let is_of_clients = |row: &Row| work[row.work].layer <= Layer::Connections;
     let has_clients = share(rows, is_of_clients) >= SHARE;
-    rows.iter().copied().filter(|row| !has_clients || is_of_clients(row)).collect()
+    only(rows, |row| !has_clients || is_of_clients(row))
 }
 
 /// Connections and look-ups are one cause whoever needs them, since one setting mends them all.
-fn plain_key(row: &Row) -> (TimeKind, &str) {
+fn plain_key<'r>(row: &Row<'r>) -> (TimeKind, &'r str) {
     match (row.end, row.call) {
         (TimeKind::Unknown, _) => (row.end, ""),
         (TimeKind::Dial, Some(call)) if !call.setting.is_empty() => (row.end, call.what),
@@ -208,24 +205,18 @@ fn plain_key(row: &Row) -> (TimeKind, &str) {
 
 /// The row and the frame of its site that stand for some rows of one function: that function, or a
 /// caller that has most of the time where there are several.
-pub fn focus<'r>(rows: &[&'r Row]) -> (&'r Row, usize) {
-    // By level and caller: its time, and its first row. One pass fills all, since rows may be very many.
-    let mut levels =
-        [(); NEAR_CALLERS].map(|()| IndexMap::<_, (u64, &Row), RandomState>::default());
-    for &row in rows {
-        for (level, callers) in levels.iter_mut().enumerate() {
-            let function = row.site.near_caller(level).map(|(_, function)| function);
-            let (nanos, _) = callers.entry(function).or_insert((0, row));
-            *nanos = nanos.saturating_add(row.spent.nanos);
-        }
-    }
+pub fn focus<'r>(rows: &[&'r Row<'r>]) -> (&'r Row<'r>, usize) {
+    let caller = |row: &Row<'r>, level| row.site.near_caller(level).map(|(_, function)| function);
     let all = nanos(rows);
-    for (level, callers) in levels.iter().enumerate() {
-        let main = callers.values().find(|&&(own, _)| ratio(own, all) >= MOST);
-        match main.and_then(|&(_, row)| Some((row, row.site.near_caller(level)?))) {
-            Some((row, (depth, _))) if callers.len() > 1 => return (row, depth),
-            Some(_) => {}
-            None => break,
+    for level in 0..NEAR_CALLERS {
+        let callers = times_by(rows, |row| caller(row, level));
+        let main = callers.iter().find(|&(_, &own)| ratio(own, all) >= MOST);
+        let Some((main @ Some(_), _)) = main else { break };
+        if callers.len() > 1
+            && let Some(row) = each(rows).find_first(|row| caller(row, level) == *main)
+            && let Some((depth, _)) = row.site.near_caller(level)
+        {
+            return (row, depth);
         }
     }
     (rows[0], rows[0].site.depth)

@@ -31,10 +31,10 @@ pub struct Evidence {
 impl Evidence {
     pub fn of(row: &Row, nanos: u64) -> Self {
         // A library's goroutine only does the call of the code that waits for it.
-        let others = [&row.site, &row.last].into_iter().filter(|stack| stack.facts.has_program);
-        let mut stacks: Vec<_> = [&row.own].into_iter().chain(others).collect();
+        let others = [row.site, row.last].into_iter().filter(|stack| stack.facts.has_program);
+        let mut stacks: Vec<_> = [row.own].into_iter().chain(others).collect();
         stacks.dedup();
-        let stacks = stacks.into_iter().map(|stack| stack.frames.clone()).collect();
+        let stacks = stacks.into_iter().map(|stack| stack.resolved().clone()).collect();
         Self { stacks, leaf: leaf(row.end), hue: hue(row), nanos }
     }
 }
@@ -85,14 +85,14 @@ pub fn of_rows(
 }
 
 /// The time that a cause takes. A hog's victims show nothing of it, so there its own runs are added.
-pub fn of_finding(question: &Question<'_, '_>, mechanism: &Mechanism<'_>) -> Vec<Evidence> {
+pub fn of_finding(question: &Question<'_>, mechanism: &Mechanism<'_>) -> Vec<Evidence> {
     let measured = question.measured;
     let mut evidence = of_rows(measured, &question.layer, |row| row.spent.nanos);
     if let (Mechanism::Hog { stack, share, .. }, true) = (mechanism, measured.setup.options.charts)
     {
         let ran = measured.all.series.total(crate::measure::Column::Running);
         evidence.push(Evidence {
-            stacks: vec![stack.frames.clone()],
+            stacks: vec![stack.resolved().clone()],
             leaf: leaf(TimeKind::Running),
             hue: Hue::Running,
             nanos: (ran as f64 * share) as u64,
@@ -108,10 +108,10 @@ pub fn of_blocked(
     groups: &[BlockedGroup<'_>],
 ) -> Vec<Evidence> {
     let is_named = |group: &&BlockedGroup<'_>| {
-        finding.parties.iter().any(|party| Frames::ptr_eq(&party.stack, &group.stack.frames))
+        finding.parties.iter().any(|party| Frames::ptr_eq(&party.stack, group.stack.resolved()))
     };
     let evidence = |group: &BlockedGroup<'_>| Evidence {
-        stacks: vec![group.stack.frames.clone()],
+        stacks: vec![group.stack.resolved().clone()],
         leaf: None,
         hue: TimeKind::of_own(measured.symbols, group.kind, group.reason, group.stack.id).into(),
         nanos: group.nanos(measured),

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
 
 use super::blocked::{self, BlockedGroup};
 use super::causes::{self, Cause, Claim, Subject};
@@ -19,6 +20,7 @@ use super::work::{self, Sites};
 use super::{evidence, rank, rows, words};
 use crate::libraries::{BlockedOn, Is};
 use crate::measure::TimeKind;
+use crate::memory::each;
 use crate::symbols::StackId;
 
 /// So many hangs and leaks get the stacks to draw, which is more than a page lists.
@@ -36,7 +38,7 @@ pub struct Judged {
     pub at_work: HashSet<StackId>,
 }
 
-pub fn judge(measured: &Measured<'_>) -> Judged {
+pub fn judge<'r>(measured: &'r Measured<'r>) -> Judged {
     let mut rows = rows::of(measured);
     let sites = Sites::of(measured, &rows);
     let groups = blocked::of(measured, &sites);
@@ -58,34 +60,28 @@ pub fn judge(measured: &Measured<'_>) -> Judged {
 
     let context = Context::new(measured, &sites, &work, &groups, &causes);
     let kinds: Vec<_> = causes.iter().map(|cause| kind(measured, cause, &findings)).collect();
-    for (cause, &kind) in causes.iter().zip(&kinds) {
-        let Some(kind) = kind.filter(|_| !matches!(cause.subject, Subject::Blocked(_))) else {
-            continue;
-        };
+    let of_causes = causes.par_iter().zip(&kinds).filter_map(|(cause, kind)| {
+        let kind = kind.filter(|_| !matches!(cause.subject, Subject::Blocked(_)))?;
         let answers = rank::layers(&work, cause).into_iter().map(|rows| {
             let question = Question::new(&context, cause, rows);
             let explanation = question.answer();
             (rank::of_layer(measured, &work, &question.layer, &explanation), question, explanation)
         });
-        let worst = answers.reduce(|worst, next| if next.0 > worst.0 { next } else { worst });
-        findings.extend(worst.map(|(rank, question, explanation)| {
-            words::finding(&question, &explanation, (kind, rank))
-        }));
-    }
+        let (rank, question, explanation) =
+            answers.reduce(|worst, next| if next.0 > worst.0 { next } else { worst })?;
+        Some(words::finding(&question, &explanation, (kind, rank)))
+    });
+    findings.par_extend(of_causes);
     rank::order(&mut findings);
     let parts = summary::parts(&work, &causes, &kinds);
     let requests = requests::summaries(measured, &work, &parts);
     let standing = Standing::of(measured, &groups);
-    let blocked = rows.iter().filter(|row| row.is_blocked && measured.setup.options.charts);
-    let at_work = blocked.map(|row| row.own.id).collect();
-    Judged {
-        findings,
-        work: summary::of(measured, &work, &parts),
-        requests,
-        sites,
-        standing,
-        at_work,
-    }
+    let has_charts = measured.setup.options.charts;
+    let blocked = rows::select(&rows, |row| has_charts && row.is_work && row.is_blocked);
+    let at_work = blocked.iter().map(|row| row.own.id).collect();
+    let work = summary::of(measured, &work, &parts);
+    each(rows).for_each(drop);
+    Judged { findings, work, requests, sites, standing, at_work }
 }
 
 /// What is made of the goroutines that the trace leaves blocked.
@@ -97,7 +93,7 @@ struct Open<'g, 'c> {
 }
 
 impl<'g, 'c> Open<'g, 'c> {
-    fn of(measured: &Measured<'c>, sites: &Sites, groups: &'g [BlockedGroup<'c>]) -> Self {
+    fn of(measured: &'c Measured<'c>, sites: &Sites, groups: &'g [BlockedGroup<'c>]) -> Self {
         match start_of_grace(measured) {
             Some(tests_end) => Self::after_tests(measured, groups, tests_end),
             None => Self::in_mid_run(measured, sites, groups),
@@ -106,7 +102,7 @@ impl<'g, 'c> Open<'g, 'c> {
 
     /// No work is left to hang, and no goroutine is still needed.
     fn after_tests(
-        measured: &Measured<'c>,
+        measured: &'c Measured<'c>,
         groups: &'g [BlockedGroup<'c>],
         tests_end: u64,
     ) -> Self {
@@ -120,7 +116,11 @@ impl<'g, 'c> Open<'g, 'c> {
         Self { findings, claims, doubts: Vec::new() }
     }
 
-    fn in_mid_run(measured: &Measured<'c>, sites: &Sites, groups: &'g [BlockedGroup<'c>]) -> Self {
+    fn in_mid_run(
+        measured: &'c Measured<'c>,
+        sites: &Sites,
+        groups: &'g [BlockedGroup<'c>],
+    ) -> Self {
         let scene = Scene::of(measured, sites, groups);
         let (leaks, rest) = leak::find(measured, sites, groups);
         let (hangs, rest) = hang::find(measured, &scene, rest);

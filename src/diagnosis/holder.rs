@@ -1,14 +1,17 @@
 //! Finds, in the rows of one lock or queue, the code that had what the others wanted.
 
+use rayon::prelude::*;
+
 use super::rows::{Row, group, nanos};
 use super::stack::Stack;
 use crate::go_names;
 use crate::measure::TimeKind;
+use crate::memory::each;
 
 /// The goroutine that had it, by the row that shows that best.
 #[derive(Clone, Copy)]
 pub struct Holder<'r> {
-    pub row: &'r Row,
+    pub row: &'r Row<'r>,
     /// `None` if it runs only the standard library's code, or is not known.
     pub frame: Option<(&'r Stack, usize)>,
     /// Its own time, and that of all holders.
@@ -16,19 +19,19 @@ pub struct Holder<'r> {
 }
 
 /// The program's functions that a holder was in both as it took the time and as it let go, root first.
-pub fn path(row: &Row) -> Vec<&str> {
+pub fn path<'r>(row: &Row<'r>) -> Vec<&'r str> {
     fn functions(stack: &Stack) -> impl Iterator<Item = &str> {
         stack.program.iter().rev().map(|&depth| stack.function(depth))
     }
-    let common = functions(&row.release)
-        .zip(functions(&row.site))
+    let common = functions(row.release)
+        .zip(functions(row.site))
         .take_while(|(ours, theirs)| ours == theirs)
         .count();
-    functions(&row.release).take(if common > 0 { common } else { usize::MAX }).collect()
+    functions(row.release).take(if common > 0 { common } else { usize::MAX }).collect()
 }
 
 impl<'r> Holder<'r> {
-    pub fn of(rows: &[&'r Row]) -> Self {
+    pub fn of(rows: &[&'r Row<'r>]) -> Self {
         let paths = group(rows, path);
         // A wait that timed out names nobody.
         let is_named = |(path, rows): &&(Vec<&str>, Vec<&Row>)| {
@@ -38,9 +41,9 @@ impl<'r> Holder<'r> {
         let ends = group(own, |row| row.end);
         let (_, doing) =
             ends.iter().find(|(end, _)| *end != TimeKind::Runnable).unwrap_or(&ends[0]);
-        let row = group(doing, |row| &row.site)[0].1[0];
+        let row = group(doing, |row| row.site)[0].1[0];
         let is_other = |row: &&&Row| path.iter().any(|function| !row.wait.has(function));
-        let victim = &own.iter().find(is_other).unwrap_or(&row).wait;
+        let victim = each(own).find_first(is_other).unwrap_or(&row).wait;
         Self { row, frame: Self::frame(row, path, victim), share: (nanos(own), nanos(rows)) }
     }
 
@@ -49,9 +52,9 @@ impl<'r> Holder<'r> {
     }
 
     /// The frame that sets the holder apart from a victim, which may well share its helpers.
-    fn frame(row: &'r Row, path: &[&str], victim: &Stack) -> Option<(&'r Stack, usize)> {
+    fn frame(row: &'r Row<'r>, path: &[&str], victim: &Stack) -> Option<(&'r Stack, usize)> {
         let is_on_site = path.last().is_some_and(|function| row.site.has(function));
-        let stack = if is_on_site { &*row.site } else { &*row.release };
+        let stack = if is_on_site { row.site } else { row.release };
         let (inside, held) = stack.program.split_at(stack.program.len().saturating_sub(path.len()));
         // A library gives a connection back on behalf of its caller.
         let own = held.iter().position(|&depth| depth >= stack.depth).unwrap_or(0);

@@ -1,10 +1,9 @@
 //! One trace's measurements, with the means to read them.
 
-use std::cell::RefCell;
-use std::rc::Rc;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use rayon::prelude::*;
 
 use super::stack::Stack;
 use super::thresholds::{THRASHING, ratio};
@@ -15,9 +14,10 @@ use crate::libraries::{self, Is};
 use crate::measure::{
     At, Code, Column, DistinctCount, EndedWaits, LiveGoroutines, Lives, Measurements, Whole,
 };
+use crate::memory::merge;
 use crate::options::{Clip, Filter};
 use crate::profile::{Frame, TraceInfo};
-use crate::symbols::{FrameId, Memo, NameId, StackId, Symbols};
+use crate::symbols::{Cells, FrameId, NameId, StackId, Symbols};
 
 /// What the suggested commands are to read.
 #[derive(Clone, Copy, Default)]
@@ -56,8 +56,8 @@ pub struct Measured<'a> {
     /// Of each column of the series.
     totals: [u64; 4],
     no_lives: Lives,
-    frames: &'a dyn Fn(StackId) -> Arc<[Frame]>,
-    stacks: RefCell<Memo<Rc<Stack>>>,
+    frames: Arc<Cells<Frame>>,
+    stacks: Cells<Stack>,
 }
 
 impl<'a> Measured<'a> {
@@ -66,27 +66,29 @@ impl<'a> Measured<'a> {
         setup: &'a Setup<'a>,
         trace: &TraceInfo,
         input: CommandInput<'a>,
-        frames: &'a dyn Fn(StackId) -> Arc<[Frame]>,
     ) -> Self {
         let symbols = setup.symbols;
         let window = setup.options.clip;
         let last = trace.kept.last().cloned().unwrap_or_default();
-        let mut ended: Vec<_> = all.ended.iter().collect();
-        ended.sort_unstable_by_key(|(_, waits)| (waits.last_end, waits.last_waker.0));
-        let mut by_site = HashMap::<_, EndedWaits>::default();
-        for (&stack, waits) in ended {
-            by_site.entry(symbols.facts(stack).site()).or_default().merge(waits);
-        }
+        let by_site = all.ended.shards().map(|shard| {
+            let mut by_site = HashMap::<_, EndedWaits>::default();
+            for (&stack, waits) in shard {
+                by_site.entry(symbols.facts(stack).site()).or_default().merge(waits);
+            }
+            by_site
+        });
+        let by_site = by_site.reduce(HashMap::default, |mut ours, theirs| {
+            merge(&mut ours, theirs, EndedWaits::merge);
+            ours
+        });
         let creators = all.lives.values().flat_map(|lives| &lives.creators);
         let at_end = live.at_end.iter().map(|goroutine| &goroutine.stack);
-        let mut stacks = all.ended.keys().chain(creators).chain(at_end);
+        let is_test = |&stack: &StackId| symbols.facts(stack).is_test;
         let is_signalled = |waits: &&EndedWaits| {
-            &*symbols.name(symbols.facts(waits.last_waker.1).entry) == "os/signal.loop"
+            let waker = symbols.facts(waits.last_waker.1);
+            waker.role == Role::System && &*symbols.name(waker.entry) == "os/signal.loop"
         };
-        let wakes = all
-            .ended
-            .values()
-            .filter(|waits| symbols.facts(waits.last_waker.1).role == Role::System);
+        let wakes = all.ended.each().map(|(_, waits)| waits);
         let is = |&entry: &NameId| libraries::is(&symbols.name(entry));
         let mut measured = Self {
             all,
@@ -99,7 +101,8 @@ impl<'a> Measured<'a> {
             end: last.end,
             gap: trace.kept.iter().rev().nth(1).map(|span| span.end),
             main: symbols.name_id("main.main"),
-            ran_tests: stacks.any(|&stack| symbols.facts(stack).is_test)
+            ran_tests: creators.chain(at_end).any(is_test)
+                || all.ended.each().any(|(stack, _)| is_test(stack))
                 || all.lives.keys().any(|entry| is(entry) == Some(Is::Test)),
             has_timed_out: all.lives.keys().any(|entry| is(entry) == Some(Is::TestTimeout)),
             is_whole_run: false,
@@ -110,20 +113,19 @@ impl<'a> Measured<'a> {
             totals: [Column::Running, Column::Runnable, Column::Collector, Column::StopTheWorld]
                 .map(|column| all.series.total(column)),
             no_lives: Lives::default(),
-            frames,
-            stacks: RefCell::default(),
+            frames: Arc::default(),
+            stacks: Cells::default(),
         };
         measured.is_whole_run = unjudged::is_whole_run(&measured);
         measured
     }
 
-    pub fn stack(&self, id: StackId) -> Rc<Stack> {
-        let new = || Rc::new(Stack::new(self.symbols, id, (self.frames)(id)));
-        self.stacks.borrow_mut().get(id.0, new)
+    pub fn stack(&self, id: StackId) -> &Stack {
+        self.stacks.get(id.0, || Stack::new(self.symbols, id, self.frames.clone()))
     }
 
     /// The stack of some code, or where that tells nothing, one of its entry function alone.
-    pub fn code(&self, (stack, entry): Code) -> Rc<Stack> {
+    pub fn code(&self, (stack, entry): Code) -> &Stack {
         let facts = self.symbols.facts(stack);
         match entry {
             NameId::NONE | NameId::UNKNOWN => self.stack(stack),
@@ -195,6 +197,12 @@ impl<'a> Measured<'a> {
 
     pub fn is_narrowed_to_requests(&self) -> bool {
         self.setup.options.has_filter([Filter::Request])
+    }
+}
+
+impl Drop for Measured<'_> {
+    fn drop(&mut self) {
+        self.stacks.free();
     }
 }
 

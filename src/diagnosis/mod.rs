@@ -34,7 +34,6 @@ mod words;
 mod work;
 mod work_map;
 
-use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::time::Duration;
 
@@ -56,7 +55,7 @@ pub(crate) use {evidence::Evidence, waterfall::Waterfall, words::pattern};
 use crate::chart::ChartPart;
 use crate::collector::Setup;
 use crate::measure::Whole;
-use crate::profile::{Resolver, TraceInfo};
+use crate::profile::TraceInfo;
 use comparison::reach::Reach;
 use measured::Measured;
 
@@ -87,9 +86,7 @@ impl Diagnosis {
         trace: TraceInfo,
         input: CommandInput<'_>,
     ) -> Self {
-        let resolver = RefCell::new(Resolver::new(setup.symbols));
-        let frames = |stack| resolver.borrow_mut().stack(stack);
-        let measured = Measured::new(whole, setup, &trace, input, &frames);
+        let measured = Measured::new(whole, setup, &trace, input);
         let judged = findings::judge(&measured);
         let chart = Box::new(Chart::of(&measured, &judged, sketch, trace.sample_nanos));
         let findings::Judged { findings, work, requests, standing, .. } = judged;

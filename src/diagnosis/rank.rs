@@ -12,7 +12,7 @@ use super::explain::stuck::Doubt;
 use super::explain::{Explanation, Nature};
 use super::finding::{Finding, FindingKind, Severity};
 use super::measured::Measured;
-use super::rows::{Row, group, nanos, sum, units};
+use super::rows::{Row, by_bucket, group, nanos, sum, units};
 use super::thresholds::{
     FLOOR_OF_A_WAIT, FLOOR_OF_OVERHEAD, FLOOR_OF_OWN_WORK, HALF, LEAST_GAIN, MATERIAL, MOST,
     OVERDUE, SHARE, STALL, ratio,
@@ -38,7 +38,7 @@ struct Cell {
 }
 
 /// A cause's rows by layer. One whose time an earlier layer has too is left out, as where `main` runs tasks.
-pub fn layers<'r>(work: &[Work], cause: &Cause<'r>) -> Vec<Vec<&'r Row>> {
+pub fn layers<'r>(work: &[Work], cause: &Cause<'r>) -> Vec<Vec<&'r Row<'r>>> {
     let mut layers: Vec<_> =
         group(&cause.rows, |row| work[row.work].layer).into_iter().map(|(_, rows)| rows).collect();
     layers.sort_by_key(|rows| work[rows[0].work].layer);
@@ -153,10 +153,7 @@ fn cells(measured: &Measured<'_>, work: &[Work], rows: &[&Row], gain: f64) -> Ve
             ));
             continue;
         }
-        let mut lost = HashMap::<_, Spent>::default();
-        for (class, spent) in rows.iter().flat_map(|row| &row.buckets) {
-            lost.entry(*class).or_default().merge(spent);
-        }
+        let lost = by_bucket(&rows);
         for (class, all) in &measured.all.requests[&Named::Requests(work.id)].buckets {
             cells.extend(lost.get(class).map(|&lost| cell(lost, all.nanos, all.nanos, all.units)));
         }

@@ -5,9 +5,11 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rayon::prelude::*;
+
 use super::causes::Cause;
 use super::measured::Measured;
-use super::rows::Row;
+use super::rows::{Row, by_bucket};
 use super::summary::{LatencyCause, Parts};
 use super::work::{Layer, Work};
 use crate::measure::Named;
@@ -57,11 +59,11 @@ pub(super) fn summaries(
         let middle = bucket_of(&counts, whole.count.div_ceil(2));
         let slowest = bucket_of(&counts, whole.count - whole.count / TAIL).max(middle + 1);
         let times = parts.iter().map(|(cause, kind, rows)| {
-            let buckets =
-                || rows.iter().flat_map(|row| &row.buckets).filter(|((_, is_whole), _)| *is_whole);
+            let buckets = by_bucket(rows);
             let nanos = |range: Range<usize>| {
-                let within =
-                    buckets().filter(|((bucket, _), _)| range.contains(&usize::from(*bucket)));
+                let within = buckets.iter().filter(|((bucket, is_whole), _)| {
+                    *is_whole && range.contains(&usize::from(*bucket))
+                });
                 within.map(|(_, spent)| spent.nanos).fold(0, u64::saturating_add)
             };
             let mean = |range: Range<usize>| {
@@ -101,7 +103,7 @@ pub(super) fn summaries(
             means: means(&requests.over_time),
         }
     };
-    let requests = work.iter().zip(parts).filter(|(work, _)| work.layer == Layer::Requests);
+    let requests = work.par_iter().zip(parts).filter(|(work, _)| work.layer == Layer::Requests);
     let mut summaries: Vec<_> =
         requests.map(summary).filter(|summary| summary.count + summary.unfinished > 0).collect();
     summaries.sort_by(|ours, theirs| (theirs.nanos, &ours.name).cmp(&(ours.nanos, &theirs.name)));

@@ -64,7 +64,7 @@ impl Standing {
         let mut standing = Self::default();
         let mut numbers = HashMap::default();
         for group in groups {
-            if reads_a_client(group.kind, &group.stack, group.work, group.is_idle) {
+            if reads_a_client(group.kind, group.stack, group.work, group.is_idle) {
                 standing.clients += group.members.len() as u64;
             }
             // Any other may only be passing through.
@@ -78,7 +78,7 @@ impl Standing {
             if count == 0 || !may_leak(group) {
                 continue;
             }
-            let frame = &group.stack.frames[group.stack.depth];
+            let frame = &group.stack.frame(group.stack.depth);
             let key = (Arc::from(frame.function()), frame.line());
             let number = *numbers.entry(key.clone()).or_insert_with(|| {
                 standing.places.push(Place {

@@ -1,15 +1,14 @@
 //! A stack, and which of its frames to name.
 
-use std::cell::OnceCell;
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::finding::Party;
 use crate::go_names;
 use crate::libraries::{self, Is, Owner, Serving};
 use crate::profile::Frame;
-use crate::symbols::{Facts, StackId, Symbols};
+use crate::symbols::{Cells, Facts, FrameId, StackId, Symbols};
 
 /// How many of a helper's callers are tried for the one that sets a cause apart.
 pub const NEAR_CALLERS: usize = 4;
@@ -17,7 +16,10 @@ pub const NEAR_CALLERS: usize = 4;
 /// Stacks are ordered by their frames, so that no ID decides a result.
 pub struct Stack {
     pub id: StackId,
-    pub frames: Arc<[Frame]>,
+    /// Leaf first. A stack holds no `Frame`, or all threads would count references to the same few.
+    frames: Arc<[FrameId]>,
+    table: Arc<Cells<Frame>>,
+    resolved: OnceLock<Arc<[Frame]>>,
     pub facts: Facts,
     /// The depths of the frames outside the standard library, leaf first.
     pub program: Vec<usize>,
@@ -28,18 +30,23 @@ pub struct Stack {
     /// The depth of the first frame outside the machinery of waiting.
     pub place: usize,
     /// Among very many stacks, each look into `frames` is a cache miss. These are asked for most.
-    own_frame: Frame,
-    near_callers: OnceCell<[Option<(usize, Frame)>; NEAR_CALLERS]>,
+    own_frame: FrameId,
+    near_callers: OnceLock<[Option<(usize, FrameId)>; NEAR_CALLERS]>,
 }
 
 impl Stack {
-    pub fn new(symbols: &Symbols, id: StackId, frames: Arc<[Frame]>) -> Self {
+    pub fn new(symbols: &Symbols, id: StackId, table: Arc<Cells<Frame>>) -> Self {
         let facts = *symbols.facts(id);
-        let functions: Vec<_> = frames.iter().map(Frame::function).collect();
-        let mut owners: Vec<_> =
-            symbols.stack(id).iter().map(|&frame| symbols.owner(frame)).collect();
+        let mut frames = symbols.stack(id);
+        let mut owners: Vec<_> = frames.iter().map(|&frame| symbols.owner(frame)).collect();
         // The empty stack is shown as one frame that stands for no code.
-        owners.resize(frames.len(), Owner::Go);
+        if frames.is_empty() {
+            frames = [symbols.named_frame(Frame::no_stack().function())].into();
+            owners.push(Owner::Go);
+        }
+        let function =
+            |&frame: &FrameId| table.get(frame.0, || Frame::of(symbols, frame)).function();
+        let functions: Vec<_> = frames.iter().map(function).collect();
         let depths = |test: fn(Owner) -> bool| {
             (0..frames.len()).filter(|&depth| test(owners[depth])).collect::<Vec<_>>()
         };
@@ -65,22 +72,50 @@ impl Stack {
         // With none of the program's code, what a server has called says more than a socket does.
         let is_served = facts.serving != Serving::No && frames.len() > 1;
         let depth = depth.unwrap_or(if is_served { frames.len() - 2 } else { place });
-        let own_frame = frames[depth].clone();
-        let near_callers = OnceCell::new();
-        Self { id, frames, facts, program, own, depth, place, own_frame, near_callers }
+        Self {
+            id,
+            own_frame: frames[depth],
+            frames,
+            table,
+            resolved: OnceLock::new(),
+            facts,
+            program,
+            own,
+            depth,
+            place,
+            near_callers: OnceLock::new(),
+        }
+    }
+
+    fn look_up(&self, frame: FrameId) -> &Frame {
+        self.table.get(frame.0, || unreachable!("a new stack puts its frames in the table"))
+    }
+
+    pub fn frame(&self, depth: usize) -> &Frame {
+        self.look_up(self.frames[depth])
+    }
+
+    /// Leaf first. There is at least one.
+    pub fn frames(&self) -> impl DoubleEndedIterator<Item = &Frame> + ExactSizeIterator {
+        self.frames.iter().map(|&frame| self.look_up(frame))
+    }
+
+    /// The same, to outlive it.
+    pub fn resolved(&self) -> &Arc<[Frame]> {
+        self.resolved.get_or_init(|| self.frames().cloned().collect())
     }
 
     pub fn function(&self, depth: usize) -> &str {
-        self.frames[depth].function()
+        self.frame(depth).function()
     }
 
     /// The function that stands for it.
     pub fn own_function(&self) -> &str {
-        self.own_frame.function()
+        self.look_up(self.own_frame).function()
     }
 
     pub fn has(&self, function: &str) -> bool {
-        self.frames.iter().any(|frame| frame.function() == function)
+        self.frames().any(|frame| frame.function() == function)
     }
 
     /// The depths of the program's own functions with a name, from outside `depth` to the root.
@@ -99,9 +134,9 @@ impl Stack {
     pub fn near_caller(&self, level: usize) -> Option<(usize, &str)> {
         let near = self.near_callers.get_or_init(|| {
             let mut depths = self.callers(self.depth);
-            std::array::from_fn(|_| depths.next().map(|depth| (depth, self.frames[depth].clone())))
+            std::array::from_fn(|_| depths.next().map(|depth| (depth, self.frames[depth])))
         });
-        near[level].as_ref().map(|(depth, frame)| (*depth, frame.function()))
+        near[level].map(|(depth, frame)| (depth, self.look_up(frame).function()))
     }
 
     pub fn caller_function(&self) -> Option<&str> {
@@ -110,7 +145,7 @@ impl Stack {
 
     /// The lines of the program's own code that lead to it.
     pub fn own_lines(&self) -> Vec<(&str, u64)> {
-        self.own_depths().map(|depth| (self.function(depth), self.frames[depth].line())).collect()
+        self.own_depths().map(|depth| (self.function(depth), self.frame(depth).line())).collect()
     }
 
     /// The depths of the frames in the program's own module, leaf first.
@@ -133,7 +168,7 @@ impl Stack {
     }
 
     pub fn party(&self, role: &'static str, goroutines: u64, depth: usize) -> Party {
-        Party { role, goroutines, stack: self.frames.clone(), depth }
+        Party { role, goroutines, stack: self.resolved().clone(), depth }
     }
 }
 
@@ -153,7 +188,7 @@ impl Hash for Stack {
 
 impl Ord for Stack {
     fn cmp(&self, other: &Self) -> Ordering {
-        if self == other { Ordering::Equal } else { self.frames.cmp(&other.frames) }
+        if self == other { Ordering::Equal } else { self.frames().cmp(other.frames()) }
     }
 }
 

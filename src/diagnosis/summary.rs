@@ -4,6 +4,8 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rayon::prelude::*;
+
 use super::causes::{Cause, Subject, focus};
 use super::evidence::{self, Evidence};
 use super::finding::FindingKind;
@@ -60,7 +62,7 @@ pub struct LatencyCause {
 }
 
 /// For each name of work, its causes with its rows of each, the most time first.
-pub type Parts<'c, 'r> = Vec<Vec<(&'c Cause<'r>, Option<FindingKind>, Vec<&'r Row>)>>;
+pub type Parts<'c, 'r> = Vec<Vec<(&'c Cause<'r>, Option<FindingKind>, Vec<&'r Row<'r>>)>>;
 
 /// `kinds` are those of the causes' findings.
 pub fn parts<'c, 'r>(
@@ -117,7 +119,7 @@ pub fn of(measured: &Measured<'_>, work: &[Work], parts: &Parts<'_, '_>) -> Vec<
             causes,
         }
     };
-    let mut summaries: Vec<_> = work.iter().zip(parts).map(summary).collect();
+    let mut summaries: Vec<_> = work.par_iter().zip(parts).map(summary).collect();
     summaries.sort_by_key(|summary| (!summary.is_main, Reverse(summary.nanos)));
     summaries
 }
@@ -170,13 +172,13 @@ impl LatencyCause {
         let place = match subject {
             Subject::Machine(_) | Subject::Plain(TimeKind::Unknown) => None,
             Subject::Held(holder) => {
-                holder.frame.or(Some((&holder.row.wait, holder.row.wait.depth)))
+                holder.frame.or(Some((holder.row.wait, holder.row.wait.depth)))
             }
-            Subject::Blocked(_) => Some((&*row.own, row.own.depth)),
-            Subject::Switching | Subject::Plain(_) => Some((&*row.site, depth)),
+            Subject::Blocked(_) => Some((row.own, row.own.depth)),
+            Subject::Switching | Subject::Plain(_) => Some((row.site, depth)),
         };
         let location = place
-            .map(|(stack, depth)| stack.frames[depth].clone())
+            .map(|(stack, depth)| stack.frame(depth).clone())
             .filter(|frame| !frame.function().starts_with('['));
         let (time, function) = match subject {
             Subject::Machine(kind)

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::measured::Measured;
 use super::thresholds::STALL;
 use crate::go_names;
@@ -13,7 +15,7 @@ pub fn start_of_grace(measured: &Measured<'_>) -> Option<u64> {
     let is_grace = |stack: StackId| {
         measured.symbols.facts(stack).is_tracing && measured.stack(stack).has(go_names::AFTER_TESTS)
     };
-    let long = measured.all.ended.iter().filter(|(_, waits)| waits.longest >= STALL);
+    let long = measured.all.ended.each().filter(|(_, waits)| waits.longest >= STALL);
     let graces = long.filter(|&(&stack, _)| measured.is_whole_run && is_grace(stack));
     graces.map(|(_, waits)| waits.last_end.saturating_sub(waits.longest)).min()
 }
@@ -40,6 +42,6 @@ pub fn is_allowed(measured: &Measured<'_>, goroutine: &GoroutineAtEnd) -> bool {
     let history = &goroutine.history;
     let stacks = [goroutine.stack, history.creator_stack, history.root_stack];
     let stacks = stacks.map(|stack| measured.code((stack, goroutine.entry)));
-    let mut functions = stacks.iter().flat_map(|stack| stack.frames.iter().map(|f| f.function()));
+    let mut functions = stacks.iter().flat_map(|stack| stack.frames().map(|f| f.function()));
     functions.any(|function| matches(function) || matches(&go_names::without_path(function)))
 }

@@ -58,7 +58,7 @@ impl Waterfall {
             }
             _ => false,
         };
-        let is_parted = |slow: &Slow| sites.is_idle(&measured.stack(slow.next_wait));
+        let is_parted = |slow: &Slow| sites.is_idle(measured.stack(slow.next_wait));
         let parted: HashSet<_> = turns
             .iter()
             .filter(|slow| has_turns(slow) && is_parted(slow))
@@ -120,7 +120,7 @@ impl Step {
             Some(held) if is_own => held.clone(),
             _ => (title(subject), if is_own { evidence::hue(row) } else { row.end.into() }),
         };
-        let function = outermost(&row.site);
+        let function = outermost(row.site);
         let waits = || (words::waiting_for(function.function()), Hue::Other);
         let waiting = (!is_own).then(|| held.unwrap_or_else(waits));
         Self {
@@ -128,7 +128,7 @@ impl Step {
             function,
             doing,
             hue,
-            location: row.site.frames[row.site.depth].clone(),
+            location: row.site.frame(row.site.depth).clone(),
             evidence: Evidence::of(row, 0),
             waiting,
         }
@@ -138,5 +138,5 @@ impl Step {
 /// The program's outermost function that has a name.
 fn outermost(stack: &Stack) -> Frame {
     let depth = stack.callers(stack.depth).last().unwrap_or(stack.depth);
-    stack.frames[depth].clone()
+    stack.frame(depth).clone()
 }

@@ -1,7 +1,5 @@
 //! What a diagnosis makes of a trace's work, for a stream that lists each unit of it.
 
-use std::cell::RefCell;
-
 use foldhash::{HashMap, HashSet};
 
 use super::findings::{self, Judged};
@@ -9,7 +7,7 @@ use super::measured::{CommandInput, Measured};
 use super::work::WorkKind;
 use crate::collector::Setup;
 use crate::measure::Whole;
-use crate::profile::{Resolver, TraceInfo};
+use crate::profile::TraceInfo;
 use crate::symbols::{NameId, StackId};
 
 /// The kind of each name of work, and where goroutines wait for more of it.
@@ -23,9 +21,7 @@ pub struct WorkMap {
 
 impl WorkMap {
     pub fn new(whole: &Whole, setup: &Setup<'_>, trace: &TraceInfo) -> Self {
-        let resolver = RefCell::new(Resolver::new(setup.symbols));
-        let frames = |stack| resolver.borrow_mut().stack(stack);
-        let measured = Measured::new(whole, setup, trace, CommandInput::default(), &frames);
+        let measured = Measured::new(whole, setup, trace, CommandInput::default());
         let Judged { work, sites, .. } = findings::judge(&measured);
         let mut map = Self::default();
         for work in work {
@@ -37,8 +33,9 @@ impl WorkMap {
             }
         }
         let at_end = whole.live.at_end.iter().map(|goroutine| goroutine.stack);
-        let stacks: HashSet<_> = whole.all.ended.keys().copied().chain(at_end).collect();
-        map.idle.extend(stacks.into_iter().filter(|&stack| sites.is_idle(&measured.stack(stack))));
+        let stacks: HashSet<_> =
+            whole.all.ended.iter().map(|(&stack, _)| stack).chain(at_end).collect();
+        map.idle.extend(stacks.into_iter().filter(|&stack| sites.is_idle(measured.stack(stack))));
         // A wait from before the trace may have no stack, and is then taken to be for work.
         map.idle.insert(StackId::NONE);
         map

@@ -14,10 +14,8 @@ mod series;
 mod spent;
 mod subsampler;
 
-use std::collections::hash_map::Entry;
-use std::hash::Hash;
-
 use foldhash::HashMap;
+use rayon::prelude::*;
 
 pub use distinct::DistinctCount;
 pub use goroutines::{GoroutineAtEnd, History, LiveGoroutines, Lives};
@@ -29,6 +27,7 @@ pub use spent::{Named, Spent, Whose, bucket};
 
 use crate::blame::PathKey;
 use crate::collector::{Collector, Part, Setup};
+use crate::memory::{ShardKey, Sharded, merge};
 use crate::options::{Clip, Options};
 use crate::symbols::{FrameId, NameId, ReasonId, StackId, Symbols};
 use crate::text::FOLDED;
@@ -47,15 +46,29 @@ pub enum At {
     Line(FrameId),
 }
 
+impl ShardKey for At {
+    fn number(&self) -> u32 {
+        let (Self::Stack(StackId(number)) | Self::Line(FrameId(number))) = *self;
+        number
+    }
+}
+
+/// All that its work did at one of its own stacks lies in one shard.
+impl ShardKey for (Whose, PathKey) {
+    fn number(&self) -> u32 {
+        self.1.own().0
+    }
+}
+
 /// What some timelines show.
 #[derive(Default)]
 pub struct Measurements {
-    pub spent: HashMap<(Whose, PathKey), Spent>,
+    pub spent: Sharded<(Whose, PathKey), Spent>,
     /// How many keys there may be before some are folded, if more than usual.
     room: usize,
     pub requests: HashMap<Named, Requests>,
     /// The blocks and syscalls that ended, by stack.
-    pub ended: HashMap<StackId, EndedWaits>,
+    pub ended: Sharded<StackId, EndedWaits>,
     /// By entry function.
     pub lives: HashMap<NameId, Lives>,
     /// The time that goroutines waited for a CPU, by the code that had one meanwhile.
@@ -65,7 +78,7 @@ pub struct Measurements {
     /// What goroutines lost that were due to wake in a pause.
     pub paused: HashMap<StackId, Spent>,
     pub freezes: Spent,
-    pub goroutines_at: HashMap<At, DistinctCount>,
+    pub goroutines_at: Sharded<At, DistinctCount>,
     pub series: Series,
     /// Each change of GOMAXPROCS, in order.
     pub gomaxprocs: Vec<(u64, u32)>,
@@ -144,14 +157,14 @@ impl Collector for Measurer<'_> {
     }
 
     fn merge(&self, ours: &mut Measurements, later: Measurements) {
-        merge(&mut ours.spent, later.spent, Spent::merge);
+        ours.spent.merge(later.spent, Spent::merge);
         merge(&mut ours.requests, later.requests, Requests::merge);
-        merge(&mut ours.ended, later.ended, EndedWaits::merge);
+        ours.ended.merge(later.ended, EndedWaits::merge);
         merge(&mut ours.lives, later.lives, Lives::merge);
         merge(&mut ours.on_cpu, later.on_cpu, |ours, &nanos| *ours = ours.saturating_add(nanos));
         merge(&mut ours.runtime_work, later.runtime_work, Spent::merge);
         merge(&mut ours.paused, later.paused, Spent::merge);
-        merge(&mut ours.goroutines_at, later.goroutines_at, DistinctCount::merge);
+        ours.goroutines_at.merge(later.goroutines_at, DistinctCount::merge);
         ours.freezes.merge(&later.freezes);
         ours.series.merge(later.series);
         for change in later.gomaxprocs {
@@ -173,31 +186,18 @@ impl Collector for Measurer<'_> {
 impl Measurements {
     /// Keeps each name's total, and the time at each of its own stacks.
     fn fold(&mut self, symbols: &Symbols) {
-        let mut sizes: Vec<_> = self.spent.values().map(|spent| spent.nanos).collect();
+        let mut sizes: Vec<_> = self.spent.each().map(|(_, spent)| spent.nanos).collect();
         let least = *sizes.select_nth_unstable_by(MOST_KEYS / 4, |a, b| b.cmp(a)).1;
         let folded = symbols.named_stack(FOLDED);
-        let small: Vec<_> = self.spent.extract_if(|_, spent| spent.nanos <= least).collect();
-        for ((whose, key), spent) in small {
-            let key = (whose.without_length(), key.with_others(|_| folded));
-            self.spent.entry(key).or_default().merge(&spent);
-        }
+        let coarse =
+            |(whose, key): (Whose, PathKey)| (whose.without_length(), key.with_others(|_| folded));
+        self.spent.shards_mut().for_each(|shard| {
+            let small = shard.extract_if(|&key, spent| spent.nanos <= least && coarse(key) != key);
+            for (key, spent) in small.collect::<Vec<_>>() {
+                shard.entry(coarse(key)).or_default().merge(&spent);
+            }
+        });
         self.room = 2 * self.spent.len();
         self.is_sampled = true;
-    }
-}
-
-fn merge<K: Hash + Eq, V>(
-    ours: &mut HashMap<K, V>,
-    later: HashMap<K, V>,
-    add: impl Fn(&mut V, &V),
-) {
-    if ours.is_empty() {
-        return *ours = later;
-    }
-    for (key, value) in later {
-        match ours.entry(key) {
-            Entry::Occupied(mut known) => add(known.get_mut(), &value),
-            Entry::Vacant(room) => drop(room.insert(value)),
-        }
     }
 }

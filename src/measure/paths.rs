@@ -11,7 +11,7 @@ use super::{At, DistinctCount, Measurements};
 use crate::aggregate::RequestFilter;
 use crate::blame::{Paths, Unit};
 use crate::collector::{Part, Setup};
-use crate::memory::Numbers;
+use crate::memory::{Numbers, Sharded};
 use crate::requests::Request;
 use crate::stats::{Bins, Grid, Stat, Tally};
 use crate::symbols::{NameId, StackId};
@@ -43,7 +43,7 @@ struct Sums<'p> {
     groups: Vec<Whose>,
     /// By key.
     spent: Vec<Spent>,
-    goroutines_at: &'p mut HashMap<At, DistinctCount>,
+    goroutines_at: &'p mut Sharded<At, DistinctCount>,
     is_sampled: bool,
 }
 
@@ -75,7 +75,6 @@ pub fn walk(
     all.is_sampled = sums.is_sampled;
     let keys = sums.paths.keys();
     let is_crowded = keys.len() > MANY_KEYS;
-    all.spent.reserve(keys.len().min(MANY_KEYS));
     for (&(group, key), spent) in keys.iter().zip(sums.spent).filter(|(_, spent)| spent.nanos > 0) {
         let whose = sums.groups[group as usize];
         let whose = if is_crowded { whose.without_length() } else { whose };

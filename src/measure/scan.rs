@@ -1,5 +1,6 @@
 //! The one pass over every interval of a timeline.
 
+use std::cmp::Reverse;
 use std::hint::select_unpredictable;
 
 use foldhash::fast::RandomState;
@@ -165,7 +166,8 @@ impl Spot {
 
 impl EndedWaits {
     pub fn merge(&mut self, other: &Self) {
-        let last = if other.last_end > self.last_end { other } else { &*self };
+        let order = |waits: &Self| (waits.last_end, Reverse(waits.last_waker.0));
+        let last = if order(other) > order(self) { other } else { &*self };
         *self = Self {
             count: self.count + other.count,
             in_window: self.in_window + other.in_window,
@@ -232,10 +234,10 @@ impl Scan {
                     last_end: last.end,
                     last_waker,
                 };
-                all.ended.insert(spot.stack, ended);
+                all.ended.list(spot.stack, ended);
             }
         }
-        all.goroutines_at.extend(pass.waiters);
+        pass.waiters.into_iter().for_each(|(at, count)| all.goroutines_at.list(at, count));
         Self { stretches: pass.classes.finish(), ..pass.scan }
     }
 }

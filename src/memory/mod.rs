@@ -1,14 +1,18 @@
-//! Keeps the hot loops from waiting for memory.
+//! Lists and maps that keep the hot loops from waiting for memory, or for one thread.
 
 mod buffer_pool;
 mod id_map;
 mod numbers;
+mod parallel;
 mod prefetch;
+mod sharded;
 
 pub use buffer_pool::{BufferPool, MAPPED_BYTES, make_room, prefer_huge_pages, room_for};
 pub use id_map::IdMap;
 pub use numbers::Numbers;
+pub use parallel::{FEW_ITEMS, each};
 pub use prefetch::{append, fetch, fetch_ahead, streamed};
+pub use sharded::{ShardKey, Sharded, merge};
 
 /// Tells the compiler that the branch which calls it is rare.
 #[cold]

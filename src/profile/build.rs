@@ -7,6 +7,7 @@ use super::record::{Labels, Subtotal};
 use super::{Amount, Profile, Resolver, TraceInfo};
 use crate::aggregate::{Counter, Fate, Key};
 use crate::collector::Setup;
+use crate::memory::Sharded;
 use crate::options::{Clip, Label, Options, ProfileType};
 use crate::stats::Stat;
 use crate::symbols::FrameId;
@@ -14,26 +15,27 @@ use crate::waits::{Kind, Span};
 
 /// One profile for each type in the options, of the time that `clip` leaves.
 pub fn build(
-    sums: impl Iterator<Item = (Key, Stat)>,
+    sums: Sharded<Key, Stat>,
     setup: &Setup<'_>,
     info: TraceInfo,
     clip: Clip,
 ) -> Vec<Profile> {
     let options = setup.options;
     let unmatched = setup.filters.unmatched();
+    let drafts = sums.into_shards().fold(
+        || Draft::new(setup, info.sample_nanos),
+        |mut draft, shard| {
+            shard.into_iter().for_each(|(key, stat)| draft.add(key, stat));
+            draft
+        },
+    );
     let mut unknown = Amount::default();
-    let mut by_type = vec![Vec::new(); options.types.len()];
-    for (key, stat) in sums {
-        match options.types.iter().position(|&kind| Some(kind) == key.profile) {
-            // A sample has no length until the whole trace has shown the profiler's period.
-            Some(index) if key.kind == Kind::Sample => {
-                by_type[index].push((key, stat.with_length(info.sample_nanos)))
-            }
-            Some(index) => by_type[index].push((key, stat)),
-            None => unknown.add(of_program(&key, &stat)),
-        }
+    let mut by_type: Vec<_> = options.types.iter().map(|_| Vec::new()).collect();
+    for draft in drafts.collect::<Vec<_>>() {
+        unknown.add(draft.unknown);
+        by_type.iter_mut().zip(draft.by_type).for_each(|(parts, part)| parts.push(part));
     }
-    let profile = |(&profile_type, sums)| {
+    let profile = |(&profile_type, parts)| {
         let is_block = matches!(profile_type, ProfileType::Sync | ProfileType::Net);
         let mut profile = Profile {
             traces: vec![info.clone()],
@@ -50,41 +52,72 @@ pub fn build(
             filters: options.filters.iter().map(|&(filter, _)| filter).collect(),
             ..Profile::new(profile_type, [])
         };
-        fill(&mut profile, sums, setup);
+        fill(&mut profile, parts);
         profile
     };
     options.types.par_iter().zip(by_type).map(profile).collect()
 }
 
-fn fill(profile: &mut Profile, mut sums: Vec<(Key, Stat)>, setup: &Setup<'_>) {
-    let mut resolver = Resolver::new(setup.symbols);
-    let mut records = Records::with_capacity(sums.len());
-    let mut counter = Counter::new(setup);
-    // The stacks then come from memory in order.
-    sums.par_sort_unstable_by_key(|(key, _)| key.stack.0);
-    // These are in the records, and are also among those left out under their true spans.
-    let mut tentative = Amount::default();
-    for (key, stat) in sums {
-        match counter.fate(profile.profile_type, &key) {
-            Fate::Foreign => continue,
-            Fate::Cut => {
-                profile.left_out.add(of_program(&key, &stat));
-                continue;
-            }
+/// What one thread makes of the sums at some stacks. No other has those stacks.
+struct Draft<'a> {
+    setup: &'a Setup<'a>,
+    sample_nanos: u64,
+    resolver: Resolver<'a>,
+    counter: Counter<'a>,
+    unknown: Amount,
+    by_type: Vec<Part>,
+}
+
+#[derive(Default)]
+struct Part {
+    records: Records,
+    left_out: Amount,
+    /// These are in the records, and are also among those left out under their true spans.
+    tentative: Amount,
+}
+
+impl<'a> Draft<'a> {
+    fn new(setup: &'a Setup<'a>, sample_nanos: u64) -> Self {
+        Self {
+            setup,
+            sample_nanos,
+            resolver: Resolver::new(setup.symbols),
+            counter: Counter::new(setup),
+            unknown: Amount::default(),
+            by_type: setup.options.types.iter().map(|_| Part::default()).collect(),
+        }
+    }
+
+    fn add(&mut self, key: Key, stat: Stat) {
+        let Self { setup, resolver, .. } = self;
+        let types = &setup.options.types;
+        let Some(index) = types.iter().position(|&kind| Some(kind) == key.profile) else {
+            return self.unknown.add(of_program(&key, &stat));
+        };
+        // A sample has no length until the whole trace has shown the profiler's period.
+        let stat =
+            if key.kind == Kind::Sample { stat.with_length(self.sample_nanos) } else { stat };
+        let Part { records, left_out, tentative } = &mut self.by_type[index];
+        match self.counter.fate(types[index], &key) {
+            Fate::Foreign => return,
+            Fate::Cut => return left_out.add(of_program(&key, &stat)),
             Fate::Counted if key.span == Span::Tentative => tentative.add(of_program(&key, &stat)),
             Fate::Counted => {}
         }
-        let victim = (key.victim != FrameId::NONE).then(|| resolver.frame(key.victim));
-        let part = Subtotal {
+        let subtotal = Subtotal {
             reason: resolver.reason(key.reason),
             system: key.system || key.victim_traces,
-            victim,
+            victim: (key.victim != FrameId::NONE).then(|| resolver.frame(key.victim)),
             stat,
         };
-        records.add(resolver.stack(key.stack), labels(key, setup.options, &mut resolver), part);
+        records.add(resolver.stack(key.stack), labels(key, setup.options, resolver), subtotal);
     }
-    profile.left_out.subtract(tentative);
-    profile.records = records.finish();
+}
+
+fn fill(profile: &mut Profile, parts: Vec<Part>) {
+    parts.iter().for_each(|part| profile.left_out.add(part.left_out));
+    parts.iter().for_each(|part| profile.left_out.subtract(part.tentative));
+    profile.records = Records::finish(parts.into_iter().map(|part| part.records).collect());
 }
 
 /// The waits, unless they are the runtime's or the tracer's.

@@ -5,6 +5,8 @@ use std::fmt;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
+use crate::symbols::{FrameId, Symbols};
+
 /// A function, with the line and the PC in it. Clones are cheap.
 ///
 /// Frames are equal only if all four parts are, so those of different programs stay apart.
@@ -38,6 +40,11 @@ impl Frame {
         let file = file.into();
         let hash = foldhash::fast::FixedState::default().hash_one((pc, line, &function, &file));
         Self(Arc::new(Parts { pc, line, function, file, hash }))
+    }
+
+    pub(crate) fn of(symbols: &Symbols, id: FrameId) -> Self {
+        let key = symbols.frame(id);
+        Self::new(symbols.name(key.function), symbols.name(key.file), key.line, key.pc)
     }
 
     /// The frame of a wait for which the trace has no stack.

@@ -21,10 +21,6 @@ use crate::waits::Unmatched;
 pub(super) struct Records(IndexMap<(Arc<[Frame]>, Labels), Vec<Subtotal>, RandomState>);
 
 impl Records {
-    pub fn with_capacity(records: usize) -> Self {
-        Self(IndexMap::with_capacity_and_hasher(records, RandomState::default()))
-    }
-
     pub fn add(&mut self, stack: Arc<[Frame]>, labels: Labels, part: Subtotal) {
         let parts = self.0.entry((stack, labels)).or_insert_with(|| Vec::with_capacity(1));
         // Compacting only when full keeps this linear, with however many victims.
@@ -35,19 +31,17 @@ impl Records {
         parts.push(part);
     }
 
-    /// The records, in an order that depends on nothing but their content.
-    pub fn finish(self) -> Vec<ProfileRecord> {
-        let mut records: Vec<_> = Vec::from_iter(self.0)
-            .into_par_iter()
-            .with_min_len(1024)
-            .map(|((stack, labels), mut parts)| {
-                compact(&mut parts);
-                let mut stat = Stat::default();
-                parts.iter().for_each(|part| stat.merge(&part.stat));
-                ProfileRecord { stack, labels, stat, parts }
-            })
-            .collect();
-        records.par_sort_unstable_by(|a, b| {
+    /// Those of several that have none in common, in an order that depends on nothing but their content.
+    pub fn finish(all: Vec<Self>) -> Vec<ProfileRecord> {
+        let record = |((stack, labels), mut parts)| {
+            compact(&mut parts);
+            let mut stat = Stat::default();
+            parts.iter().for_each(|part| stat.merge(&part.stat));
+            ProfileRecord { stack, labels, stat, parts }
+        };
+        let mut records: Vec<_> =
+            all.into_par_iter().flat_map_iter(|records| records.0).map(record).collect();
+        records.par_sort_by(|a, b| {
             (Reverse(a.stat.nanos), &a.stack, &a.labels).cmp(&(
                 Reverse(b.stat.nanos),
                 &b.stack,
@@ -108,7 +102,7 @@ impl Merger {
 
     pub(crate) fn finish(self) -> Result<Vec<Profile>, Failure> {
         let finish = |(mut profile, records): (Profile, Records)| {
-            profile.records.extend(records.finish());
+            profile.records.extend(Records::finish(vec![records]));
             profile.check_range().map(|()| profile)
         };
         self.sums.into_iter().map(finish).collect()

@@ -71,8 +71,5 @@ fn stack(frames: &mut Memo<Frame>, symbols: &Symbols, ids: &[FrameId]) -> Arc<[F
 }
 
 fn frame(frames: &mut Memo<Frame>, symbols: &Symbols, id: FrameId) -> Frame {
-    frames.get(id.0, || {
-        let key = symbols.frame(id);
-        Frame::new(symbols.name(key.function), symbols.name(key.file), key.line, key.pc)
-    })
+    frames.get(id.0, || Frame::of(symbols, id))
 }

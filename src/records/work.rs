@@ -57,7 +57,7 @@ const ALL: [What; 6] =
 
 pub fn list(part: &Part, setup: &Setup<'_>, lives: &[Lived]) -> Listed {
     let measurements = Measurer(setup).measure(part);
-    let names = measurements.spent.keys().map(|(whose, _)| whose.name);
+    let names = measurements.spent.iter().map(|(key, _)| key).map(|(whose, _)| whose.name);
     let measured: HashSet<_> = names.collect();
     let works = |entry| measured.contains(&Named::Goroutines(entry));
     // One that spans timelines may work in another.

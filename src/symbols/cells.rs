@@ -2,6 +2,10 @@
 
 use std::sync::OnceLock;
 
+use rayon::prelude::*;
+
+use crate::memory::each;
+
 /// So many cells lie where one index finds them.
 const FIRST: usize = 1 << 12;
 
@@ -11,13 +15,13 @@ pub struct Cells<T> {
     others: [OnceLock<Box<[OnceLock<T>]>>; 32],
 }
 
-impl<T: Clone> Default for Cells<T> {
+impl<T> Default for Cells<T> {
     fn default() -> Self {
-        Self { first: vec![OnceLock::new(); FIRST].into(), others: [const { OnceLock::new() }; _] }
+        Self { first: empty(FIRST), others: [const { OnceLock::new() }; _] }
     }
 }
 
-impl<T: Clone> Cells<T> {
+impl<T> Cells<T> {
     #[inline(always)]
     pub fn get(&self, id: u32, compute: impl FnOnce() -> T) -> &T {
         match self.first.get(id as usize).and_then(OnceLock::get) {
@@ -30,10 +34,22 @@ impl<T: Clone> Cells<T> {
     fn get_other(&self, id: u32, compute: impl FnOnce() -> T) -> &T {
         let cell = self.first.get(id as usize).unwrap_or_else(|| {
             let power = id.ilog2();
-            let array = self.others[power as usize]
-                .get_or_init(|| vec![OnceLock::new(); 1 << power].into());
+            let array = self.others[power as usize].get_or_init(|| empty(1 << power));
             &array[id as usize - (1 << power)]
         });
         cell.get_or_init(compute)
     }
+
+    /// Frees all but the first few, on the pool.
+    pub fn free(&mut self)
+    where
+        T: Send,
+    {
+        let others = self.others.iter_mut().filter_map(OnceLock::take);
+        others.for_each(|array| each(array.into_vec()).for_each(drop));
+    }
+}
+
+fn empty<T>(count: usize) -> Box<[OnceLock<T>]> {
+    std::iter::repeat_with(OnceLock::new).take(count).collect()
 }

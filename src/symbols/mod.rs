@@ -21,6 +21,7 @@ use facts::FrameFacts;
 pub use memo::Memo;
 
 use crate::libraries::{Is, Owner};
+use crate::memory::ShardKey;
 use crate::wire::event::State;
 
 macro_rules! id {
@@ -63,6 +64,12 @@ id!(
     /// A list of frames, leaf first. `NONE` is the empty one.
     StackId
 );
+
+impl ShardKey for StackId {
+    fn number(&self) -> u32 {
+        self.0
+    }
+}
 
 impl NameId {
     /// `[unknown]`, the entry function of a goroutine that never shows one.

@@ -1,10 +1,8 @@
 //! Many calls in a row: from one loop, where one call could do, or from several lines, where they could overlap.
 
-use std::rc::Rc;
-
 use super::{Explanation, Mechanism, Nature, Question};
 use crate::diagnosis::causes::focus;
-use crate::diagnosis::rows::{Row, group, nanos, share, sum};
+use crate::diagnosis::rows::{Row, group, nanos, only, share, sum};
 use crate::diagnosis::stack::Stack;
 use crate::diagnosis::thresholds::{HALF, MANY, MOST, TENFOLD, ratio};
 use crate::diagnosis::work::{Layer, Work, WorkKind};
@@ -24,9 +22,9 @@ pub struct Calls {
     pub are_writes: bool,
 }
 
-pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
+pub fn explain<'r>(question: &Question<'r>) -> Option<Explanation<'r>> {
     let calls = Calls::of(question)?;
-    let spent = question.spent();
+    let spent = question.spent;
     let (nature, gain) = match calls.lines {
         Some(lines) => {
             let longest =
@@ -52,7 +50,7 @@ pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
 }
 
 /// Whether several goroutines of a job make these calls at once, which is the usual fix.
-fn already_overlap(question: &Question<'_, '_>, calls: Calls) -> bool {
+fn already_overlap(question: &Question<'_>, calls: Calls) -> bool {
     let Question { measured, work, all_work, .. } = *question;
     let callers = &question.rows[0].site.facts;
     let are_at_once = |theirs: &Work| {
@@ -66,12 +64,12 @@ fn already_overlap(question: &Question<'_, '_>, calls: Calls) -> bool {
 }
 
 impl Calls {
-    pub fn of(question: &Question<'_, '_>) -> Option<Self> {
+    pub fn of(question: &Question<'_>) -> Option<Self> {
         let kind = question.kind()?;
+        matches!(kind, TimeKind::Syscall | TimeKind::Child | TimeKind::Network).then_some(())?;
         let (heaviest, depth) = focus(&question.rows);
         let function = heaviest.site.function(depth);
-        let rows: Vec<_> =
-            question.rows.iter().copied().filter(|row| row.site.has(function)).collect();
+        let rows = only(&question.rows, |row| row.site.has(function));
         let (count, are_writes) = count(question, kind, &rows).filter(|&(count, _)| count > 0)?;
         let units = question.units();
         let by_line = group(&rows, |row| {
@@ -90,42 +88,39 @@ impl Calls {
 }
 
 /// How many calls some rows of one kind hold, and whether those are only writes.
-fn count(question: &Question<'_, '_>, kind: TimeKind, rows: &[&Row]) -> Option<(u64, bool)> {
+fn count(question: &Question<'_>, kind: TimeKind, rows: &[&Row]) -> Option<(u64, bool)> {
     // A sample leaves pieces roughly right. Where they are a goroutine's own waits, those were counted exactly.
     let counted = |rows: &[&Row]| -> u64 {
-        let at_stack = |(stack, rows): (&Rc<Stack>, Vec<&Row>)| match question.work.layer
+        let at_stack = |(stack, rows): (&Stack, Vec<&Row>)| match question.work.layer
             != Layer::Requests
             && rows.iter().all(|row| row.last == row.own)
         {
             true => question.measured.ended_at(stack).in_window,
             false => sum(&rows).pieces,
         };
-        group(rows, |row| &row.last).into_iter().map(at_stack).sum()
+        group(rows, |row| row.last).into_iter().map(at_stack).sum()
     };
-    let pieces = |test: &dyn Fn(&Row) -> bool| {
-        counted(&rows.iter().copied().filter(|row| test(row)).collect::<Vec<_>>())
-    };
+    let pieces = |test: fn(&Row) -> bool| counted(&only(rows, test));
     // One call may be several syscalls, each of which is at a stack of its own.
-    let commonest = |test: &dyn Fn(&Row) -> bool| {
-        let rows: Vec<_> = rows.iter().copied().filter(|row| test(row)).collect();
+    let commonest = |test: fn(&Row) -> bool| {
+        let rows = only(&rows, |row| test(row));
         group(&rows, |row| row.last.function(0)).first().map_or(0, |(_, rows)| counted(rows))
     };
     match kind {
-        TimeKind::Syscall => Some((commonest(&|_| true), rows[0].last.facts.writes)),
+        TimeKind::Syscall => Some((commonest(|_| true), rows[0].last.facts.writes)),
         TimeKind::Child => Some((
-            commonest(&|row| row.state == Kind::Syscall && row.last.has("os.(*Process).Wait")),
+            commonest(|row| row.state == Kind::Syscall && row.last.has("os.(*Process).Wait")),
             false,
         )),
         TimeKind::Network if rows[0].is() != Some(Is::Handshake) => {
             // One round trip is several pieces, on the goroutines that tend its connection.
-            let trips: Vec<_> =
-                rows.iter().copied().filter(|row| row.is() == Some(Is::RoundTrip)).collect();
-            let trips: u64 = group(&trips, |row| &row.site)
+            let trips = only(&rows, |row| row.is() == Some(Is::RoundTrip));
+            let trips: u64 = group(&trips, |row| row.site)
                 .into_iter()
                 .map(|(_, rows)| rows[0].spent.pieces)
                 .sum();
-            let writes = pieces(&|row| row.last.facts.writes && row.state == Kind::Syscall);
-            let waits = pieces(&|row| !row.last.facts.writes && row.state != Kind::Syscall);
+            let writes = pieces(|row| row.last.facts.writes && row.state == Kind::Syscall);
+            let waits = pieces(|row| !row.last.facts.writes && row.state != Kind::Syscall);
             // Many reads with few writes are one large answer, and many waits to write are one large upload.
             let is_held_back =
                 share(rows, |row| row.last.facts.writes && row.state != Kind::Syscall) >= HALF;

@@ -6,7 +6,7 @@ use crate::diagnosis::work::Work;
 use crate::go_names::Role;
 use crate::measure::{Column, LONG_RUN, TimeKind};
 
-pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
+pub fn explain<'r>(question: &Question<'r>) -> Option<Explanation<'r>> {
     question.is_machine(TimeKind::Runnable).then_some(())?;
     let Question { measured, work, .. } = *question;
     let series = &measured.all.series;
@@ -16,7 +16,7 @@ pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
     };
     let busy = bins.map(busy).sum::<f64>() / series.total(Column::Runnable).max(1) as f64;
     if busy < MOST {
-        let is_brief = question.spent().mean_piece() < LONG_RUN;
+        let is_brief = question.spent.mean_piece() < LONG_RUN;
         return Some(Explanation::whole(Mechanism::CrowdedHost { busy, is_brief }, Nature::Peer));
     }
     let all =
@@ -37,7 +37,7 @@ pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
             || own.has(stack.own_function()));
     let runs = question.context.runs.get(stack.own_function());
     let mechanism = Mechanism::Hog {
-        stack: stack.clone(),
+        stack: stack,
         share: ratio(*nanos, total(&all)),
         spins: runs.is_some_and(|rows| spin::spins(rows)),
     };

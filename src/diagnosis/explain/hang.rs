@@ -42,7 +42,7 @@ pub struct Hang<'g, 'c> {
 
 /// The hangs, and the groups that are in none.
 pub fn find<'g, 'c>(
-    measured: &Measured<'c>,
+    measured: &'c Measured<'c>,
     scene: &Scene,
     groups: Vec<Group<'g, 'c>>,
 ) -> (Vec<Hang<'g, 'c>>, Vec<Group<'g, 'c>>) {

@@ -5,10 +5,10 @@ use crate::diagnosis::causes::Subject;
 use crate::libraries::BlockedOn;
 use crate::measure::TimeKind;
 
-pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
+pub fn explain<'r>(question: &Question<'r>) -> Option<Explanation<'r>> {
     let Subject::Held(holder) = question.cause.subject else { return None };
     let nature = match holder.row.blocked_on {
-        BlockedOn::Lock => Nature::Stall(question.spent()),
+        BlockedOn::Lock => Nature::Stall(question.spent),
         BlockedOn::Pool | BlockedOn::Send => Nature::Overhead,
         _ if holder.row.end == TimeKind::Network => Nature::Peer,
         _ => Nature::Queue,

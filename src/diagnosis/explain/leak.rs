@@ -1,7 +1,6 @@
 //! Goroutines that are started one after another, or by a test, and never end.
 
 use std::cmp::Reverse;
-use std::rc::Rc;
 
 use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
@@ -23,8 +22,8 @@ pub struct Leak<'g, 'c> {
     /// The most first, each with those of its members that are this function's.
     pub groups: Vec<(&'g BlockedGroup<'c>, Vec<&'c GoroutineAtEnd>)>,
     /// Who started them, and who last woke them or used their connection.
-    pub creator: Option<Rc<Stack>>,
-    pub waker: Option<Rc<Stack>>,
+    pub creator: Option<&'c Stack>,
+    pub waker: Option<&'c Stack>,
     /// Only timers keep them going.
     pub only_tick: bool,
 }
@@ -39,7 +38,7 @@ pub fn holds_a_body(group: &BlockedGroup<'_>) -> bool {
 
 /// The leaks, and the groups that are in none.
 pub fn find<'g, 'c>(
-    measured: &Measured<'c>,
+    measured: &'c Measured<'c>,
     sites: &Sites,
     groups: &'g [BlockedGroup<'c>],
 ) -> (Vec<Leak<'g, 'c>>, Vec<&'g BlockedGroup<'c>>) {
@@ -75,19 +74,16 @@ pub fn find<'g, 'c>(
             }
             let own = group.stack.own_function();
             let has_children = is_parent(group) && leaks.contains_key(own);
-            let name = if has_children {
-                own
-            } else {
-                origin.as_deref().unwrap_or(&group.stack).own_function()
-            };
+            let name =
+                if has_children { own } else { origin.unwrap_or(group.stack).own_function() };
             let leak = leaks.entry(name.into()).or_insert_with(|| Leak {
                 groups: Vec::new(),
                 waker: if holds_a_body(group) {
-                    origin.clone()
+                    origin
                 } else {
                     commonest(measured, &members, user)
                 },
-                creator: origin.clone().filter(|_| !holds_a_body(group)),
+                creator: origin.filter(|_| !holds_a_body(group)),
                 only_tick: group.reason == ReasonId::SLEEP
                     || (group.since() + OVERDUE > measured.end && !group.calls_out()),
             });
@@ -104,7 +100,7 @@ pub fn may_leak(group: &BlockedGroup<'_>) -> bool {
         && !group.is_in_request()
         && facts.serving == Serving::No
         && (facts.has_program || must_close(group))
-        && !reads_a_client(group.kind, &group.stack, group.work, group.is_idle)
+        && !reads_a_client(group.kind, group.stack, group.work, group.is_idle)
         && !(group.is_awaited() && group.calls_out())
 }
 
@@ -191,12 +187,12 @@ pub fn users(measured: &Measured<'_>) -> HashMap<u32, StackId> {
     measured.live.at_end.iter().filter(is_writer).map(user).collect()
 }
 
-type Share<'c> = (Option<Rc<Stack>>, Vec<&'c GoroutineAtEnd>);
+type Share<'c> = (Option<&'c Stack>, Vec<&'c GoroutineAtEnd>);
 
 /// A group's members by the function that `origin` blames. Those of no function that has many go
 /// with the largest share.
 fn by_origin<'c>(
-    measured: &Measured<'_>,
+    measured: &'c Measured<'c>,
     group: &BlockedGroup<'c>,
     origin: impl Fn(&GoroutineAtEnd) -> StackId,
 ) -> Vec<Share<'c>> {
@@ -217,11 +213,11 @@ fn by_origin<'c>(
 }
 
 /// The stack with the program's code whose function at least half of them have.
-fn commonest(
-    measured: &Measured<'_>,
+fn commonest<'c>(
+    measured: &'c Measured<'c>,
     members: &[&GoroutineAtEnd],
     stack: impl Fn(&GoroutineAtEnd) -> StackId,
-) -> Option<Rc<Stack>> {
+) -> Option<&'c Stack> {
     let stacks = members.iter().map(|goroutine| (measured.stack(stack(goroutine)), 1));
     let counts = super::by_function(stacks.filter(|(stack, _)| stack.facts.has_program));
     counts

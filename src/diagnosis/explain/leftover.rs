@@ -1,7 +1,6 @@
 //! Goroutines that tests started, and that are still there a while after the last test.
 
 use std::cmp::Reverse;
-use std::rc::Rc;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -31,7 +30,7 @@ pub enum Excuse {
 pub struct Leftover<'g, 'c> {
     /// The most first.
     pub places: Vec<Place<'g, 'c>>,
-    pub creator: Option<Rc<Stack>>,
+    pub creator: Option<&'c Stack>,
     /// The earliest first.
     pub tests: IndexSet<Arc<str>, RandomState>,
     pub excuse: Option<Excuse>,
@@ -40,14 +39,14 @@ pub struct Leftover<'g, 'c> {
 
 /// So many are at this stack. With no `group`, they are not blocked.
 pub struct Place<'g, 'c> {
-    pub stack: Rc<Stack>,
+    pub stack: &'c Stack,
     pub group: Option<&'g BlockedGroup<'c>>,
     pub count: u64,
 }
 
 /// `tests_end` is when the last test ended.
 pub fn find<'g, 'c>(
-    measured: &Measured<'c>,
+    measured: &'c Measured<'c>,
     groups: &'g [BlockedGroup<'c>],
     tests_end: u64,
 ) -> Vec<Leftover<'g, 'c>> {

@@ -23,11 +23,11 @@ mod switching;
 mod timer;
 
 use std::cmp::Reverse;
-use std::rc::Rc;
 
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
+use rayon::prelude::*;
 
 pub use calls::Calls;
 
@@ -35,7 +35,7 @@ use super::blocked::BlockedGroup;
 use super::causes::{Cause, Subject};
 use super::holder::Holder;
 use super::measured::Measured;
-use super::rows::{Row, group, share};
+use super::rows::{Row, group, share, times_by};
 use super::stack::Stack;
 use super::thresholds::{MOST, STALL, ratio};
 use super::work::{Layer, Sites, Work};
@@ -44,7 +44,7 @@ use crate::measure::{Spent, TimeKind};
 use crate::symbols::StackId;
 
 /// The first that applies is taken.
-const ALL: &[for<'r> fn(&Question<'_, 'r>) -> Option<Explanation<'r>>] = &[
+const ALL: &[for<'r> fn(&Question<'r>) -> Option<Explanation<'r>>] = &[
     standstill::explain,
     gc::explain,
     cpu::explain,
@@ -64,30 +64,32 @@ const ALL: &[for<'r> fn(&Question<'_, 'r>) -> Option<Explanation<'r>>] = &[
 ];
 
 /// What is known of the whole trace.
-pub struct Context<'q> {
-    measured: &'q Measured<'q>,
-    sites: &'q Sites,
-    all_work: &'q [Work],
+pub struct Context<'r> {
+    measured: &'r Measured<'r>,
+    sites: &'r Sites,
+    all_work: &'r [Work],
     /// The goroutines that the trace leaves blocked.
-    blocked: &'q [BlockedGroup<'q>],
+    blocked: &'r [BlockedGroup<'r>],
     /// By stack, how long others waited for a goroutine that was there.
-    held_up: HashMap<StackId, u64>,
+    held_up: IndexMap<StackId, u64, RandomState>,
     /// By function, the rows of its running.
-    runs: HashMap<&'q str, &'q [&'q Row]>,
+    runs: HashMap<&'r str, &'r [&'r Row<'r>]>,
 }
 
 /// All that an explanation may look at.
-pub struct Question<'q, 'r> {
-    pub measured: &'q Measured<'q>,
-    pub sites: &'q Sites,
-    pub all_work: &'q [Work],
-    context: &'q Context<'q>,
-    pub cause: &'q Cause<'r>,
+pub struct Question<'r> {
+    pub measured: &'r Measured<'r>,
+    pub sites: &'r Sites,
+    pub all_work: &'r [Work],
+    context: &'r Context<'r>,
+    pub cause: &'r Cause<'r>,
     /// The cause's rows in one layer of work.
-    pub layer: Vec<&'r Row>,
+    pub layer: Vec<&'r Row<'r>>,
     /// The name of work there that it costs most, and its rows of that.
-    pub work: &'q Work,
-    pub rows: Vec<&'r Row>,
+    pub work: &'r Work,
+    pub rows: Vec<&'r Row<'r>>,
+    /// The sum of those rows.
+    pub spent: Spent,
 }
 
 pub struct Explanation<'r> {
@@ -130,7 +132,7 @@ pub enum Mechanism<'r> {
     Held(Holder<'r>),
     /// Goroutines block at this stack so many times each second. If `polls`, a timer wakes them.
     Switching {
-        site: Rc<Stack>,
+        site: &'r Stack,
         per_second: f64,
         polls: bool,
     },
@@ -173,11 +175,11 @@ pub enum Mechanism<'r> {
     Periodic,
     /// A server's shutdown waits for the requests or connections at these stacks.
     Shutdown {
-        open: Vec<(Rc<Stack>, u64)>,
+        open: Vec<(&'r Stack, u64)>,
     },
     /// Code with this share of what ran keeps the CPUs busy. If it `spins`, it only polls meanwhile.
     Hog {
-        stack: Rc<Stack>,
+        stack: &'r Stack,
         share: f64,
         spins: bool,
     },
@@ -189,34 +191,28 @@ pub enum Mechanism<'r> {
     },
     /// Those that allocate most, or one that forces cycles.
     Gc {
-        payers: Vec<Rc<Stack>>,
+        payers: Vec<&'r Stack>,
         is_forced: bool,
     },
     Pause {
-        stack: Rc<Stack>,
+        stack: &'r Stack,
         spent: Spent,
-        victim: Option<Rc<Stack>>,
+        victim: Option<&'r Stack>,
     },
     Frozen,
 }
 
-impl<'q> Context<'q> {
+impl<'r> Context<'r> {
     pub fn new(
-        measured: &'q Measured<'q>,
-        sites: &'q Sites,
-        all_work: &'q [Work],
-        blocked: &'q [BlockedGroup<'q>],
-        causes: &'q [Cause<'q>],
+        measured: &'r Measured<'r>,
+        sites: &'r Sites,
+        all_work: &'r [Work],
+        blocked: &'r [BlockedGroup<'r>],
+        causes: &'r [Cause<'r>],
     ) -> Self {
-        let mut held_up = HashMap::<_, u64>::default();
-        for row in causes
-            .iter()
-            .filter(|cause| matches!(cause.subject, Subject::Held(_)))
-            .flat_map(|cause| &cause.rows)
-        {
-            let nanos = held_up.entry(row.site.id).or_default();
-            *nanos = nanos.saturating_add(row.spent.nanos);
-        }
+        let held = causes.iter().filter(|cause| matches!(cause.subject, Subject::Held(_)));
+        let held: Vec<_> = held.flat_map(|cause| &cause.rows).copied().collect();
+        let held_up = times_by(&held, |row| row.site.id);
         let runs = causes
             .iter()
             .filter(|cause| matches!(cause.subject, Subject::Plain(TimeKind::Running)))
@@ -226,8 +222,8 @@ impl<'q> Context<'q> {
     }
 }
 
-impl<'q, 'r> Question<'q, 'r> {
-    pub fn new(context: &'q Context<'q>, cause: &'q Cause<'r>, layer: Vec<&'r Row>) -> Self {
+impl<'r> Question<'r> {
+    pub fn new(context: &'r Context<'r>, cause: &'r Cause<'r>, layer: Vec<&'r Row<'r>>) -> Self {
         let Context { measured, sites, all_work, .. } = *context;
         // Of two names that lose as much, the one that loses the greater part of its time is
         // worse off, if anybody waits for it.
@@ -244,7 +240,18 @@ impl<'q, 'r> Question<'q, 'r> {
         let worst =
             names.reduce(|worst, next| if harm(&next) > harm(&worst) { next } else { worst });
         let (index, rows) = worst.unwrap_or_default();
-        Self { measured, sites, all_work, context, cause, layer, work: &all_work[index], rows }
+        let spent = super::rows::sum(&rows);
+        Self {
+            measured,
+            sites,
+            all_work,
+            context,
+            cause,
+            layer,
+            work: &all_work[index],
+            rows,
+            spent,
+        }
     }
 
     pub fn answer(&self) -> Explanation<'r> {
@@ -254,7 +261,7 @@ impl<'q, 'r> Question<'q, 'r> {
         // What a holder does is told with the lock or the queue, where it costs more.
         let held_up = self.context.held_up.get(&self.rows[0].site.id).copied().unwrap_or(0);
         let is_told =
-            matches!(explanation.mechanism, Mechanism::Plain) && held_up >= self.spent().nanos;
+            matches!(explanation.mechanism, Mechanism::Plain) && held_up >= self.spent.nanos;
         Explanation {
             nature: if is_swamped || is_told { Nature::Intended } else { explanation.nature },
             ..explanation
@@ -293,15 +300,11 @@ impl<'q, 'r> Question<'q, 'r> {
     /// Whether the cause is running, and takes at least this share of one CPU.
     fn burns(&self, share: f64) -> bool {
         self.kind() == Some(TimeKind::Running)
-            && ratio(self.spent().nanos, self.measured.nanos) >= share
+            && ratio(self.spent.nanos, self.measured.nanos) >= share
     }
 
     fn is_machine(&self, kind: TimeKind) -> bool {
         matches!(self.cause.subject, Subject::Machine(own) if own == kind)
-    }
-
-    fn spent(&self) -> Spent {
-        super::rows::sum(&self.rows)
     }
 
     /// How many of the work's units have a part of the cause's time, at most.
@@ -318,19 +321,20 @@ impl<'r> Explanation<'r> {
 }
 
 /// Sums by the function that stands for each stack: the most first, each with its heaviest stack.
-fn by_function(stacks: impl Iterator<Item = (Rc<Stack>, u64)>) -> Vec<(Rc<Stack>, u64)> {
+fn by_function<'r>(stacks: impl Iterator<Item = (&'r Stack, u64)>) -> Vec<(&'r Stack, u64)> {
     let mut stacks: Vec<_> = stacks.collect();
-    stacks.sort_unstable_by(|(ours, nanos), (theirs, other)| (other, ours).cmp(&(nanos, theirs)));
-    let mut sums = IndexMap::<_, (Rc<Stack>, u64), RandomState>::default();
-    for (stack, nanos) in &stacks {
-        let (_, sum) = sums.entry(stack.own_function()).or_insert_with(|| (stack.clone(), 0));
-        *sum = sum.saturating_add(*nanos);
+    stacks
+        .par_sort_unstable_by(|(ours, nanos), (theirs, other)| (other, ours).cmp(&(nanos, theirs)));
+    let mut sums = IndexMap::<_, (&'r Stack, u64), RandomState>::default();
+    for (stack, nanos) in stacks {
+        let (_, sum) = sums.entry(stack.own_function()).or_insert_with(|| (stack, 0));
+        *sum = sum.saturating_add(nanos);
     }
     let mut sums: Vec<_> = sums.into_values().collect();
     sums.sort_by_key(|&(_, nanos)| Reverse(nanos));
     sums
 }
 
-fn total(sums: &[(Rc<Stack>, u64)]) -> u64 {
+fn total(sums: &[(&Stack, u64)]) -> u64 {
     sums.iter().map(|&(_, nanos)| nanos).fold(0, u64::saturating_add)
 }

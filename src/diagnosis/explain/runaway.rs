@@ -6,7 +6,7 @@ use crate::diagnosis::work::WorkKind;
 use crate::measure::GoroutineAtEnd;
 use crate::waits::Kind;
 
-pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
+pub fn explain<'r>(question: &Question<'r>) -> Option<Explanation<'r>> {
     let Question { measured, work, .. } = *question;
     (question.burns(SHARE) && work.kind == WorkKind::Goroutine && work.count >= MANY)
         .then_some(())?;

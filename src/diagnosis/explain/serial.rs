@@ -4,12 +4,12 @@ use super::{Explanation, Mechanism, Nature, Question};
 use crate::diagnosis::thresholds::{FULL, HALF, MATERIAL, MOST, SHARE, ratio};
 use crate::measure::{Column, TimeKind};
 
-pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
+pub fn explain<'r>(question: &Question<'r>) -> Option<Explanation<'r>> {
     let measured = question.measured;
     let is_job = question.work.is_a_job();
     (question.kind()? == TimeKind::Running && is_job && measured.gomaxprocs >= 2.0).then_some(())?;
     let series = &measured.all.series;
-    let spent = question.spent();
+    let spent = question.spent;
     let mut serial = 0;
     let mut parallel = 0;
     let bins = series.column(Column::Running).zip(series.column(Column::Collector));

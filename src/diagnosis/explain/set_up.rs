@@ -6,7 +6,7 @@ use crate::diagnosis::thresholds::{MANY, MOST, OVERDUE, ratio};
 use crate::diagnosis::work::Layer;
 use crate::measure::TimeKind;
 
-pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
+pub fn explain<'r>(question: &Question<'r>) -> Option<Explanation<'r>> {
     let Question { measured, work, all_work, .. } = *question;
     let calls_out = matches!(question.kind()?, TimeKind::Network | TimeKind::Child);
     let lost = nanos(&question.layer);

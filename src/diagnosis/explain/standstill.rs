@@ -5,7 +5,7 @@ use crate::diagnosis::thresholds::LEAST_GAIN;
 use crate::measure::{Spent, TimeKind};
 use crate::symbols::ReasonId;
 
-pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
+pub fn explain<'r>(question: &Question<'r>) -> Option<Explanation<'r>> {
     let measured = question.measured;
     if question.is_machine(TimeKind::Frozen) {
         let freezes = measured.all.freezes;
@@ -21,7 +21,7 @@ pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
     let pauses =
         measured.all.runtime_work.iter().filter(|((_, reason), _)| *reason == ReasonId::PAUSE);
     let pauses: Vec<_> = pauses.map(|(&(code, _), spent)| (measured.code(code), spent)).collect();
-    let (stack, _) = by_function(pauses.iter().map(|(stack, spent)| (stack.clone(), spent.nanos)))
+    let (stack, _) = by_function(pauses.iter().map(|&(stack, spent)| (stack, spent.nanos)))
         .into_iter()
         .next()?;
     let own = pauses.iter().filter(|(other, _)| other.own_function() == stack.own_function());

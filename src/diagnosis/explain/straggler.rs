@@ -10,7 +10,7 @@ use crate::libraries::BlockedOn;
 use crate::measure::{Column, TimeKind};
 use crate::symbols::StackId;
 
-pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
+pub fn explain<'r>(question: &Question<'r>) -> Option<Explanation<'r>> {
     let kind = question.kind()?;
     let measured = question.measured;
     let row = question.rows[0];
@@ -37,7 +37,7 @@ pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
         .find(|&(is_here, _)| is_here)?
         .1;
     let waits = match row.own.facts.blocked_on {
-        BlockedOn::Group => measured.ended_at(&row.own).in_window,
+        BlockedOn::Group => measured.ended_at(row.own).in_window,
         _ => question.units(),
     };
     let goroutines = births / waits.max(1);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashSet;
+use rayon::prelude::*;
 
 use crate::diagnosis::blocked::BlockedGroup;
 use crate::diagnosis::finding::FindingKind;
@@ -106,7 +107,7 @@ impl Scene {
         let children =
             at_end.iter().filter(|goroutine| !is_held(goroutine) && goroutine.role != Role::System);
         let accepts = |stack| measured.symbols.facts(stack).is() == Some(Is::Accept);
-        let has_stopped_accepting = measured.all.ended.keys().any(|&stack| {
+        let has_stopped_accepting = measured.all.ended.each().any(|(&stack, _)| {
             accepts(stack) && measured.lives(measured.symbols.facts(stack).entry).exits > 0
         }) && !at_end
             .iter()
@@ -176,7 +177,7 @@ impl Scene {
     pub fn is_only_left(&self, measured: &Measured<'_>, group: &BlockedGroup<'_>) -> bool {
         let was_to_end = (group.blocked_on() == BlockedOn::Send || group.on_nil_channel())
             && !group.loops()
-            && (!group.used_to_end() || measured.is_passed_once(&group.stack));
+            && (!group.used_to_end() || measured.is_passed_once(group.stack));
         self.tests_ended && group.blocked_on() != BlockedOn::Lock
             || was_to_end && !group.is_awaited() && !group.is_main()
     }
@@ -294,7 +295,7 @@ impl Scene {
         let count = group.held().len() as u64;
         // Others of its kind waited there once, and went on.
         let is_left_behind =
-            group.used_to_end() && measured.is_passed_once(&group.stack) && !group.calls_out();
+            group.used_to_end() && measured.is_passed_once(group.stack) && !group.calls_out();
         let may_be_odd =
             !group.is_idle || is_left_behind || self.outlives_its_test(measured, group);
         if !group.stack.facts.has_program || group.reason == ReasonId::SLEEP || !may_be_odd {
@@ -329,7 +330,7 @@ impl Scene {
 /// finished a request.
 fn last_move(measured: &Measured<'_>) -> u64 {
     let facts = |stack| measured.symbols.facts(stack);
-    let wakes = measured.all.ended.iter().filter(|&(&stack, waits)| {
+    let wakes = measured.all.ended.each().filter(|&(&stack, waits)| {
         let is_work = facts(stack).has_program || facts(stack).serving == Serving::Busy;
         let is_input = facts(stack).awaits && facts(stack).is_on_a_socket
             || facts(stack).is() == Some(Is::Child);
@@ -346,9 +347,10 @@ fn last_move(measured: &Measured<'_>) -> u64 {
         ratio(series.column(Column::Running).skip(since).fold(0, u64::saturating_add), OVERDUE)
             >= MATERIAL;
     let finishing = measured.all.requests.values().filter(|requests| requests.whole.count >= MANY);
-    wakes
-        .map(|(_, waits)| waits.last_end)
-        .chain(finishing.map(|requests| requests.last_end))
+    let last_wake = wakes.map(|(_, waits)| waits.last_end).max();
+    finishing
+        .map(|requests| requests.last_end)
+        .chain(last_wake)
         .chain(computes.then_some(measured.end))
         .max()
         .unwrap_or(0)

@@ -4,7 +4,7 @@ use super::{Explanation, Mechanism, Nature, Question};
 use crate::diagnosis::causes::Subject;
 use crate::diagnosis::switches::is_timed;
 
-pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
+pub fn explain<'r>(question: &Question<'r>) -> Option<Explanation<'r>> {
     let Subject::Switching = question.cause.subject else { return None };
     let measured = question.measured;
     let site = question.rows[0].switches_at.clone()?;

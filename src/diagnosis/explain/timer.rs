@@ -8,7 +8,7 @@ use crate::libraries::Is;
 use crate::measure::TimeKind;
 use crate::waits::Kind;
 
-pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
+pub fn explain<'r>(question: &Question<'r>) -> Option<Explanation<'r>> {
     let kind = question.kind()?;
     // A client's own timer has a goroutine of the library's, which ends the call.
     let is_timeout = |row: &Row| {
@@ -26,7 +26,7 @@ pub fn explain<'r>(question: &Question<'_, 'r>) -> Option<Explanation<'r>> {
         return Some(Explanation::whole(Mechanism::TimedOut, nature));
     }
     let row = question.rows[0];
-    let waits = question.measured.ended_at_site(&row.last);
+    let waits = question.measured.ended_at_site(row.last);
     let grows = waits.longer >= 2 && ratio(waits.longer, waits.repeats) >= MOST;
     let backs_off = matches!(kind, TimeKind::Sleep | TimeKind::Timer)
         && (grows || row.is() == Some(Is::BackOff));

@@ -9,7 +9,7 @@ use crate::libraries::{BlockedOn, Is, Known};
 use crate::measure::TimeKind;
 use crate::waits::Kind;
 
-pub fn of_cause(question: &Question<'_, '_>, mechanism: &Mechanism<'_>) -> String {
+pub fn of_cause(question: &Question<'_>, mechanism: &Mechanism<'_>) -> String {
     let row = question.rows[0];
     let advice = match mechanism {
         Mechanism::Plain => return of_plain_time(row),

@@ -24,7 +24,7 @@ const LISTED_VICTIMS: usize = 3;
 
 /// What a group is blocked on.
 pub fn on(group: &BlockedGroup<'_>) -> String {
-    let stack = &group.stack;
+    let stack = group.stack;
     let row = stack.facts.row.filter(|row| !row.what.is_empty());
     let words = match (group.blocked_on(), row) {
         _ if group.on_nil_channel() => "on a nil channel",
@@ -171,7 +171,7 @@ fn hang_sentence(
                 ": {} blocked {} in {}",
                 goroutines(group.held().len(), ["is", "are"]),
                 on(group),
-                name(&group.stack)
+                name(group.stack)
             )
         });
         return sentence
@@ -223,7 +223,7 @@ fn hang_sentence(
         .filter(|_| is_helper && group.stack.own_function() == first.stack.own_function())
     {
         Some(caller) => short(caller),
-        None => name(&group.stack),
+        None => name(group.stack),
     };
     let library = callee(&first.stack, first.stack.depth).filter(|_| {
         first.stack.facts.row.is_some_and(|row| matches!(row.is, Is::Call | Is::FlowControl))
@@ -263,8 +263,8 @@ fn hang_sentence(
     });
     let crowd = victims.first().filter(|group| !std::ptr::eq(**group, first));
     let crowd = crowd.map(|group| match group.held().len() {
-        size if size == count => format!(", {} in {}", on(group), name(&group.stack)),
-        size => format!(", {size} of them {} in {}", on(group), name(&group.stack)),
+        size if size == count => format!(", {} in {}", on(group), name(group.stack)),
+        size => format!(", {size} of them {} in {}", on(group), name(group.stack)),
     });
     let creator = measured.stack(first.members[0].history.creator_stack);
     sentence.aside(crowd).aside(match first.blocked_on() {
@@ -276,7 +276,7 @@ fn hang_sentence(
         }
         _ if hang.has_lost_its_waker => Some(format!(
             "; {}, which used to wake it, has ended",
-            name(&measured.stack(stuck[0].ended.last_waker.1))
+            name(measured.stack(stuck[0].ended.last_waker.1))
         )),
         BlockedOn::Signal
             if *why == Why::PilesUp && first.ended.count == 0 && !first.calls_out() =>
@@ -298,7 +298,7 @@ pub fn leak(measured: &Measured<'_>, leak: &Leak<'_, '_>) -> Finding {
     let rate = 1e9 * ratio(births.count() as u64, measured.until().saturating_sub(first));
     let pace =
         format!("{rate:.0$} more each second since {1}", usize::from(rate < 10.0), moment(first));
-    let own = name(&group.stack);
+    let own = name(group.stack);
     let sentence = if holds_a_body(group) {
         let who = leak.waker.as_ref().map_or("An HTTP client".into(), |waker| name(waker));
         Sentence::new(format!(
@@ -365,7 +365,7 @@ pub fn slow_leak(measured: &Measured<'_>, group: &BlockedGroup<'_>) -> Finding {
     Finding {
         summary: Sentence::new(format!(
             "{}, blocked {}{}",
-            name(&group.stack),
+            name(group.stack),
             on(group),
             verdict(group)
         ))
@@ -407,8 +407,8 @@ pub fn doubt(
         ),
     };
     let nanos = group.nanos(measured);
-    let sentence = Sentence::new(name(&group.stack))
-        .aside(called_by(&group.stack, group.stack.depth))
+    let sentence = Sentence::new(name(group.stack))
+        .aside(called_by(group.stack, group.stack.depth))
         .say(format!(
             " is blocked {} as the trace ends; {} waited{}",
             on(group),

@@ -14,7 +14,7 @@ use crate::diagnosis::explain::{Explanation, Mechanism, Question};
 use crate::diagnosis::finding::{Finding, FindingKind, Gain, Party};
 
 use crate::diagnosis::rank::Rank;
-use crate::diagnosis::rows::{Row, nanos, sum};
+use crate::diagnosis::rows::Row;
 use crate::diagnosis::stack::Stack;
 
 use crate::diagnosis::work::{Layer, WorkKind};
@@ -40,27 +40,26 @@ pub fn title(subject: Subject<'_>, (row, depth): (&Row, usize)) -> Words {
 pub fn title_of_step(subject: Subject<'_>, row: &Row, work: &str) -> Words {
     let caller = row.site.caller_function().filter(|&caller| caller != work);
     let caller = caller.map(|caller| format!("{} → ", short(caller))).unwrap_or_default();
-    Sentence::new(title_in(subject, row, &format!("{caller}{}", name(&row.site)))).end()
+    Sentence::new(title_in(subject, row, &format!("{caller}{}", name(row.site)))).end()
 }
 
 fn title_in(subject: Subject<'_>, row: &Row, function: &str) -> String {
     match subject {
-        Subject::Blocked(_) => format!("still blocked in {}", name(&row.own)),
+        Subject::Blocked(_) => format!("still blocked in {}", name(row.own)),
         Subject::Machine(TimeKind::Gc) => "the garbage collector".into(),
         Subject::Machine(TimeKind::Stopped) => "pauses of the whole program".into(),
         Subject::Machine(TimeKind::Frozen) => "a frozen process".into(),
         Subject::Machine(_) => "waiting for a CPU".into(),
-        Subject::Switching => format!(
-            "blocking and waking in {}",
-            name(row.switches_at.as_ref().unwrap_or(&row.site))
-        ),
+        Subject::Switching => {
+            format!("blocking and waking in {}", name(row.switches_at.unwrap_or(row.site)))
+        }
         Subject::Held(holder) => match (holder.row.blocked_on, holder.function().map(short)) {
             (BlockedOn::Lock, Some(holder)) => format!("a lock held by {holder}"),
-            (BlockedOn::Lock, None) => format!("a lock in {}", name(&holder.row.wait)),
+            (BlockedOn::Lock, None) => format!("a lock in {}", name(holder.row.wait)),
             (BlockedOn::Pool, Some(holder)) => format!("a pool held by {holder}"),
-            (BlockedOn::Pool, None) => pool(&holder.row.wait).into(),
+            (BlockedOn::Pool, None) => pool(holder.row.wait).into(),
             (_, Some(holder)) => format!("waiting for {holder}"),
-            (_, None) => format!("a full channel in {}", name(&holder.row.wait)),
+            (_, None) => format!("a full channel in {}", name(holder.row.wait)),
         },
         Subject::Plain(kind) => match kind {
             TimeKind::Network => {
@@ -69,7 +68,7 @@ fn title_in(subject: Subject<'_>, row: &Row, function: &str) -> String {
             TimeKind::Dial => format!("connecting in {function}"),
             TimeKind::Lookup => format!("DNS in {function}"),
             TimeKind::Child => format!("a child process in {function}"),
-            TimeKind::Syscall => format!("{} in {function}", syscall(&row.last)),
+            TimeKind::Syscall => format!("{} in {function}", syscall(row.last)),
             TimeKind::Sleep => format!("a sleep in {function}"),
             TimeKind::Timer => format!("a timer in {function}"),
             TimeKind::Running if row.mark == Mark::Seen => format!("running in {function}"),
@@ -81,7 +80,7 @@ fn title_in(subject: Subject<'_>, row: &Row, function: &str) -> String {
 }
 
 pub fn finding<'r>(
-    question: &Question<'_, 'r>,
+    question: &Question<'r>,
     explanation: &Explanation<'r>,
     (kind, rank): (FindingKind, Rank),
 ) -> Finding {
@@ -110,10 +109,10 @@ pub fn finding<'r>(
     losers
         .retain(|loser| waited.is_some() || causes.iter().all(|cause| cause.stack != loser.stack));
     causes.extend(losers);
-    let gained = (nanos(&question.rows) as f64 * explanation.gain) as u64;
+    let gained = (question.spent.nanos as f64 * explanation.gain) as u64;
     let in_requests =
         work.layer == Layer::Requests && !matches!(mechanism, Mechanism::Pause { .. });
-    let (worst, Reverse(worst_at)) = sum(&question.rows).longest;
+    let (worst, Reverse(worst_at)) = question.spent.longest;
     Finding {
         kind,
         rank,
@@ -156,7 +155,7 @@ fn is_shared_with(row: &Row, function: &str) -> bool {
 }
 
 /// A command that shows more of the time of the work that is worst off.
-fn suggest(question: &Question<'_, '_>, mechanism: &Mechanism<'_>) -> String {
+fn suggest(question: &Question<'_>, mechanism: &Mechanism<'_>) -> String {
     let Question { measured, work, .. } = *question;
     let row = question.rows[0];
     let (options, stack) = match mechanism {
@@ -164,7 +163,7 @@ fn suggest(question: &Question<'_, '_>, mechanism: &Mechanism<'_>) -> String {
         Mechanism::Pause { .. } => return command(measured, "-t gc --reason pause", None),
         // Only a profile of waits counts each call.
         Mechanism::Calls(_) | Mechanism::BackOff if row.site.facts.has_program => {
-            ("-t wall", &row.site)
+            ("-t wall", row.site)
         }
         _ if work.layer == Layer::Requests => {
             return command(measured, "-t latency", Some(("--request", &work.name)));
@@ -176,13 +175,13 @@ fn suggest(question: &Question<'_, '_>, mechanism: &Mechanism<'_>) -> String {
         Mechanism::Held(_) if !row.wait.facts.has_program => {
             return command(measured, "-t wall --blame", None);
         }
-        Mechanism::Held(_) => ("--blame", &row.wait),
-        _ => ("-t wall", &row.site),
+        Mechanism::Held(_) => ("--blame", row.wait),
+        _ => ("-t wall", row.site),
     };
     command(measured, options, Some(("--focus", stack.own_function())))
 }
 
-fn tell(question: &Question<'_, '_>, mechanism: &Mechanism<'_>) -> Told {
+fn tell(question: &Question<'_>, mechanism: &Mechanism<'_>) -> Told {
     let measured = question.measured;
     let cause = |stack: &Stack| stack.party("cause", measured.goroutines_at(stack), stack.depth);
     let subject =
@@ -249,7 +248,7 @@ fn tell(question: &Question<'_, '_>, mechanism: &Mechanism<'_>) -> Told {
         Mechanism::Pause { stack, spent, victim } => {
             let (longest, Reverse(at)) = spent.longest;
             // Before Go 1.22 a pause has no stack, and only its goroutine is known.
-            let who = if stack.frames.len() > 1 {
+            let who = if stack.frames().len() > 1 {
                 subject(stack)
             } else {
                 Sentence::new(format!("A goroutine that began in {}", name(stack)))
@@ -294,8 +293,8 @@ fn tell(question: &Question<'_, '_>, mechanism: &Mechanism<'_>) -> Told {
         Mechanism::Shutdown { open } => {
             let row = question.rows[0];
             let (waiter, call, what) = match row.call.filter(|call| call.is == Is::Shutdown) {
-                Some(call) => (&row.site, call.what, "requests that do not end"),
-                None => (&row.own, "a shutdown", "connections that stay open"),
+                Some(call) => (row.site, call.what, "requests that do not end"),
+                None => (row.own, "a shutdown", "connections that stay open"),
             };
             let requests = open.first().map(|(stack, count)| match count {
                 1 => format!(", such as one in {}", name(stack)),

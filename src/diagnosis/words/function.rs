@@ -6,7 +6,7 @@ use super::{Sentence, percent, time};
 use crate::blame::Mark;
 use crate::diagnosis::causes::focus;
 use crate::diagnosis::explain::{Calls, Mechanism, Question};
-use crate::diagnosis::rows::{Row, group, nanos, share, sum};
+use crate::diagnosis::rows::{Row, any, group, nanos, only, share};
 use crate::diagnosis::stack::Stack;
 use crate::diagnosis::thresholds::{FULL, SHARE, ratio};
 use crate::diagnosis::work::WorkKind;
@@ -14,13 +14,13 @@ use crate::libraries::Is;
 use crate::measure::TimeKind;
 use crate::text::counted;
 
-pub fn tell(question: &Question<'_, '_>, mechanism: &Mechanism<'_>) -> Told {
+pub fn tell(question: &Question<'_>, mechanism: &Mechanism<'_>) -> Told {
     let Question { measured, work, .. } = *question;
     let (row, depth) = focus(&question.rows);
-    let site = &*row.site;
+    let site = row.site;
     let is_helper = depth != site.depth;
     let has_one_caller =
-        question.rows.iter().all(|other| other.site.caller_function() == site.caller_function());
+        !any(&question.rows, |other| other.site.caller_function() != site.caller_function());
     let is_victim = site.caller_function() == Some(&*work.name);
     let caller = match has_one_caller {
         true => called_by(site, depth).filter(|_| !is_victim),
@@ -40,7 +40,7 @@ pub fn tell(question: &Question<'_, '_>, mechanism: &Mechanism<'_>) -> Told {
         _ if is_in_a_library => within(site),
         _ => computes_in(&question.rows, site.own_function()),
     };
-    let spent = sum(&question.rows);
+    let spent = question.spent;
     let burnt = percent(ratio(spent.nanos, measured.nanos));
     let each = match work.kind {
         // A trace shows where a worker waits, and not where one job ends and the next begins.
@@ -84,7 +84,7 @@ pub fn tell(question: &Question<'_, '_>, mechanism: &Mechanism<'_>) -> Told {
                 format!(", while the others idle: {} {}", short(site.function(depth)), does(row));
             let sentence = Sentence::new(format!(
                 "{} waits for the slowest of {goroutines} goroutines",
-                name(&row.own)
+                name(row.own)
             ))
             .aside(times)
             .say(slowest);
@@ -177,13 +177,9 @@ pub fn within(stack: &Stack) -> Option<String> {
 
 /// The same, for the library in which some rows most often show `function` running.
 pub fn computes_in(rows: &[&Row], function: &str) -> Option<String> {
-    let seen: Vec<_> = rows
-        .iter()
-        .copied()
-        .filter(|row| row.end == TimeKind::Running && row.mark == Mark::Seen)
-        .collect();
+    let seen = only(&rows, |row| row.end == TimeKind::Running && row.mark == Mark::Seen);
     let library = |row: &Row| {
-        callee(&row.site, row.site.frames.iter().position(|frame| frame.function() == function)?)
+        callee(row.site, row.site.frames().position(|frame| frame.function() == function)?)
     };
     let (library, inside) = group(&seen, library).into_iter().next()?;
     library
@@ -201,7 +197,7 @@ fn calls(row: &Row, calls: Calls, count: u64) -> String {
                 None => format!("{count} network calls"),
             }
         }
-        _ => format!("{count} {} syscalls", syscall(&row.last)),
+        _ => format!("{count} {} syscalls", syscall(row.last)),
     }
 }
 
@@ -215,7 +211,7 @@ pub fn does(row: &Row) -> String {
         TimeKind::Child => {
             format!("waits for {}", row.call.map_or("a child process", |call| call.what))
         }
-        TimeKind::Syscall => format!("waits in the syscall {}", syscall(&row.last)),
+        TimeKind::Syscall => format!("waits in the syscall {}", syscall(row.last)),
         TimeKind::Sleep => "sleeps".into(),
         TimeKind::Timer if row.is() == Some(Is::Limiter) => {
             format!("waits for {}", row.call.map_or("", |call| call.what))
@@ -223,7 +219,7 @@ pub fn does(row: &Row) -> String {
         TimeKind::Timer => "waits for a timer".into(),
         TimeKind::Running => "computes".into(),
         TimeKind::Lock => "waits for a lock".into(),
-        TimeKind::Pool => format!("waits for {}", pool(&row.last)),
+        TimeKind::Pool => format!("waits for {}", pool(row.last)),
         TimeKind::Send => "waits for room in a channel".into(),
         _ => "waits for another goroutine".into(),
     }

@@ -11,13 +11,13 @@ use crate::diagnosis::thresholds::{FULL, ratio};
 use crate::libraries::BlockedOn;
 use crate::measure::TimeKind;
 
-pub fn tell(question: &Question<'_, '_>, holder: &Holder<'_>) -> Told {
+pub fn tell(question: &Question<'_>, holder: &Holder<'_>) -> Told {
     let measured = question.measured;
     let row = holder.row;
-    let site = &*row.site;
+    let site = row.site;
     let has = match row.blocked_on {
         BlockedOn::Lock => "holds a lock".into(),
-        BlockedOn::Pool => format!("holds a slot of {}", pool(&row.wait)),
+        BlockedOn::Pool => format!("holds a slot of {}", pool(row.wait)),
         BlockedOn::Send => "keeps a channel full".into(),
         _ => "keeps others in a queue".into(),
     };
@@ -25,7 +25,7 @@ pub fn tell(question: &Question<'_, '_>, holder: &Holder<'_>) -> Told {
     let party = |stack: &Stack, depth| {
         stack.party(
             "cause",
-            measured.goroutines_at(&row.release).max(measured.goroutines_at(stack)),
+            measured.goroutines_at(row.release).max(measured.goroutines_at(stack)),
             depth,
         )
     };
@@ -33,14 +33,14 @@ pub fn tell(question: &Question<'_, '_>, holder: &Holder<'_>) -> Told {
     let Some((stack, depth)) = holder.frame else {
         let what = match row.blocked_on {
             BlockedOn::Pool => {
-                format!("{} finds every slot of {} in use", name(&row.wait), pool(&row.wait))
+                format!("{} finds every slot of {} in use", name(row.wait), pool(row.wait))
             }
-            BlockedOn::Lock => format!("{} waits for a lock", name(&row.wait)),
-            _ => format!("{} finds a channel full", name(&row.wait)),
+            BlockedOn::Lock => format!("{} waits for a lock", name(row.wait)),
+            _ => format!("{} finds a channel full", name(row.wait)),
         };
         return Told {
             sentence: Sentence::new(what),
-            causes: vec![party(&row.wait, row.wait.depth)],
+            causes: vec![party(row.wait, row.wait.depth)],
             waited,
         };
     };

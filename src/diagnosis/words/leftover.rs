@@ -66,6 +66,6 @@ pub fn leftover(measured: &Measured<'_>, leftover: &Leftover<'_, '_>, tests_end:
 
 /// With none of the program's code, what a goroutine was started for says more than where it waits.
 fn depth(stack: &Stack) -> usize {
-    let named = stack.frames.iter().rposition(|frame| !go_names::is_closure(frame.function()));
+    let named = stack.frames().rposition(|frame| !go_names::is_closure(frame.function()));
     named.filter(|_| stack.program.is_empty()).unwrap_or(stack.depth)
 }

@@ -58,7 +58,7 @@ pub fn callee(stack: &Stack, depth: usize) -> Option<String> {
     let is_generic = go_names::is_plumbing(function)
         || ["bufio", "bytes", "io", "time", "syscall"].contains(&package)
         || go_names::is_socket_io(function);
-    let is_foreign = Owner::of(function, stack.frames[depth - 1].file()) != Owner::Own;
+    let is_foreign = Owner::of(function, stack.frame(depth - 1).file()) != Owner::Own;
     (is_foreign && !is_generic).then(|| short(function))
 }
 
@@ -83,6 +83,6 @@ pub fn syscall(stack: &Stack) -> String {
         ["Syscall", "RawSyscall", "syscall", "cgocall"].iter().any(|start| name.starts_with(start))
     };
     let mut names =
-        stack.frames.iter().map(|frame| frame.function().rsplit('.').next().unwrap_or_default());
+        stack.frames().map(|frame| frame.function().rsplit('.').next().unwrap_or_default());
     label(names.find(|name| !is_generic(name)).unwrap_or("syscall").trim_start_matches("_Cfunc_"))
 }

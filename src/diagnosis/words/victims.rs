@@ -7,7 +7,7 @@ use super::{Sentence, moment, percent, time};
 use crate::diagnosis::causes::Subject;
 use crate::diagnosis::explain::Question;
 use crate::diagnosis::finding::Party;
-use crate::diagnosis::rows::{Row, group, sum};
+use crate::diagnosis::rows::{Row, by_bucket, group, nanos, only, sum};
 use crate::diagnosis::stack::Stack;
 use crate::diagnosis::thresholds::{FULL, ratio};
 use crate::diagnosis::work::Layer;
@@ -15,14 +15,14 @@ use crate::measure::Spent;
 
 /// The victims of one cause, the worst hit first. No loss is in two of them.
 pub struct Victims<'r> {
-    rows: Vec<&'r Row>,
+    rows: Vec<&'r Row<'r>>,
     list: Vec<Victim<'r>>,
 }
 
 struct Victim<'r> {
     name: String,
     spent: Spent,
-    row: &'r Row,
+    row: &'r Row<'r>,
     depth: usize,
     /// The time of its work, if it is a name of work.
     whole: Option<u64>,
@@ -30,7 +30,7 @@ struct Victim<'r> {
 
 impl<'r> Victims<'r> {
     /// A goroutine is named by its first function for which `is_shared` is false.
-    pub fn of(question: &Question<'_, 'r>, is_shared: impl Fn(&str) -> bool) -> Self {
+    pub fn of(question: &Question<'r>, is_shared: impl Fn(&str) -> bool + Sync) -> Self {
         let all_work = question.all_work;
         let layer = question.work.layer;
         let is_contention = matches!(question.cause.subject, Subject::Held(_));
@@ -38,16 +38,10 @@ impl<'r> Victims<'r> {
         let by_function = layer > Layer::Connections
             && (is_contention || layer == Layer::Background && question.kind().is_none());
         let among = match by_function && is_contention {
-            true => question
-                .cause
-                .rows
-                .iter()
-                .copied()
-                .filter(|row| !all_work[row.work].layer.serves_clients())
-                .collect(),
+            true => only(&question.cause.rows, |row| !all_work[row.work].layer.serves_clients()),
             false => question.layer.clone(),
         };
-        let first_hand: Vec<_> = among.iter().copied().filter(|row| row.is_first_hand()).collect();
+        let first_hand = only(&among, |row| row.is_first_hand());
         let rows = match by_function || layer == Layer::Background {
             true if !first_hand.is_empty() => first_hand,
             true => question.rows.clone(),
@@ -58,16 +52,16 @@ impl<'r> Victims<'r> {
             let caller = || stack.callers(stack.depth).next().unwrap_or(stack.depth);
             depths.find(|&depth| !is_shared(stack.function(depth))).unwrap_or_else(caller)
         };
-        let key = |row: &'r Row| {
-            if by_function { Err(row.own.function(depth(&row.own))) } else { Ok(row.work) }
+        let key = |row: &'r Row<'r>| {
+            if by_function { Err(row.own.function(depth(row.own))) } else { Ok(row.work) }
         };
-        let victim = |(key, rows): (Result<usize, &str>, Vec<&'r Row>)| {
+        let victim = |(key, rows): (Result<usize, &str>, Vec<&'r Row<'r>>)| {
             let row = *rows.iter().find(|row| row.own.facts.has_program).unwrap_or(&rows[0]);
             Victim {
                 name: key.map_or_else(short, |index| names::work(&all_work[index])),
                 spent: sum(&rows),
                 row,
-                depth: depth(&row.own),
+                depth: depth(row.own),
                 whole: key.ok().map(|index| all_work[index].nanos),
             }
         };
@@ -79,18 +73,18 @@ impl<'r> Victims<'r> {
     }
 
     pub fn nanos(&self) -> u64 {
-        sum(&self.rows).nanos
+        nanos(&self.rows)
     }
 
     /// When it happened. Short losses count only where they are more than a little of the whole.
     pub fn span(&self) -> (u64, u64) {
-        let mut by_bucket = [Spent::default(); 1 << u8::BITS];
-        for ((bucket, _), spent) in self.rows.iter().flat_map(|row| &row.buckets) {
-            by_bucket[usize::from(*bucket)].merge(spent);
+        let mut by_length = [Spent::default(); 1 << u8::BITS];
+        for ((bucket, _), spent) in by_bucket(&self.rows) {
+            by_length[usize::from(bucket)].merge(&spent);
         }
         let all = self.nanos();
         let mut longer = Spent::default();
-        for alike in by_bucket.iter().rev() {
+        for alike in by_length.iter().rev() {
             longer.merge(alike);
             if ratio(longer.nanos, all) >= FULL {
                 break;
@@ -136,12 +130,12 @@ impl<'r> Victims<'r> {
     }
 
     /// A few of them, each line once. A goroutine is not the victim of its own call.
-    pub fn parties(&self, question: &Question<'_, '_>) -> Vec<Party> {
+    pub fn parties(&self, question: &Question<'_>) -> Vec<Party> {
         let mut parties = Vec::<Party>::new();
         let is_large = |victim: &&Victim<'_>| victim.spent.nanos >= self.list[0].spent.nanos / 10;
         let is_contention = question.kind().is_none();
         for Victim { row, depth, .. } in self.list.iter().take(3).filter(is_large) {
-            let party = row.own.party("victim", question.measured.goroutines_at(&row.own), *depth);
+            let party = row.own.party("victim", question.measured.goroutines_at(row.own), *depth);
             let is_same = |other: &Party| other.location()[0] == party.location()[0];
             if !parties.iter().any(is_same) && (is_contention || row.own != row.site) {
                 parties.push(party);

@@ -5,14 +5,16 @@ mod sites;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
 
 pub use sites::Sites;
 
 use super::measured::Measured;
-use super::rows::Row;
+use super::rows::{Row, select, times_by};
 use super::thresholds::{HALF, MATERIAL, SHARE, ratio};
 use crate::blame::Mark;
 use crate::measure::{Named, Requests};
+use crate::memory::each;
 use crate::symbols::{NameId, StackId};
 
 /// What one unit of some work is.
@@ -107,32 +109,31 @@ impl Work {
     }
 }
 
-/// All names of work. It keeps the rows that are in one, and gives each its index.
+/// All names of work. It marks the rows that are in one, and gives each its index.
 /// Open waits at the `stuck` stacks are work, wherever they are.
 pub fn gather(
     measured: &Measured<'_>,
     sites: &Sites,
     stuck: &HashSet<StackId>,
-    rows: &mut Vec<Row>,
+    rows: &mut [Row],
 ) -> Vec<Work> {
     let is_idle =
         |row: &Row| sites.has_idle(row) && !(row.mark == Mark::Open && stuck.contains(&row.own.id));
+    let is_asked_for = |row: &Row| {
+        !(measured.is_narrowed_to_requests() && matches!(row.named, Named::Goroutines(_)))
+    };
+    each(&mut *rows).for_each(|row| row.is_work = is_asked_for(row) && !is_idle(row));
     let mut times = HashMap::<Named, [u64; 2]>::default();
     times.extend(measured.all.requests.keys().map(|&named| (named, [0; 2])));
+    for ((named, is_work), nanos) in
+        times_by(&select(rows, is_asked_for), |row| (row.named, row.is_work))
+    {
+        times.entry(named).or_default()[usize::from(!is_work)] = nanos;
+    }
     let mut turns = HashMap::<Named, HashSet<StackId>>::default();
-    rows.retain(|row| {
-        let is_asked_for =
-            !(measured.is_narrowed_to_requests() && matches!(row.named, Named::Goroutines(_)));
-        let is_idle = is_idle(row);
-        if is_asked_for {
-            let time = &mut times.entry(row.named).or_default()[usize::from(is_idle)];
-            *time = time.saturating_add(row.spent.nanos);
-        }
-        if is_idle && sites.is_idle(&row.own) {
-            turns.entry(row.named).or_default().insert(row.own.id);
-        }
-        is_asked_for && !is_idle
-    });
+    for row in select(rows, |row| !row.is_work && sites.is_idle(row.own)) {
+        turns.entry(row.named).or_default().insert(row.own.id);
+    }
 
     let alive = alive(measured, sites, stuck);
     let mut names: Vec<_> = times
@@ -172,12 +173,12 @@ pub fn gather(
         }
         indexes.insert(named, all.len() - 1);
     }
-    for row in rows {
+    each(rows).filter(|row| row.is_work).for_each(|row| {
         row.work = indexes[&row.named];
         if sites.is_handed_on(row) {
             row.name_by_waiter();
         }
-    }
+    });
     weigh(measured, &mut all);
     all
 }
@@ -198,7 +199,7 @@ fn alive(
     let mut by_entry = HashMap::<_, Alive>::default();
     for goroutine in measured.live.at_end.iter().filter(|_| measured.window.to > measured.end) {
         let is_stuck = stuck.contains(&goroutine.stack);
-        let is_idle = goroutine.kind.is_block() && sites.is_idle(&measured.stack(goroutine.stack));
+        let is_idle = goroutine.kind.is_block() && sites.is_idle(measured.stack(goroutine.stack));
         let alive = by_entry.entry(goroutine.entry).or_default();
         alive.all += 1;
         alive.at_work += u64::from(is_stuck || !is_idle);
@@ -287,7 +288,7 @@ fn of_goroutines(
 
 /// About how many connections an accept loop has taken: each is a call of the kernel, or two if it had to wait.
 fn accepted(measured: &Measured<'_>, entry: NameId) -> u64 {
-    let calls = measured.all.ended.iter().filter_map(|(&stack, waits)| {
+    let calls = measured.all.ended.each().filter_map(|(&stack, waits)| {
         let facts = measured.symbols.facts(stack);
         let count = waits.in_window as i64;
         (facts.entry == entry && facts.is() == Some(crate::libraries::Is::Accept))

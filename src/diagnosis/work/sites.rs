@@ -1,13 +1,12 @@
 //! Tells what kind of work each goroutine does, and at which stacks it only waits for more.
 
-use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
-use indexmap::IndexSet;
+use rayon::prelude::*;
 
 use super::WorkKind;
 use crate::blame::Mark;
 use crate::diagnosis::measured::Measured;
-use crate::diagnosis::rows::{Row, group, nanos, share, sum};
+use crate::diagnosis::rows::{Row, any, group, nanos, only, share, sum, times_by};
 use crate::diagnosis::stack::Stack;
 use crate::diagnosis::thresholds::{
     FULL, HALF, MANY, MATERIAL, MOST, SHARE, STALL, TENFOLD, ratio,
@@ -15,6 +14,7 @@ use crate::diagnosis::thresholds::{
 use crate::go_names;
 use crate::libraries::{BlockedOn, Is, Serving};
 use crate::measure::{Named, TimeKind};
+use crate::memory::each;
 use crate::requests::DEEPEST_LOOP;
 use crate::symbols::{NameId, StackId};
 
@@ -44,21 +44,15 @@ enum Awaited {
 impl Sites {
     pub fn of(measured: &Measured<'_>, rows: &[Row]) -> Self {
         let mut sites = Self::default();
-        let at_end = measured.live.at_end.iter().map(|goroutine| goroutine.stack);
-        for facts in measured
-            .all
-            .ended
-            .keys()
-            .copied()
-            .chain(at_end)
-            .map(|stack| measured.symbols.facts(stack))
-        {
-            sites.acceptors.extend((facts.is() == Some(Is::Accept)).then_some(facts.entry));
-        }
-        let rows: Vec<_> = rows.iter().collect();
+        let at_end = each(&measured.live.at_end).map(|goroutine| &goroutine.stack);
+        let stacks = measured.all.ended.each().map(|(stack, _)| stack).chain(at_end);
+        let facts = stacks.map(|&stack| measured.symbols.facts(stack));
+        sites.acceptors =
+            facts.filter(|facts| facts.is() == Some(Is::Accept)).map(|facts| facts.entry).collect();
+        let rows: Vec<_> = each(rows).collect();
         let in_requests =
-            rows.iter().filter(|row| row.is_blocked && matches!(row.named, Named::Requests(_)));
-        sites.in_requests = in_requests.map(|row| row.own.id).collect();
+            only(&rows, |row| row.is_blocked && matches!(row.named, Named::Requests(_)));
+        sites.in_requests = times_by(&in_requests, |row| row.own.id).into_keys().collect();
         let mut by_name = group(&rows, |row| row.named);
         // Whether the main goroutine has a loop depends on what it waits for in the others.
         // And whether a request waits for news depends on where goroutines wait for work.
@@ -66,8 +60,7 @@ impl Sites {
             Named::Goroutines(entry) => u8::from(entry == measured.main),
             _ => 2,
         });
-        let accept_loops: HashSet<_> = rows
-            .iter()
+        let accept_loops: HashSet<_> = each(&rows)
             .filter(|row| row.own.accepts_itself())
             .map(|row| row.own.own_function())
             .collect();
@@ -127,7 +120,7 @@ impl Sites {
         let is_nameless =
             is_goroutine && row.own.id == StackId::NONE && !row.blocked_on.is_contention();
         let is_parked = self.parked.contains(&row.own.id);
-        let is_in_a_loop = self.is_idle(&row.own)
+        let is_in_a_loop = self.is_idle(row.own)
             && !matches!(row.named, Named::Requests(_) if !self.idle.contains(&row.own.id));
         is_untold || row.is_blocked && (is_in_a_loop || is_parked || serves_others || is_nameless)
     }
@@ -140,22 +133,20 @@ impl Sites {
         accept_loops: &HashSet<&str>,
     ) {
         let lives = measured.lives(entry);
-        let is_accepted = rows.iter().any(|row| row.own.facts.has_own)
+        let is_accepted = any(rows, |row| row.own.facts.has_own)
             && match lives.births {
                 0 => !accept_loops.is_empty() && entry != measured.main,
                 _ => lives.creators.iter().any(|&creator| {
                     measured
                         .stack(creator)
-                        .frames
-                        .iter()
+                        .frames()
                         .any(|frame| accept_loops.contains(frame.function()))
                 }),
             };
-        let is_test = rows.iter().any(|row| row.own.facts.is_test);
+        let is_test = any(rows, |row| row.own.facts.is_test);
         let has_own_loop = self.accepts(entry)
-            || rows.iter().any(|row| row.own.facts.is() == Some(Is::Idle) && !is_test);
-        let outside: Vec<_> =
-            rows.iter().copied().filter(|row| !self.in_requests.contains(&row.own.id)).collect();
+            || any(rows, |row| row.own.facts.is() == Some(Is::Idle) && !is_test);
+        let outside = only(&rows, |row| !self.in_requests.contains(&row.own.id));
         let kinds = if is_test || has_own_loop { Vec::new() } else { kinds_of_goroutine(&outside) };
         let loops: Vec<_> = kinds
             .iter()
@@ -165,14 +156,10 @@ impl Sites {
             .collect();
         // A connection's goroutine may leave the reading to another.
         let is_fed = |stack: &Stack| {
-            let waits: Vec<_> = rows
-                .iter()
-                .copied()
-                .filter(|row| row.is_blocked && row.own.id == stack.id)
-                .collect();
+            let waits = || only(rows, |row| row.is_blocked && row.own == stack);
             is_accepted
                 && lives.births > 0
-                && share(&waits, |row| row.last.facts.is_on_a_socket) >= SHARE
+                && share(&waits(), |row| row.last.facts.is_on_a_socket) >= SHARE
         };
         let reads_clients =
             loops.iter().any(|&(awaited, stack)| awaited == Awaited::Client || is_fed(stack));
@@ -208,27 +195,22 @@ impl Sites {
             (own.facts.awaits_a_signal() && !is_set_up(own))
                 || (own.facts.awaits && reads_its_client)
         };
-        self.idle.extend(
-            rows.iter().filter(|row| row.is_blocked && is_between(&row.own)).map(|row| row.own.id),
-        );
+        let waits = only(rows, |row| row.is_blocked && is_between(row.own));
+        self.idle.extend(waits.iter().map(|row| row.own.id));
     }
 
     /// A request waits for news if those that wake it had yet to get their own request, or if one
     /// rare message wakes many.
     fn add_long_polls(&mut self, measured: &Measured<'_>, rows: &[&Row]) {
-        let waits: Vec<_> = rows
-            .iter()
-            .copied()
-            .filter(|row| {
-                row.is_blocked && row.own.facts.awaits_a_signal() && row.mark != Mark::Open
-            })
-            .collect();
+        let waits = only(&rows, |row| {
+            row.is_blocked && row.own.facts.awaits_a_signal() && row.mark != Mark::Open
+        });
         for (stack, rows) in group(&waits, |row| row.own.id) {
             let is_broadcast = |row: &Row| {
-                let messages = measured.ended_at(&row.site);
+                let messages = measured.ended_at(row.site);
                 self.idle.contains(&row.site.id)
                     && messages.nanos >= messages.count.saturating_mul(STALL)
-                    && measured.ended_at(&row.own).count >= MANY * messages.count.max(1)
+                    && measured.ended_at(row.own).count >= MANY * messages.count.max(1)
             };
             let is_news = |row: &Row| {
                 !row.blocked_on.is_contention()
@@ -245,22 +227,21 @@ impl Sites {
     /// A main goroutine that waits just once, and for nothing that is busy, only lets the others work.
     fn add_main(&mut self, measured: &Measured<'_>, main: &[&Row], all: &[&Row]) {
         let is_others =
-            |row: &&Row| row.named != Named::Goroutines(measured.main) && !self.has_idle(row);
-        let others: Vec<_> = all.iter().copied().filter(is_others).collect();
-        let is_served = others.iter().any(|row| !matches!(row.named, Named::Goroutines(entry) if self.kind(entry) != WorkKind::Exchange));
-        let waits: Vec<_> = main
-            .iter()
-            .copied()
-            .filter(|row| {
-                row.is_blocked
-                    && row.own.facts.awaits
-                    && row.own.facts.row.is_none()
-                    && !row.own.facts.is_on_a_socket
-            })
-            .collect();
-        for (own, rows) in group(&waits, |row| &row.own) {
-            let others_work =
-                is_served || ratio(nanos(&others), nanos(&rows)) >= MATERIAL * MATERIAL;
+            |row: &Row| row.named != Named::Goroutines(measured.main) && !self.has_idle(row);
+        let others = only(all, is_others);
+        let others_nanos = nanos(&others);
+        let is_served = any(
+            &others,
+            |row| !matches!(row.named, Named::Goroutines(entry) if self.kind(entry) != WorkKind::Exchange),
+        );
+        let waits = only(&main, |row| {
+            row.is_blocked
+                && row.own.facts.awaits
+                && row.own.facts.row.is_none()
+                && !row.own.facts.is_on_a_socket
+        });
+        for (own, rows) in group(&waits, |row| row.own) {
+            let others_work = is_served || ratio(others_nanos, nanos(&rows)) >= MATERIAL * MATERIAL;
             let ends_the_run = all.len() > main.len()
                 && ratio(nanos(&rows), measured.nanos) >= FULL
                 && measured.ended_at(own).last_end + STALL / 10 >= measured.end;
@@ -270,7 +251,7 @@ impl Sites {
                 }
                 false => {
                     !row.blocked_on.is_contention()
-                        && (self.is_idle(&row.site) && row.end.is_outside()
+                        && (self.is_idle(row.site) && row.end.is_outside()
                             || ends_in_a_server(row)
                             || row.site.program.len() <= 1 && row.end == TimeKind::Sleep)
                 }
@@ -298,12 +279,11 @@ fn ends_in_a_server(row: &Row) -> bool {
 
 /// The rows of one entry function. Where one call in that leads to several functions, it is a wrapper
 /// that starts goroutines of any kind, and each of those functions has rows of its own.
-fn kinds_of_goroutine<'r>(rows: &[&'r Row]) -> Vec<Vec<&'r Row>> {
-    let call = |row: &'r Row| match &row.own.frames[..] {
-        [.., callee, root] if go_names::is_program(callee.function()) => {
-            Some((root.line(), callee.function()))
-        }
-        _ => None,
+fn kinds_of_goroutine<'r>(rows: &[&'r Row<'r>]) -> Vec<Vec<&'r Row<'r>>> {
+    let call = |row: &'r Row<'r>| {
+        let mut frames = row.own.frames().rev();
+        let (root, callee) = frames.next().zip(frames.next())?;
+        go_names::is_program(callee.function()).then(|| (root.line(), callee.function()))
     };
     let by_call = group(rows, call);
     let mut lines: Vec<_> =
@@ -319,20 +299,16 @@ fn kinds_of_goroutine<'r>(rows: &[&'r Row]) -> Vec<Vec<&'r Row>> {
 /// For the main goroutine, `of_main` is what is known of all others.
 fn loops<'r>(
     measured: &Measured<'_>,
-    rows: &[&'r Row],
+    rows: &[&'r Row<'r>],
     is_accepted: bool,
     of_main: Option<&Sites>,
 ) -> Vec<(Awaited, &'r Stack)> {
-    let asks = |row: &&&Row| {
+    let asking = only(rows, |row| {
         row.own.facts.writes || matches!(row.own.facts.is(), Some(Is::RoundTrip | Is::Child))
-    };
-    let askers: HashSet<_> = rows.iter().filter(asks).map(|row| row.own.own_function()).collect();
-    let questions: u64 = rows
-        .iter()
-        .filter(asks)
-        .filter(|row| row.end.is_outside())
-        .map(|row| row.spent.units)
-        .sum();
+    });
+    let askers = times_by(&asking, |row| row.own.own_function());
+    let questions: u64 =
+        each(&asking).filter(|row| row.end.is_outside()).map(|row| row.spent.units).sum();
     let awaited = |stack: &Stack| {
         let facts = &stack.facts;
         let is_read = facts.blocked_on == BlockedOn::None && stack.function(0) != "time.Sleep";
@@ -352,7 +328,7 @@ fn loops<'r>(
             }
             _ if measured.is_passed_once(stack) => None,
             _ if is_read && is_direct => {
-                (!askers.contains(stack.own_function())).then_some(Awaited::Input)
+                (!askers.contains_key(stack.own_function())).then_some(Awaited::Input)
             }
             _ if is_read || facts.is() == Some(Is::Call) => (is_unasked
                 && facts.row.is_none_or(|row| row.is == Is::Call))
@@ -360,9 +336,9 @@ fn loops<'r>(
             _ => facts.row.is_none().then_some(Awaited::Time),
         }
     };
-    let blocks = rows.iter().filter(|row| row.is_blocked).map(|row| &*row.own);
-    let blocks: IndexSet<_, RandomState> = blocks.collect();
-    let candidates = blocks.into_iter().filter_map(|stack| Some((awaited(stack)?, stack)));
+    let blocks = only(rows, |row| row.is_blocked && awaited(row.own).is_some());
+    let stacks = times_by(&blocks, |row| row.own).into_keys();
+    let candidates = stacks.filter_map(|stack| Some((awaited(stack)?, stack)));
     let mut loops: Vec<_> = candidates
         .filter(|&(awaited, stack)| {
             of_main.is_none_or(|others| is_loop_of_main(measured, others, rows, (awaited, stack)))
@@ -392,13 +368,9 @@ fn is_loop_of_main(
     }
     match awaited {
         Awaited::Signal => {
-            let here: Vec<_> = rows
-                .iter()
-                .copied()
-                .filter(|row| row.is_blocked && row.own.id == stack.id)
-                .collect();
+            let here = only(&rows, |row| row.is_blocked && row.own.id == stack.id);
             let is_for_input = |row: &Row| {
-                row.end.is_outside() && (row.site == row.own || others.is_idle(&row.site))
+                row.end.is_outside() && (row.site == row.own || others.is_idle(row.site))
             };
             depth(stack) <= DEEPEST_LOOP / 2 && share(&here, is_for_input) >= MOST
         }

@@ -1,92 +1,112 @@
 //! The measured time, in a form to reason about. Each instant of each name of work is in one row.
 
-use std::cmp::Reverse;
-use std::hash::Hash;
-use std::rc::Rc;
+mod sums;
 
-use foldhash::fast::RandomState;
+use std::cmp::{Ordering, Reverse};
+
 use foldhash::{HashMap, HashSet};
-use indexmap::IndexMap;
+use rayon::prelude::*;
+
+pub use sums::{any, by_bucket, group, nanos, only, select, share, sum, take, times_by, units};
 
 use super::measured::Measured;
 use super::stack::Stack;
 use crate::blame::{Mark, PathKey};
 use crate::libraries::{BlockedOn, Is, Known};
 use crate::measure::{self, Named, Spent, TimeKind, Whose};
+use crate::memory::each;
 use crate::symbols::StackId;
 use crate::waits::Kind;
 
 /// The time of one name of work at one of its stacks, for which its path met one thing.
-pub struct Row {
+pub struct Row<'r> {
     pub named: Named,
-    /// The index of its [`Work`](super::work::Work), once that is known.
+    /// The index of its [`Work`](super::work::Work), once that is known, and whether it is in any.
     pub work: usize,
+    pub is_work: bool,
     /// The stack of the work's own goroutine, and whether that was blocked.
-    pub own: Rc<Stack>,
+    pub own: &'r Stack,
     pub is_blocked: bool,
     /// The contention on the way, where it was waited for, and where it was let go.
     pub blocked_on: BlockedOn,
-    pub wait: Rc<Stack>,
-    pub release: Rc<Stack>,
+    pub wait: &'r Stack,
+    pub release: &'r Stack,
     /// The last stack on the chain that has the program's code.
-    pub site: Rc<Stack>,
+    pub site: &'r Stack,
     /// The last stack of all, with what its goroutine did, in which state and in which library's call.
-    pub last: Rc<Stack>,
+    pub last: &'r Stack,
     pub end: TimeKind,
     pub state: Kind,
     pub call: Option<&'static Known>,
     pub mark: Mark,
     /// The stack at which goroutines block so often that this time goes to switching between them.
-    pub switches_at: Option<Rc<Stack>>,
+    pub switches_at: Option<&'r Stack>,
     pub spent: Spent,
     /// The same, by bucket and by whether its requests are whole.
     pub buckets: Vec<((u8, bool), Spent)>,
 }
 
 /// The most time first, and otherwise in an order that no ID decides.
-pub fn of(measured: &Measured<'_>) -> Vec<Row> {
-    let mut merged = HashMap::<_, Vec<_>>::default();
-    for (&(Whose { name, bucket, is_whole }, key), &spent) in &measured.all.spent {
-        merged.entry((name, key)).or_default().push(((bucket, is_whole), spent));
-    }
-    let rows =
-        merged.into_iter().map(|((named, key), buckets)| Row::new(measured, named, key, buckets));
-    let mut rows: Vec<_> = rows.collect();
-    fn content(row: &Row) -> impl Ord {
-        let stacks = [&row.site, &row.last, &row.own, &row.wait, &row.release];
-        (Reverse(row.spent.nanos), row.spent.longest, row.end, row.blocked_on, row.mark, stacks)
-    }
-    let name = |row: &Row| match row.named {
-        Named::Requests(name) => (0, measured.name(name)),
-        Named::Streams(name) => (1, measured.name(name)),
-        Named::Goroutines(name) => (2, measured.name(name)),
-    };
-    rows.sort_unstable_by(|ours, theirs| {
-        content(ours).cmp(&content(theirs)).then_with(|| name(ours).cmp(&name(theirs)))
+pub fn of<'r>(measured: &'r Measured<'r>) -> Vec<Row<'r>> {
+    let shards = measured.all.spent.shards().map(|shard| {
+        let mut merged = HashMap::<_, (u64, Vec<_>)>::default();
+        for (&(Whose { name, bucket, is_whole }, key), &spent) in shard {
+            let (nanos, buckets) =
+                merged.entry((name, key)).or_insert_with(|| (0, Vec::with_capacity(1)));
+            *nanos = nanos.saturating_add(spent.nanos);
+            buckets.push(((bucket, is_whole), spent));
+        }
+        merged
     });
+    let mut shards: Vec<_> = shards.collect();
+    // Rows are large, so they are made in nearly their order.
+    let sums = shards.par_iter_mut().flatten_iter();
+    let mut sums: Vec<_> = sums.map(|(key, (nanos, buckets))| (*nanos, key, buckets)).collect();
+    sums.par_sort_by_key(|&(nanos, ..)| Reverse(nanos));
+    let rows = each(sums)
+        .map(|(_, &(named, key), buckets)| Row::new(measured, named, key, std::mem::take(buckets)));
+    let mut rows: Vec<_> = rows.collect();
+    shards.into_par_iter().for_each(drop);
+    let ties = rows.par_chunk_by_mut(|ours, theirs| ours.spent.nanos == theirs.spent.nanos);
+    ties.for_each(|ties| ties.sort_unstable_by(|ours, theirs| compare(measured, ours, theirs)));
     name_lingering(&mut rows);
     super::switches::mark(measured, &mut rows);
     rows
 }
 
+/// Orders rows with the same time by their content.
+fn compare<'r>(measured: &Measured<'_>, ours: &Row<'r>, theirs: &Row<'r>) -> Ordering {
+    let content = |row: &Row<'r>| {
+        let stacks = [row.site, row.last, row.own, row.wait, row.release];
+        (row.spent.longest, row.end, row.blocked_on, row.mark, stacks)
+    };
+    let name = |row: &Row| match row.named {
+        Named::Requests(name) => (0, measured.name(name)),
+        Named::Streams(name) => (1, measured.name(name)),
+        Named::Goroutines(name) => (2, measured.name(name)),
+    };
+    content(ours).cmp(&content(theirs)).then_with(|| name(ours).cmp(&name(theirs)))
+}
+
 /// A goroutine that gathers a batch waits for items that have yet to come, until its timer fires.
 /// All of that time is the timer's.
 fn name_lingering(rows: &mut [Row]) {
-    let timers: HashSet<_> =
-        rows.iter().filter(|row| row.end == TimeKind::Timer).map(|row| row.last.id).collect();
-    for row in rows.iter_mut().filter(|row| {
+    let timers = each(&*rows).filter(|row| row.end == TimeKind::Timer);
+    let timers: HashSet<_> = timers.map(|row| row.last.id).collect();
+    let lingering = each(rows).filter(|row| {
         row.mark == Mark::News && row.last != row.own && !row.blocked_on.is_contention()
-    }) {
+    });
+    lingering.for_each(|row| {
         row.blocked_on = BlockedOn::None;
         if timers.contains(&row.last.id) {
             row.end = TimeKind::Timer;
         }
-    }
+    });
 }
 
-impl Row {
+impl<'r> Row<'r> {
     pub fn new(
-        measured: &Measured<'_>,
+        measured: &'r Measured<'r>,
         named: Named,
         mut key: PathKey,
         mut buckets: Vec<((u8, bool), Spent)>,
@@ -124,6 +144,7 @@ impl Row {
         Self {
             named,
             work: 0,
+            is_work: false,
             own: measured.stack(key.own()),
             is_blocked: chain.victim != StackId::NONE || chain.kind.is_block(),
             blocked_on: key.blocked_on,
@@ -143,7 +164,7 @@ impl Row {
 
     /// Makes the code that waits for the chain's last goroutine its site.
     pub fn name_by_waiter(&mut self) {
-        self.site = if self.wait.facts.has_own { self.wait.clone() } else { self.own.clone() };
+        self.site = if self.wait.facts.has_own { self.wait } else { self.own };
         self.blocked_on = BlockedOn::None;
     }
 
@@ -158,37 +179,4 @@ impl Row {
             _ => self.wait == self.own,
         }
     }
-}
-
-/// The rows by a key, the group with the most time first.
-pub fn group<'r, K: Hash + Eq>(
-    rows: &[&'r Row],
-    mut key: impl FnMut(&'r Row) -> K,
-) -> Vec<(K, Vec<&'r Row>)> {
-    let mut groups = IndexMap::<K, Vec<&Row>, RandomState>::default();
-    rows.iter().for_each(|&row| groups.entry(key(row)).or_default().push(row));
-    let mut groups: Vec<_> = groups.into_iter().collect();
-    groups.sort_by_cached_key(|(_, rows)| Reverse(nanos(rows)));
-    groups
-}
-
-pub fn sum(rows: &[&Row]) -> Spent {
-    Spent::sum(rows.iter().map(|row| &row.spent))
-}
-
-pub fn nanos(rows: &[&Row]) -> u64 {
-    rows.iter().map(|row| row.spent.nanos).fold(0, u64::saturating_add)
-}
-
-/// About how many requests or intervals have a part of the rows. One wait may be in several rows of its stack.
-pub fn units(rows: &[&Row]) -> u64 {
-    let most =
-        |(_, rows): (_, Vec<&Row>)| rows.iter().map(|row| row.spent.units).max().unwrap_or(0);
-    group(rows, |row| row.own.id).into_iter().map(most).sum()
-}
-
-/// The part of the rows' time that passes a test.
-pub fn share(rows: &[&Row], test: impl Fn(&Row) -> bool) -> f64 {
-    let passed: Vec<_> = rows.iter().copied().filter(|row| test(row)).collect();
-    super::thresholds::ratio(nanos(&passed), nanos(rows))
 }
