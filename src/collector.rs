@@ -49,6 +49,8 @@ pub struct Part {
     /// When its generation began, and the time of its last event.
     pub start: u64,
     pub end: u64,
+    /// How many other slices its generation has.
+    pub siblings: usize,
     /// It has only what was open at a gap or at the trace's end.
     pub breaks_off: bool,
     /// Where each interval of time has a result, the indexes of those that it can add to. They have

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::subsampler::{Pick, Subsampler, bits_at};
+use super::subsampler::{Pick, Subsampler, bits_of};
 use crate::collector::Part;
 use crate::go_names::{self, Role};
 use crate::libraries::{BlockedOn, Serving, is_in_table};
@@ -56,7 +56,7 @@ impl<'p> Classes<'p> {
     pub const UNMEASURED: u32 = 0;
 
     pub fn new(part: &'p Part, symbols: &'p Symbols, window: Clip) -> Self {
-        let bits = bits_at(part.past.age);
+        let bits = bits_of(part);
         let unmeasured =
             Class { entry: NameId::NONE, root: StackId::NONE, subsamplers: [Subsampler::NEVER; 4] };
         Self {

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::classes::Stretch;
 use super::spent::{Named, Spent, Whose, bucket};
-use super::subsampler::{Pick, Subsampler, bits_at};
+use super::subsampler::{Pick, Subsampler, bits_of};
 use super::{At, DistinctCount, Measurements};
 use crate::aggregate::RequestFilter;
 use crate::blame::{Paths, Unit};
@@ -91,7 +91,7 @@ impl Sums<'_> {
         by_name: &mut HashMap<Named, Requests>,
     ) -> Vec<(u64, Named)> {
         let grid = part.grid(setup);
-        let bits = bits_at(part.past.age);
+        let bits = bits_of(part);
         let mut filter = RequestFilter::new(setup);
         let mut indexes = Numbers::new();
         let mut groups = Vec::<Option<Group>>::new();

@@ -10,7 +10,7 @@ use super::classes::{Classes, Stretch};
 use super::series::{Column, Series};
 use super::{At, Code, DistinctCount, Measurements};
 use crate::collector::{Part, Setup};
-use crate::memory::{fetch, streamed};
+use crate::memory::{fetch, ones, streamed};
 use crate::options::Clip;
 use crate::symbols::{Memo, NameId, StackId, Symbols};
 use crate::waits::{Interval, Kind, Life, Link, Timeline, is_launcher};
@@ -26,8 +26,8 @@ const LONGEST_ATTEMPT: usize = 48;
 const MOST_COUNTED: usize = 1024;
 /// More spots than this do not stay in the cache.
 const MANY_SPOTS: usize = 2048;
-/// The pass takes so many intervals at a time.
-const CHUNK: usize = 256;
+/// The pass takes so many intervals at a time. Meanwhile the next few come from memory.
+const CHUNK: usize = u64::BITS as usize;
 
 /// The blocks or syscalls that ended at one stack.
 #[derive(Clone, Copy, Default)]
@@ -85,14 +85,18 @@ struct Spot {
     waiters: u32,
 }
 
-/// An interval that is no run: its index, when it began, and for how long its goroutine had run.
+/// When an interval began, and for how long its goroutine had run by then.
 #[derive(Clone, Copy, Default)]
-struct Stop {
-    index: u32,
-    /// That of its spot, once that is known.
-    class: u32,
+struct Start {
     since: u64,
     run: u64,
+}
+
+/// The intervals that the pass has in hand. Each step picks those for the next, with a bit for each.
+struct Chunk<'c> {
+    first: u32,
+    intervals: &'c [Interval],
+    starts: [Start; CHUNK],
 }
 
 /// What the pass makes of one kind of interval.
@@ -105,8 +109,6 @@ struct Rule {
     /// All ones, or else zero.
     if_run: u64,
     if_runnable: u64,
-    /// One, unless it is a run.
-    stops: usize,
 }
 
 impl Rule {
@@ -120,14 +122,7 @@ impl Rule {
         let is_wait = kind.is_block() || kind == Kind::Syscall;
         let [if_run, if_runnable] =
             [Kind::Running, Kind::Sched].map(|own| if kind == own { u64::MAX } else { 0 });
-        Self {
-            counted_below,
-            column,
-            is_wait,
-            if_run,
-            if_runnable,
-            stops: (kind != Kind::Running).into(),
-        }
+        Self { counted_below, column, is_wait, if_run, if_runnable }
     }
 }
 
@@ -209,7 +204,11 @@ impl Scan {
         let mut numbers = Memo::default();
         let short_runs = &mut pass.scan.short_runs;
         all.ended.reserve(pass.spots.len());
-        for spot in pass.spots {
+        for (position, spot) in pass.spots.iter().enumerate() {
+            // Each of these leads to the next, and over very many spots each is a cache miss.
+            let last_of = |ahead: usize| pass.spots.get(position + ahead).map(|spot| spot.last);
+            last_of(24).inspect(|&last| timeline.fetch(Link::interval(last)));
+            last_of(12).inspect(|&last| timeline.fetch(timeline.intervals[last as usize].waker));
             if spot.ran > 0 {
                 let number = numbers.get(spot.peer.0, || {
                     short_runs.push(((spot.stack, NameId::NONE), 0));
@@ -217,7 +216,7 @@ impl Scan {
                 });
                 short_runs[number].1 += spot.ran;
             }
-            let Spot { count, outside, last, nanos, longest, .. } = spot;
+            let Spot { count, outside, last, nanos, longest, .. } = *spot;
             if count > 0 && !part.breaks_off {
                 let last = &timeline.intervals[last as usize];
                 let last_waker =
@@ -247,134 +246,155 @@ impl Pass<'_> {
         let cursor = |time| Cursor { time, run: 0 };
         let lives = streamed(&self.timeline.lives);
         self.scan.cursors = lives.map(|life| cursor(life.since)).collect();
-        let mut stops = [Stop::default(); CHUNK];
-        let mut measured = stops;
-        for (first, chunk) in (0..).step_by(CHUNK).zip(self.timeline.intervals.chunks(CHUNK)) {
-            let count = self.advance::<CLIPS>(first, chunk, series, &mut stops);
-            let count = self.add_to_spots::<CLIPS>(&stops[..count], &mut measured);
-            self.add_to_classes::<CLIPS>(&measured[..count]);
+        let mut chunk = Chunk { first: 0, intervals: &[], starts: [Start::default(); CHUNK] };
+        for (first, intervals) in (0..).step_by(CHUNK).zip(self.timeline.intervals.chunks(CHUNK)) {
+            chunk.first = first;
+            chunk.intervals = intervals;
+            let stops = self.advance::<CLIPS>(&mut chunk, series);
+            if self.spots.len() > MANY_SPOTS {
+                self.fetch_spots(&chunk, stops);
+            }
+            let mut left = stops;
+            let mut notable = 0;
+            while let Some(stack) = self.add_to_spots::<CLIPS>(&chunk, &mut left, &mut notable) {
+                self.add_spot(stack);
+            }
+            self.note::<CLIPS>(&chunk, notable);
         }
     }
 
-    /// Moves the cursors on, and fills in the series. Returns how many `stops` it has made of the
-    /// intervals that are no runs. Kinds come in no order that can be predicted, so nothing here branches on one.
+    /// Moves the cursors on, and fills in the series. Returns the intervals that are no runs.
+    /// Kinds come in no order that can be predicted, so nothing here branches on one.
     #[inline(never)]
-    fn advance<const CLIPS: bool>(
-        &mut self,
-        first: u32,
-        intervals: &[Interval],
-        series: &mut Series,
-        stops: &mut [Stop; CHUNK],
-    ) -> usize {
+    fn advance<const CLIPS: bool>(&mut self, chunk: &mut Chunk<'_>, series: &mut Series) -> u64 {
         let window = self.window;
         let clip = |time| clip::<CLIPS>(window, time);
-        let cursors = &mut self.scan.cursors[..];
-        let rules = self.rules;
-        let mut bin = self.bin;
+        let Self { scan: Scan { cursors, .. }, rules, bin, .. } = self;
+        let cursors = &mut cursors[..];
+        let (from, to) = *bin;
         // Of the two columns, kept apart so that they stay in registers.
         let [mut all, mut runnable] = [0u64; 2];
-        let sums = |all: u64, runnable| [all.wrapping_sub(runnable), runnable, 0, 0];
-        let mut count = 0;
-        for (index, interval) in (first..).zip(streamed(intervals)) {
+        // With no call in this loop, all else stays there too. These have the last as their lowest bit.
+        let [mut runs, mut outside] = [0u64; 2];
+        for (interval, start) in streamed(chunk.intervals).zip(&mut chunk.starts) {
             let cursor = &mut cursors[interval.life as usize];
             let since = cursor.time.min(interval.end);
-            let (start, end) = (clip(since), clip(interval.end));
+            let end = clip(interval.end);
+            let nanos = end - clip(since);
             let rule = &rules[interval.kind as usize];
-            let whole = interval.end - since;
-            let counted = select_unpredictable(whole < rule.counted_below, end - start, 0);
-            if (end - counted < bin.0) | (end > bin.1) {
+            // A run has no stack, so it waits for that of the next interval of another kind.
+            *start = Start { since, run: cursor.run };
+            *cursor = Cursor { time: interval.end, run: (cursor.run + nanos) & rule.if_run };
+            runs = (runs << 1).wrapping_sub(rule.if_run);
+            outside <<= 1;
+            let counted = select_unpredictable(interval.end - since < rule.counted_below, nanos, 0);
+            if end - counted < from || end > to {
                 crate::memory::cold_path();
-                series.add(rule.column, end - counted, end);
-                series.add_in_bin(bin.0, sums(all, runnable));
-                [all, runnable] = [0; 2];
-                bin = series.bin_at(end);
+                outside |= 1;
             } else {
                 all = all.wrapping_add(counted);
                 runnable = runnable.wrapping_add(counted & rule.if_runnable);
             }
-            // A run has no stack, so it waits for that of the next interval of another kind.
-            let stop = &mut stops[count % CHUNK];
-            stop.index = index;
-            stop.since = since;
-            stop.run = cursor.run;
-            count += rule.stops;
-            cursor.run = (cursor.run + (end - start)) & rule.if_run;
-            cursor.time = interval.end;
         }
-        series.add_in_bin(bin.0, sums(all, runnable));
-        self.bin = bin;
-        count
+        series.add_in_bin(from, [all.wrapping_sub(runnable), runnable, 0, 0]);
+        let in_order = |bits: u64| bits.reverse_bits() >> (CHUNK - chunk.intervals.len());
+        for position in ones(in_order(outside)) {
+            let Interval { kind, end, .. } = chunk.intervals[position];
+            let since = chunk.starts[position].since;
+            let rule = &rules[kind as usize];
+            if end - since < rule.counted_below {
+                series.add(rule.column, clip(since), clip(end));
+            }
+            if position + 1 == chunk.intervals.len() || clip(end) > bin.1 {
+                *bin = series.bin_at(clip(end));
+            }
+        }
+        in_order(!runs)
     }
 
-    /// Adds each to the spot of its stack. Returns how many it has put in `measured`, as they may be.
+    fn fetch_spots(&self, chunk: &Chunk<'_>, stops: u64) {
+        for position in ones(stops) {
+            let stack = chunk.intervals[position].stack;
+            match self.numbers[stack.0 as usize] {
+                0 => self.symbols.fetch_facts(stack),
+                number => fetch(self.spots.as_ptr().wrapping_add(number as usize - 1)),
+            }
+        }
+    }
+
+    /// Adds each of those `left` to the spot of its stack, and picks those that need more than that.
+    /// It stops at a stack that has no spot yet, and returns that.
     #[inline(never)]
     fn add_to_spots<const CLIPS: bool>(
         &mut self,
-        stops: &[Stop],
-        measured: &mut [Stop; CHUNK],
-    ) -> usize {
-        let timeline = self.timeline;
-        let window = self.window;
-        let clip = |time| clip::<CLIPS>(window, time);
-        if self.spots.len() > MANY_SPOTS {
-            for stop in stops {
-                let number = self.numbers[timeline.intervals[stop.index as usize].stack.0 as usize];
-                fetch(self.spots.as_ptr().wrapping_add(number as usize).wrapping_sub(1));
-            }
-        }
-        let mut count = 0;
-        for &Stop { index, since, run, .. } in stops {
-            let interval = &timeline.intervals[index as usize];
-            let number = match self.numbers[interval.stack.0 as usize] {
-                0 => self.add_spot(interval.stack),
-                number => number,
+        chunk: &Chunk<'_>,
+        left: &mut u64,
+        notable: &mut u64,
+    ) -> Option<StackId> {
+        let Self { window, rules, numbers, spots, .. } = self;
+        let (numbers, spots) = (&numbers[..], &mut spots[..]);
+        let mut picked = *notable;
+        let mut unknown = None;
+        for position in ones(*left) {
+            let interval = &chunk.intervals[position];
+            let number = numbers[interval.stack.0 as usize] as usize;
+            let Some(spot) = spots.get_mut(number.wrapping_sub(1)) else {
+                *left &= u64::MAX << position;
+                unknown = Some(interval.stack);
+                break;
             };
-            let spot = &mut self.spots[number as usize - 1];
-            let is_wait = self.rules[interval.kind as usize].is_wait;
-            let whole = interval.end - since;
-            let waited = select_unpredictable(is_wait, whole, 0);
+            let Start { since, run } = chunk.starts[position];
+            let is_wait = rules[interval.kind as usize].is_wait;
+            let waited = select_unpredictable(is_wait, interval.end - since, 0);
             spot.count += u32::from(is_wait);
             spot.outside +=
                 u32::from(CLIPS && is_wait && (interval.end < window.from || since >= window.to));
-            spot.last = select_unpredictable(is_wait, index, spot.last);
+            spot.last = select_unpredictable(is_wait, chunk.first + position as u32, spot.last);
             spot.nanos = spot.nanos.wrapping_add(waited);
             spot.longest = spot.longest.max(waited);
-            if spot.waiters > 0 {
-                let counted_at = &mut self.counted_at[interval.life as usize];
-                if std::mem::replace(counted_at, spot.waiters) != spot.waiters {
-                    let id = timeline.lives[interval.life as usize].id;
-                    self.waiters[spot.waiters as usize - 1].add(id);
-                }
-            }
-            if (whole >= LONG_RUN)
-                & (interval.waker == Link::NOBODY)
-                & matches!(interval.kind, Kind::Sync | Kind::Parked)
-            {
-                spot.note_timer(timeline, interval, whole);
-            }
-            if run < LONG_RUN {
-                spot.ran += run;
-            } else {
-                let code = code(self.symbols, timeline, interval.life, interval.stack);
-                self.scan.long_runs.push((code, clip(since) - run, clip(since)));
-            }
-            measured[count % CHUNK] = Stop { index, class: spot.class, since, run };
-            count += usize::from(spot.class != Classes::UNMEASURED);
+            spot.ran = spot.ran.wrapping_add(run);
+            let may_be_timed = select_unpredictable(interval.waker == Link::NOBODY, waited, 0);
+            let is_notable = (spot.class != Classes::UNMEASURED)
+                | (spot.waiters > 0)
+                | (may_be_timed.max(run) >= LONG_RUN);
+            picked |= u64::from(is_notable) << position;
         }
-        count
+        *notable = picked;
+        unknown
     }
 
+    /// Counts waiters, timers and long runs, and offers the time of measured goroutines to their classes.
     #[inline(never)]
-    fn add_to_classes<const CLIPS: bool>(&mut self, stops: &[Stop]) {
-        let window = self.window;
+    fn note<const CLIPS: bool>(&mut self, chunk: &Chunk<'_>, notable: u64) {
+        let Self { timeline, symbols, window, .. } = *self;
         let clip = |time| clip::<CLIPS>(window, time);
-        for &Stop { index, class, since, run } in stops {
-            let Interval { life, kind, end, .. } = self.timeline.intervals[index as usize];
-            let class = match class {
+        for position in ones(notable) {
+            let interval @ &Interval { life, kind, end, stack, .. } = &chunk.intervals[position];
+            let Start { since, run } = chunk.starts[position];
+            let spot = &mut self.spots[self.numbers[stack.0 as usize] as usize - 1];
+            if spot.waiters > 0 {
+                let counted_at = &mut self.counted_at[life as usize];
+                if std::mem::replace(counted_at, spot.waiters) != spot.waiters {
+                    self.waiters[spot.waiters as usize - 1].add(timeline.lives[life as usize].id);
+                }
+            }
+            if (end - since >= LONG_RUN)
+                & (interval.waker == Link::NOBODY)
+                & matches!(kind, Kind::Sync | Kind::Parked)
+            {
+                spot.note_timer(timeline, interval, end - since);
+            }
+            if run >= LONG_RUN {
+                spot.ran = spot.ran.wrapping_sub(run);
+                let code = code(symbols, timeline, life, stack);
+                self.scan.long_runs.push((code, clip(since) - run, clip(since)));
+            }
+            let class = match spot.class {
                 Spot::BY_LIFE => self.classes.of_life(life),
                 class => class,
             };
             if class != Classes::UNMEASURED {
+                let index = chunk.first + position as u32;
                 self.classes.add(class, index, kind, [run, clip(end) - clip(since)]);
             }
         }
@@ -402,7 +422,7 @@ impl Pass<'_> {
     }
 
     #[cold]
-    fn add_spot(&mut self, stack: StackId) -> u32 {
+    fn add_spot(&mut self, stack: StackId) {
         let facts = self.symbols.facts(stack);
         let at = match self.waiters.len() < MOST_COUNTED {
             true => At::Stack(stack),
@@ -429,7 +449,6 @@ impl Pass<'_> {
             waiters: waiters.unwrap_or(0),
         });
         self.numbers[stack.0 as usize] = self.spots.len() as u32;
-        self.spots.len() as u32
     }
 }
 

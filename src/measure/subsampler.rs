@@ -2,14 +2,18 @@
 
 use std::hint::select_unpredictable;
 
+use crate::collector::Part;
+
 /// A class's first so many picks, as a power of two, stand for themselves alone. That falls with
 /// each doubling of the trace, since so many timelines then add up that each needs fewer picks.
 const BITS: [u32; 7] = [14, 10, 8, 6, 5, 4, 3];
 /// The intervals before the first doubling.
 const EARLY_INTERVALS: u64 = 1 << 19;
 
-/// How finely to sample a timeline that comes after `age` intervals.
-pub fn bits_at(age: u64) -> u32 {
+/// How finely to sample a timeline. In a large first generation, the early slices are sampled like its
+/// middle: more picks there would barely better the sum, and would keep every other thread waiting.
+pub fn bits_of(part: &Part) -> u32 {
+    let age = part.past.age.max((part.siblings * part.timeline.intervals.len() / 2) as u64);
     let doublings = (age / EARLY_INTERVALS).checked_ilog2().map_or(0, |log| log as usize + 1);
     BITS[doublings.min(BITS.len() - 1)]
 }

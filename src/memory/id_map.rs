@@ -6,10 +6,13 @@ use crate::memory::{BufferPool, room_for};
 
 const FEWEST_HOMES: usize = 1 << 12;
 
+/// For a map outside the hot loop, which is made or copied for each generation.
+pub type SmallIdMap<T> = IdMap<T, 256>;
+
 /// An ID's home is its low bits. IDs that are alive together seldom share one, and neighbouring
 /// IDs stay neighbours in memory. Any other IDs work too, at the pace of a hash map.
 #[derive(Clone)]
-pub struct IdMap<T = u32> {
+pub struct IdMap<T = u32, const FEWEST: usize = FEWEST_HOMES> {
     /// A power of two of them. One that is empty has an ID that is not at home there.
     homes: Vec<(u64, T)>,
     /// One less than their number.
@@ -21,13 +24,13 @@ pub struct IdMap<T = u32> {
     len: usize,
 }
 
-impl<T: Copy + Default + Send + 'static> Default for IdMap<T> {
+impl<T: Copy + Default + Send + 'static, const FEWEST: usize> Default for IdMap<T, FEWEST> {
     fn default() -> Self {
-        Self::with_homes(FEWEST_HOMES)
+        Self::with_homes(FEWEST)
     }
 }
 
-impl<T: Copy + Default + Send + 'static> IdMap<T> {
+impl<T: Copy + Default + Send + 'static, const FEWEST: usize> IdMap<T, FEWEST> {
     fn with_homes(count: usize) -> Self {
         let mut homes = Vec::with_capacity(room_for::<(u64, T)>(count));
         homes.extend((0..count as u64).map(|home| (!home, T::default())));
@@ -53,12 +56,12 @@ impl<T: Copy + Default + Send + 'static> IdMap<T> {
     /// Gives up the homes that a burst of IDs left empty, which every sweep and copy would pay for.
     pub fn narrow(&mut self) {
         if self.is_sparse() {
-            self.rehouse((2 * self.len).next_power_of_two().max(FEWEST_HOMES));
+            self.rehouse((2 * self.len).next_power_of_two().max(FEWEST));
         }
     }
 
     fn is_sparse(&self) -> bool {
-        self.homes.len() > FEWEST_HOMES.max(16 * self.len)
+        self.homes.len() > FEWEST.max(16 * self.len)
     }
 
     #[inline(always)]
@@ -173,7 +176,7 @@ mod tests {
     #[test]
     fn agrees_with_a_hash_map_however_ids_collide() {
         for stride in [1, 3, FEWEST_HOMES as u64 / 4, 1 << 50, u64::MAX] {
-            let mut ours = IdMap::default();
+            let mut ours = IdMap::<u64>::default();
             let mut truth = HashMap::default();
             for turn in 0..60_000u64 {
                 let id = (turn * turn % 10_007).wrapping_mul(stride);
@@ -193,7 +196,7 @@ mod tests {
 
     #[test]
     fn the_homes_of_a_burst_do_not_outlast_it() {
-        let mut burst = IdMap::default();
+        let mut burst = IdMap::<u64>::default();
         let buffers = BufferPool::default();
         (0..200_000).for_each(|id| burst.add(id, id));
         burst.clone().retire(&buffers);

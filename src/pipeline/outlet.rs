@@ -219,7 +219,7 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
     /// `start` is that of the timeline's generation. One that breaks off has none.
     fn collect(
         &mut self,
-        Replayed { timeline, mut annotations, requests, spacing, summed, end }: Replayed,
+        Replayed { timeline, mut annotations, requests, spacing, summed, end, siblings }: Replayed,
         start: Option<u64>,
     ) {
         self.wait_until(|this| this.queue.has_room(this.budget));
@@ -254,6 +254,7 @@ impl<'o, 's, C: Collector> Outlet<'o, 's, C> {
             start,
             end,
             breaks_off,
+            siblings,
             ..Part::default()
         };
         if is_past {

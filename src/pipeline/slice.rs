@@ -64,6 +64,8 @@ pub struct Replayed {
     pub summed: Summed,
     /// The time of its last event.
     pub end: u64,
+    /// How many other slices its generation has.
+    pub siblings: usize,
 }
 
 impl<'a> Prepared<'a> {
@@ -196,7 +198,8 @@ impl<'a> Prepared<'a> {
         follower.reserve(&setup.buffers, if S::KEEPS_ALL { events } else { 0 });
         replay.reuse(&setup.buffers);
         replay.finish(&mut follower).ok().filter(|&is_whole| is_whole)?;
-        let replayed = self.cut(&mut replay, &mut follower, setup, span);
+        let mut replayed = self.cut(&mut replay, &mut follower, setup, span);
+        replayed.siblings = slice.map_or(0, |_| self.slices.count() - 1);
         let edges = if slice.is_some() && !is_checked { replay.edges() } else { Edges::default() };
         replay.retire(&setup.buffers);
         follower.retire(&setup.buffers);
@@ -285,6 +288,7 @@ impl<'a> Prepared<'a> {
             spacing,
             summed: S::sums(follower, &self.linker),
             end: replay.end(),
+            siblings: 0,
         }
     }
 }

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::step::Standing;
-use crate::memory::IdMap;
+use crate::memory::SmallIdMap;
 use crate::memory::make_room;
 
 /// How a slice of a generation begins and ends.
@@ -29,7 +29,7 @@ impl Edges {
 /// Where the goroutines stand after a generation's slices so far.
 #[derive(Default)]
 pub struct Standings {
-    alive: IdMap<Standing>,
+    alive: SmallIdMap<Standing>,
     bound: usize,
 }
 

@@ -19,7 +19,7 @@ use super::tracker::{Members, Sight, Tracker};
 use crate::generation::Linker;
 use crate::go_names::Role;
 use crate::libraries::Serving;
-use crate::memory::streamed;
+use crate::memory::{fetch_ahead, ones, streamed};
 use crate::symbols::{Memo, NameId, Symbols};
 use crate::waits::{Life, Link, Mark, Marked, Timeline};
 use crate::wire::event::Annotation;
@@ -144,11 +144,11 @@ impl Search<'_> {
         let timeline = self.timeline;
         let intervals = if stacks.serving.is_empty() { &[] } else { &timeline.intervals[..] };
         let mut marks = &timeline.marks[..];
-        let mut indexes = [0; CHUNK];
-        for chunk in (0..).step_by(CHUNK).zip(intervals.chunks(CHUNK)) {
-            let count = sift(chunk, &stacks.is_serving, &mut indexes);
-            for &index in &indexes[..count] {
+        for (first, chunk) in (0..).step_by(CHUNK).zip(intervals.chunks(CHUNK)) {
+            for position in ones(sift(chunk, &stacks.is_serving)) {
+                let index = first + position as u32;
                 while let Some(mark) = marks.first().filter(|mark| mark.after <= index) {
+                    fetch_ahead(mark);
                     marks = &marks[1..];
                     self.mark(mark);
                 }

@@ -41,26 +41,19 @@ pub enum Sign {
     },
 }
 
-/// So many intervals are sifted at a time, and then read while they are in the cache.
-pub const CHUNK: usize = 256;
+/// So many intervals are sifted at a time, and then read. Meanwhile the next few come from memory.
+pub const CHUNK: usize = u64::BITS as usize;
 
-/// Writes the indexes of the intervals that have a server's stack, and returns how many they are.
+/// A bit for each interval that has a server's stack, with the first as the lowest.
 #[inline(never)]
-pub fn sift(
-    (first, chunk): (u32, &[Interval]),
-    is_serving: &[bool],
-    indexes: &mut [u32; CHUNK],
-) -> usize {
+pub fn sift(chunk: &[Interval], is_serving: &[bool]) -> u64 {
     let Some(last) = is_serving.len().checked_sub(1) else { return 0 };
     let is_serving = |stack: StackId| is_serving[last.min(stack.0 as usize)];
     // With no branch: which intervals count is hard to predict.
-    let mut count = 0;
-    for (index, interval) in (first..).zip(streamed(chunk)) {
+    streamed(chunk).enumerate().fold(0, |bits, (position, interval)| {
         // A wait for a CPU repeats the stacks of the block before it, unless its goroutine yielded.
         let is_news = (interval.kind != Kind::Sched) | (interval.waker == interval.previous);
-        indexes[count % CHUNK] = index;
-        count +=
-            usize::from(is_news & (is_serving(interval.stack) | is_serving(interval.waker_stack)));
-    }
-    count
+        let counts = is_news & (is_serving(interval.stack) | is_serving(interval.waker_stack));
+        bits | u64::from(counts) << position
+    })
 }

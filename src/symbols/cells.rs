@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
-use crate::memory::each;
+use crate::memory::{each, fetch};
 
 /// So many cells lie where one index finds them.
 const FIRST: usize = 1 << 12;
@@ -27,6 +27,17 @@ impl<T> Cells<T> {
         match self.first.get(id as usize).and_then(OnceLock::get) {
             Some(value) => value,
             None => self.get_other(id, compute),
+        }
+    }
+
+    /// Starts to fetch one of many.
+    #[inline(always)]
+    pub fn fetch(&self, id: u32) {
+        let power = (id | 1).ilog2();
+        if let Some(array) = self.others[power as usize].get() {
+            let cell = array.as_ptr().wrapping_add(id as usize - (1 << power));
+            fetch(cell);
+            fetch(cell.wrapping_add(1).wrapping_byte_sub(1));
         }
     }
 

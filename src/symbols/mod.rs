@@ -287,6 +287,12 @@ impl Symbols {
         self.facts.get(id.0, || Facts::of(self, id))
     }
 
+    /// Starts to fetch those. Among very many stacks, each is a cache miss.
+    #[inline(always)]
+    pub fn fetch_facts(&self, id: StackId) {
+        self.facts.fetch(id.0);
+    }
+
     fn frame_facts(&self, id: FrameId) -> &FrameFacts {
         self.frame_facts.get(id.0, || FrameFacts::of(self, id))
     }

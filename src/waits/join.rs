@@ -13,7 +13,7 @@ use super::kind::{Kind, Kinds, Span};
 use super::launched::is_launcher;
 use super::timeline::{Edge, Interval, Life, Link, Origin, Target, Timeline};
 use crate::go_names::Role;
-use crate::memory::IdMap;
+use crate::memory::SmallIdMap;
 use crate::symbols::{Memo, NameId, ReasonId, StackId, Symbols};
 use crate::wire::event::State;
 
@@ -57,7 +57,7 @@ impl Goroutine {
 pub struct Join<'a> {
     symbols: &'a Symbols,
     counts_tentative: bool,
-    alive: IdMap<Goroutine>,
+    alive: SmallIdMap<Goroutine>,
     /// By ID, the owners whose waits a later cgo callback would take back.
     exited: HashMap<u64, Owner>,
     last_owner: Owner,
@@ -76,7 +76,7 @@ impl<'a> Join<'a> {
         Self {
             symbols,
             counts_tentative,
-            alive: IdMap::default(),
+            alive: SmallIdMap::default(),
             exited: HashMap::default(),
             last_owner: 0,
             inferred: Default::default(),
