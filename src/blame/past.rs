@@ -108,7 +108,9 @@ impl Block {
         let ends = self.ends.get_or_init(|| {
             let lives =
                 (0..).zip(streamed(&timeline.lives)).filter(|&(index, life)| life.goes_on(index));
-            lives.map(|(_, life)| (life.id, life.last)).collect()
+            // From a list, the map is made at its full size.
+            let ends: Vec<_> = lives.map(|(_, life)| (life.id, life.last)).collect();
+            ends.into_iter().collect()
         });
         ends.get(&id).map(|&link| Point { timeline, link })
     }

@@ -4,9 +4,11 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
+use crate::memory::{MAPPED_BYTES, room_for};
 use crate::wire::Parsed;
 use crate::wire::table::{self, RawFrame};
 
+const FEWEST_FRAME_BYTES: usize = 4;
 const MOST_SEEN: usize = 1 << 13;
 /// Bytes of table for each place in [`Frames::seen`].
 const BYTES_PER_SEEN: usize = 128;
@@ -35,7 +37,9 @@ impl Frames {
     pub fn new(table_bytes: usize) -> Self {
         let unseen = Seen { bytes: 1, mask: 0, length: 0, index: 0 };
         let seen = vec![unseen; (table_bytes / BYTES_PER_SEEN).next_power_of_two().min(MOST_SEEN)];
-        Self { distinct: Vec::new(), by_pc: HashMap::default(), lists: Vec::new(), seen }
+        let lists =
+            Vec::with_capacity(room_for::<u32>(table_bytes.min(MAPPED_BYTES) / FEWEST_FRAME_BYTES));
+        Self { distinct: Vec::new(), by_pc: HashMap::default(), lists, seen }
     }
 
     /// Reads a stack's frames, and returns their range in `lists`.

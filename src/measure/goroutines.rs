@@ -7,6 +7,7 @@ use super::{Measurements, Named};
 use crate::collector::Part;
 use crate::go_names::{self, Role};
 use crate::libraries::Is;
+use crate::memory::SmallIdMap;
 use crate::options::Clip;
 use crate::symbols::{Memo, NameId, ReasonId, StackId, Symbols};
 use crate::waits::{Interval, Kind, Life, Link, Span, Timeline};
@@ -69,7 +70,7 @@ pub struct Update {
 /// Takes a trace's updates in order.
 #[derive(Default)]
 pub struct LiveGoroutines {
-    histories: HashMap<u64, History>,
+    histories: SmallIdMap<History>,
     is_broken_off: bool,
     has_gap: bool,
     /// How many were alive as the trace began.
@@ -287,23 +288,26 @@ impl LiveGoroutines {
         if std::mem::replace(&mut self.is_broken_off, update.breaks_off) && !update.breaks_off {
             self.before_gap = self.at_end.drain(..).map(|one| (one.id, one.stack)).collect();
             self.unfinished.clear();
-            self.histories.clear();
+            self.histories = SmallIdMap::default();
             self.has_gap = self.at_start > 0;
         }
         self.at_start += if self.has_gap { 0 } else { update.found };
-        for (id, history) in &mut update.histories {
-            let elder = update.elders.get(id).and_then(|elder| self.histories.get(elder));
+        for (id, history) in update.histories.iter_mut().filter(|_| !update.elders.is_empty()) {
+            let elder = update.elders.get(id).and_then(|&elder| self.histories.get(elder));
             if let Some(elder) = elder.filter(|elder| elder.root_stack != StackId::NONE) {
                 history.root_stack = elder.root_stack;
             }
         }
         for (id, entry, time) in update.exits {
-            let born = self.histories.remove(&id).and_then(|history| history.born);
+            let born = self.histories.remove(id).and_then(|history| history.born);
             let longest = self.longest_lives.entry(entry).or_default();
             *longest = time.saturating_sub(born.unwrap_or(0)).max(*longest);
         }
         for (id, later) in update.histories {
-            let known = self.histories.entry(id).or_insert(later);
+            let Some(known) = self.histories.get(id) else {
+                self.histories.add(id, later);
+                continue;
+            };
             if later.last_block != StackId::NONE {
                 known.last_block = later.last_block;
             }
@@ -313,7 +317,7 @@ impl LiveGoroutines {
             }
         }
         for at_end in update.at_end {
-            let history = self.histories.remove(&at_end.id).unwrap_or_default();
+            let history = self.histories.remove(at_end.id).unwrap_or_default();
             self.at_end.push(GoroutineAtEnd { history, ..at_end });
         }
         self.unfinished.extend(update.unfinished);

@@ -10,7 +10,7 @@ use super::classes::{Classes, Stretch};
 use super::series::{Column, Series};
 use super::{At, Code, DistinctCount, Measurements};
 use crate::collector::{Part, Setup};
-use crate::memory::{fetch, ones, streamed};
+use crate::memory::{CHUNK, fetch, first_lowest, ones, streamed};
 use crate::options::Clip;
 use crate::symbols::{Memo, NameId, StackId, Symbols};
 use crate::waits::{Interval, Kind, Life, Link, Timeline, is_launcher};
@@ -26,8 +26,6 @@ const LONGEST_ATTEMPT: usize = 48;
 const MOST_COUNTED: usize = 1024;
 /// More spots than this do not stay in the cache.
 const MANY_SPOTS: usize = 2048;
-/// The pass takes so many intervals at a time. Meanwhile the next few come from memory.
-const CHUNK: usize = u64::BITS as usize;
 
 /// The blocks or syscalls that ended at one stack.
 #[derive(Clone, Copy, Default)]
@@ -297,7 +295,7 @@ impl Pass<'_> {
             }
         }
         series.add_in_bin(from, [all.wrapping_sub(runnable), runnable, 0, 0]);
-        let in_order = |bits: u64| bits.reverse_bits() >> (CHUNK - chunk.intervals.len());
+        let in_order = |bits: u64| first_lowest(bits, chunk.intervals.len());
         for position in ones(in_order(outside)) {
             let Interval { kind, end, .. } = chunk.intervals[position];
             let since = chunk.starts[position].since;

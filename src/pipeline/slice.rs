@@ -30,6 +30,8 @@ const THREADS_PER_PART: u64 = 8;
 const MOST_PARTS: u64 = 8;
 /// A past holds several timelines at once.
 const WALKED_SLICES: Sizing = Sizing { most: 4 << 20, ..KEPT_SLICES };
+/// A diagnosis also walks a sample of each timeline, and merges many sums of each in order.
+const MEASURED_SLICES: Sizing = Sizing { least: 3 << 20, ..WALKED_SLICES };
 /// A stream's records take more room than their timeline.
 const STREAMED_SLICES: Sizing =
     Sizing { least: 1 << 20, most: 2 << 20, in_a_crowd: 0, ..KEPT_SLICES };
@@ -297,6 +299,7 @@ fn sizing(needs: &Needs) -> Sizing {
     match needs.route() {
         _ if cfg!(fuzzing) => FUZZED_SLICES,
         Route::Kept if needs.stream => STREAMED_SLICES,
+        Route::Kept if needs.paths && needs.recent_past => MEASURED_SLICES,
         Route::Kept if needs.past() => WALKED_SLICES,
         Route::Kept => KEPT_SLICES,
         Route::SummedWithRuns => WALL_SLICES,

@@ -12,9 +12,10 @@ use super::names::Handlers;
 use super::open::{Handle, Member, Open, OpenRequests, Unknown};
 use super::signs::Sign;
 use super::task_names::{TaskName, TaskNames};
-use super::tracker::{Members, Tracker};
+use super::tracker::{FewMembers, Members, Tracker};
 use crate::libraries::Serving;
 use crate::limits;
+use crate::memory::streamed;
 use crate::options::{Label, Options};
 use crate::scope::{too_many_tasks, too_many_values};
 use crate::symbols::{NameId, Symbols};
@@ -47,7 +48,7 @@ pub struct Finder<'a> {
 struct Reading<'r, 'a> {
     finder: &'r mut Finder<'a>,
     timeline: &'r Timeline,
-    tracker: Tracker<'r, HashMap<u32, Member>>,
+    tracker: Tracker<'r, FewMembers>,
     /// Those of its tasks.
     names: &'r [TaskName],
 }
@@ -102,7 +103,7 @@ impl<'a> Finder<'a> {
         self.take_open(timeline, &mut local, &names);
 
         let handlers = self.handlers.clone();
-        let members = HashMap::default();
+        let members = FewMembers::new(timeline);
         let mut tracker =
             Tracker::new(timeline, self.symbols, &handlers, members, self.needs.members);
         tracker.open = std::mem::take(&mut self.open);
@@ -196,24 +197,29 @@ impl<'a> Finder<'a> {
 impl Reading<'_, '_> {
     fn read(&mut self, local: &mut Local) {
         let timeline = self.timeline;
+        let unknown = Member { unknown: Unknown::All, ..Member::default() };
+        let members = &self.finder.members;
+        let quiet = if members.is_empty() { &[] } else { &local.quiet[..] };
+        let known = quiet.iter().filter(|(id, ..)| members.contains_key(id));
+        local.edges.extend(known.map(|&(_, life, last)| (life, last, unknown)));
+        local.edges.sort_by_key(|&(life, ..)| life);
         // What the join added are goroutines of which no more will be heard.
         let added = (local.intervals as u32..).zip(&timeline.intervals[local.intervals..]);
         for (index, interval) in added.filter(|(_, interval)| interval.span.is_open()) {
-            let unknown = Member { unknown: Unknown::All, ..Member::default() };
             local.edges.push((interval.life, Link::interval(index), unknown));
             local.left_over.extend([Sign::First(index), Sign::Stops(index)]);
         }
         for &(life, ..) in local.edges.iter().filter(|&&(_, last, _)| last != Link::NOBODY) {
             self.bring(life);
         }
-        local.left_over.iter().for_each(|&sign| self.take(sign));
+        streamed(&local.left_over).for_each(|&sign| self.take(sign));
         for (task, time) in std::mem::take(&mut self.finder.early_ends) {
             if let Some(handle) = self.tracker.open.tasks.remove(&task) {
                 self.tracker.end(handle, time, Link::NOBODY, false);
             }
         }
-        for &(life, last, later) in &local.edges {
-            let earlier = self.tracker.members.get(&life).copied().unwrap_or_default();
+        for &(life, last, later) in streamed(&local.edges) {
+            let earlier = *self.tracker.members.peek(life);
             self.leave(life, last, earlier.then(later), local.intervals);
         }
     }
@@ -230,6 +236,7 @@ impl Reading<'_, '_> {
         }
     }
 
+    #[inline(always)]
     fn take(&mut self, sign: Sign) {
         let interval = |index: u32| &self.timeline.intervals[index as usize];
         let tracker = &mut self.tracker;
@@ -250,7 +257,14 @@ impl Reading<'_, '_> {
                     tracker.see(sight);
                 }
             }
-            Sign::HandsOn { life, child, time, stack } => tracker.hand_on(life, child, time, stack),
+            Sign::HandsOn { life, child, time, stack } => {
+                // There can be millions, from creators that turn out to be in no request.
+                let request = tracker.members.peek(life).request;
+                if tracker.open.get(request).is_some() || self.finder.symbols.facts(stack).is_bridge
+                {
+                    tracker.hand_on(life, child, time, stack);
+                }
+            }
             Sign::BeginsTask { life, time, task, name } => {
                 tracker.prepare_task(life, time);
                 tracker.begin_task(life, time, task, &self.names[name as usize]);

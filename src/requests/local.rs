@@ -12,14 +12,14 @@ use indexmap::IndexSet;
 use super::covers::is_bare_method;
 use super::found::{Found, stand_in};
 use super::open::{Handle, Member, OpenRequests, Unknown};
-use super::signs::{CHUNK, Sign, sift};
+use super::signs::{Sign, of_servers};
 use super::stacks::Stacks;
 use super::task_names::TaskName;
 use super::tracker::{Members, Sight, Tracker};
 use crate::generation::Linker;
 use crate::go_names::Role;
 use crate::libraries::Serving;
-use crate::memory::{fetch_ahead, ones, streamed};
+use crate::memory::{CHUNK, fetch_ahead, ones, streamed};
 use crate::symbols::{Memo, NameId, Symbols};
 use crate::waits::{Life, Link, Mark, Marked, Timeline};
 use crate::wire::event::Annotation;
@@ -40,6 +40,9 @@ pub struct Local {
     pub(super) left_over: Vec<Sign>,
     /// Each life with a past or a future: its last interval, and where it stands after that.
     pub(super) edges: Vec<(u32, Link, Member)>,
+    /// Those of them that showed no sign are here instead, with their IDs. They matter only if they
+    /// were left in a request, and there can be a million.
+    pub(super) quiet: Vec<(u64, u32, Link)>,
     /// How many intervals there were, before the join added any.
     pub(super) intervals: usize,
 }
@@ -82,7 +85,8 @@ impl Local {
         };
         let has_past = search.take_found();
         search.read(&stacks);
-        let edges = search.leave(&has_past);
+        let mut quiet = Vec::new();
+        let edges = search.leave(&has_past, &mut quiet);
         search.drop_needless(&edges);
 
         let Tracker { found, mut open, entered, .. } = search.tracker;
@@ -104,6 +108,7 @@ impl Local {
             entered,
             left_over: search.left_over,
             edges,
+            quiet,
             intervals: timeline.intervals.len(),
         }
     }
@@ -145,7 +150,7 @@ impl Search<'_> {
         let intervals = if stacks.serving.is_empty() { &[] } else { &timeline.intervals[..] };
         let mut marks = &timeline.marks[..];
         for (first, chunk) in (0..).step_by(CHUNK).zip(intervals.chunks(CHUNK)) {
-            for position in ones(sift(chunk, &stacks.is_serving)) {
+            for position in ones(of_servers(chunk, &stacks.is_serving)) {
                 let index = first + position as u32;
                 while let Some(mark) = marks.first().filter(|mark| mark.after <= index) {
                     fetch_ahead(mark);
@@ -257,12 +262,22 @@ impl Search<'_> {
     }
 
     /// Ends each request with the goroutine that serves it, if that began here. Returns the others.
-    fn leave(&mut self, has_past: &[bool]) -> Vec<(u32, Link, Member)> {
+    fn leave(
+        &mut self,
+        has_past: &[bool],
+        quiet: &mut Vec<(u64, u32, Link)>,
+    ) -> Vec<(u32, Link, Member)> {
+        let mut has_signs = vec![false; has_past.len()];
+        for life in self.left_over.iter().filter_map(|sign| sign.life(self.timeline)) {
+            has_signs[life as usize] = true;
+        }
         let mut edges = Vec::new();
         for (index, life) in (0..).zip(streamed(&self.timeline.lives)) {
             let member = *self.tracker.members.of(index);
             let last = if life.last == Link::start(index) { Link::NOBODY } else { life.last };
-            if has_past[index as usize] || life.open_since.is_some() {
+            if member.unknown == Unknown::All && !has_signs[index as usize] && life.id != 1 {
+                quiet.extend((last != Link::NOBODY).then_some((life.id, index, last)));
+            } else if has_past[index as usize] || life.open_since.is_some() {
                 edges.push((index, last, member));
             } else if member.serves && last != Link::NOBODY {
                 self.tracker.end(member.request, self.timeline.time_of(last), last, false);
@@ -281,18 +296,10 @@ impl Search<'_> {
         edges.iter().for_each(|&(life, ..)| matters[life as usize] = true);
         let mut kept = Vec::new();
         for &sign in self.left_over.iter().rev() {
-            let life = match sign {
-                Sign::HandsOn { child, .. } if !matters[child as usize] => continue,
-                Sign::First(index) | Sign::Stops(index) => {
-                    Some(timeline.intervals[index as usize].life)
-                }
-                Sign::Wakes(index) => timeline.index_of(timeline.intervals[index as usize].waker),
-                Sign::Creates { life, .. }
-                | Sign::HandsOn { life, .. }
-                | Sign::BeginsTask { life, .. } => Some(life),
-                Sign::EndsTask { .. } => None,
-            };
-            if let Some(life) = life {
+            if matches!(sign, Sign::HandsOn { child, .. } if !matters[child as usize]) {
+                continue;
+            }
+            if let Some(life) = sign.life(timeline) {
                 matters[life as usize] = true;
             }
             kept.push(sign);

@@ -1,8 +1,8 @@
 //! The events of a timeline that bear on requests.
 
-use crate::memory::streamed;
+use crate::memory::sift;
 use crate::symbols::StackId;
-use crate::waits::{Interval, Kind, Link};
+use crate::waits::{Interval, Kind, Link, Timeline};
 
 /// Something that a goroutine did. Goroutines go by their lives, and intervals by their indexes.
 #[derive(Clone, Copy)]
@@ -41,19 +41,29 @@ pub enum Sign {
     },
 }
 
-/// So many intervals are sifted at a time, and then read. Meanwhile the next few come from memory.
-pub const CHUNK: usize = u64::BITS as usize;
+impl Sign {
+    /// That of the goroutine that did it.
+    pub fn life(self, timeline: &Timeline) -> Option<u32> {
+        match self {
+            Self::First(index) | Self::Stops(index) => {
+                Some(timeline.intervals[index as usize].life)
+            }
+            Self::Wakes(index) => timeline.index_of(timeline.intervals[index as usize].waker),
+            Self::Creates { life, .. }
+            | Self::HandsOn { life, .. }
+            | Self::BeginsTask { life, .. } => Some(life),
+            Self::EndsTask { .. } => None,
+        }
+    }
+}
 
-/// A bit for each interval that has a server's stack, with the first as the lowest.
+/// A bit for each interval of a chunk that has a server's stack. `is_serving` is by stack.
 #[inline(never)]
-pub fn sift(chunk: &[Interval], is_serving: &[bool]) -> u64 {
-    let Some(last) = is_serving.len().checked_sub(1) else { return 0 };
-    let is_serving = |stack: StackId| is_serving[last.min(stack.0 as usize)];
-    // With no branch: which intervals count is hard to predict.
-    streamed(chunk).enumerate().fold(0, |bits, (position, interval)| {
+pub fn of_servers(chunk: &[Interval], is_serving: &[bool]) -> u64 {
+    let is_serving = |stack: StackId| is_serving.get(stack.0 as usize) == Some(&true);
+    sift(chunk, |interval| {
         // A wait for a CPU repeats the stacks of the block before it, unless its goroutine yielded.
         let is_news = (interval.kind != Kind::Sched) | (interval.waker == interval.previous);
-        let counts = is_news & (is_serving(interval.stack) | is_serving(interval.waker_stack));
-        bits | u64::from(counts) << position
+        is_news & (is_serving(interval.stack) | is_serving(interval.waker_stack))
     })
 }

@@ -12,7 +12,7 @@ pub struct Stacks {
     all: Vec<StackId>,
     /// Those of servers.
     pub(super) serving: Vec<StackId>,
-    /// By ID. One more than the highest stands for all beyond.
+    /// By ID.
     pub(super) is_serving: Vec<bool>,
     /// One of them is a server's, or has a server's entry function.
     pub(super) has_servers: bool,
@@ -23,7 +23,7 @@ pub struct Stacks {
 impl Stacks {
     pub fn new(symbols: &Symbols, all: Vec<StackId>) -> Self {
         let count = all.iter().map(|stack| stack.0 as usize + 1).max().unwrap_or(0);
-        let mut stacks = Self { is_serving: vec![false; count + 1], ..Self::default() };
+        let mut stacks = Self { is_serving: vec![false; count], ..Self::default() };
         let mut styles = Memo::default();
         for &stack in &all {
             let facts = symbols.facts(stack);

@@ -24,9 +24,33 @@ impl Members for Vec<Member> {
     }
 }
 
-impl Members for HashMap<u32, Member> {
+/// For a reading that mostly looks at few of the lives.
+pub struct FewMembers {
+    /// By life, its index in the list. The first there stands for all that have not been asked for.
+    places: Vec<u32>,
+    list: Vec<Member>,
+}
+
+impl FewMembers {
+    pub fn new(timeline: &Timeline) -> Self {
+        Self { places: vec![0; timeline.lives.len()], list: vec![Member::default()] }
+    }
+
+    #[inline(always)]
+    pub fn peek(&self, life: u32) -> &Member {
+        &self.list[self.places[life as usize] as usize]
+    }
+}
+
+impl Members for FewMembers {
+    #[inline(always)]
     fn of(&mut self, life: u32) -> &mut Member {
-        self.entry(life).or_default()
+        let place = &mut self.places[life as usize];
+        if *place == 0 {
+            *place = self.list.len() as u32;
+            self.list.push(Member::default());
+        }
+        &mut self.list[*place as usize]
     }
 }
 

@@ -1,7 +1,6 @@
 //! Goes through a joined timeline, and gives each wait its start and its context.
 
 use std::hash::{Hash, Hasher};
-use std::hint::select_unpredictable;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -9,7 +8,7 @@ use foldhash::HashMap;
 use super::annotations::{Act, Annotations, Change};
 use super::membership::{Name, Scope};
 use crate::go_names::Role;
-use crate::memory::{fetch_ahead, streamed};
+use crate::memory::{CHUNK, fetch_ahead, ones, sift, streamed};
 use crate::options::{Filter, Options, ProfileType};
 use crate::symbols::NameId;
 use crate::waits::{Context, Interval, Kind, Kinds, Life, Owner, Site, Timeline};
@@ -57,6 +56,7 @@ impl Wait<'_> {
 /// Where a goroutine has come to.
 #[derive(Clone, Copy)]
 struct Cursor {
+    /// When its last interval ended, if all kinds are wanted.
     since: u64,
     /// `context` holds for the waits that begin before this.
     until: u64,
@@ -73,8 +73,8 @@ enum Stretch<'t> {
     Sample(Wait<'t>),
 }
 
-/// How many waits are labelled at once.
-const BATCH: usize = 256;
+/// About how many waits are labelled at once.
+const BATCH: usize = 64;
 
 /// A context, with its names by address.
 #[derive(PartialEq, Eq)]
@@ -289,7 +289,7 @@ impl<'t> Labeller<'t> {
         if let [(index, sample), later @ ..] = self.samples {
             if *index as usize <= self.next || self.next == intervals.len() {
                 self.samples = later;
-                return Some(Stretch::Sample(self.sample(sample)));
+                return Some(Stretch::Sample(self.wait(sample, sample.end)));
             }
             stop = stop.min(*index as usize);
         }
@@ -298,8 +298,11 @@ impl<'t> Labeller<'t> {
 
     /// Whether every kind of interval is wanted, and there is no sample to go among them.
     pub fn wants_all(&self) -> bool {
-        let is_wanted = |kind| kind == Kind::Sample || self.wanted.has(kind);
-        self.samples.is_empty() && Kind::ALL.into_iter().all(is_wanted)
+        self.samples.is_empty() && self.wants_all_kinds()
+    }
+
+    fn wants_all_kinds(&self) -> bool {
+        Kind::ALL.into_iter().all(|kind| kind == Kind::Sample || self.wanted.has(kind))
     }
 
     /// Calls `each` with every interval, wanted or not, and with no sample.
@@ -307,67 +310,44 @@ impl<'t> Labeller<'t> {
     pub fn each_interval(&mut self, mut each: impl FnMut(Wait<'t>)) {
         while let Some(stretch) = self.next_stretch(usize::MAX) {
             if let Stretch::Intervals(intervals) = stretch {
-                self.label(
-                    intervals,
-                    |_| true,
-                    #[inline(always)]
-                    |wait, _| each(wait),
-                );
+                self.label_all(intervals, &mut each);
             }
         }
     }
 
-    /// The next few waits, in order. Kinds come in no order that can be predicted, so each interval
-    /// is written with no branch, and the next may write over it.
+    /// The next few waits, in order.
     #[inline(never)]
     pub fn next_waits(&mut self) -> Option<&[Wait<'t>]> {
-        let intervals = &self.timeline.intervals[..];
-        let filler = intervals.first().or(self.samples.first().map(|(_, sample)| sample))?;
         let mut batch = std::mem::take(&mut self.batch);
-        batch.resize(
-            BATCH,
-            Wait { interval: filler, start: 0, end: 0, context: 0, is_in_request: false },
-        );
-        let mut count = 0;
-        let wanted = self.wanted;
-        let waits = &mut batch[..BATCH];
-        while count < BATCH / 2
-            && let Some(stretch) = self.next_stretch(BATCH / 2)
+        batch.clear();
+        let wants_all = self.wants_all_kinds();
+        while batch.len() < BATCH
+            && let Some(stretch) = self.next_stretch(CHUNK)
         {
-            let mut write = |wait, is_wanted| {
-                waits[count % BATCH] = wait;
-                count += usize::from(is_wanted);
-            };
             match stretch {
-                Stretch::Sample(wait) => write(wait, true),
-                Stretch::Intervals(intervals) => {
-                    self.label(intervals, |kind| wanted.has(kind), write)
+                Stretch::Sample(wait) => batch.push(wait),
+                Stretch::Intervals(intervals) if wants_all => {
+                    self.label_all(intervals, |wait| batch.push(wait))
                 }
+                Stretch::Intervals(intervals) => self.label_wanted(intervals, &mut batch),
             }
         }
         self.batch = batch;
-        (count > 0).then(|| &self.batch[..count])
+        (!self.batch.is_empty()).then_some(&self.batch)
     }
 
-    /// Calls `each` with every interval and whether it is wanted. Only then is its context right.
     #[inline(always)]
-    fn label(
-        &mut self,
-        intervals: &'t [Interval],
-        is_wanted: impl Fn(Kind) -> bool,
-        mut each: impl FnMut(Wait<'t>, bool),
-    ) {
+    fn label_all(&mut self, intervals: &'t [Interval], mut each: impl FnMut(Wait<'t>)) {
         let mut cursors = &mut self.cursors[..];
         let lives = self.timeline.lives.as_ptr();
         for interval in streamed(intervals) {
             let life = interval.life as usize;
-            let is_wanted = is_wanted(interval.kind);
             let mut cursor = &mut cursors[life];
             // Where goroutines are brief, these two lists are passed through as well.
             fetch_ahead(cursor);
             fetch_ahead(lives.wrapping_add(life));
             let start = cursor.since;
-            if select_unpredictable(is_wanted, cursor.until, u64::MAX) <= start {
+            if cursor.until <= start {
                 crate::memory::cold_path();
                 self.relabel(life, start);
                 cursors = &mut self.cursors[..];
@@ -375,17 +355,27 @@ impl<'t> Labeller<'t> {
             }
             cursor.since = interval.end.max(start);
             let Cursor { since: end, context, is_in_request, .. } = *cursor;
-            each(Wait { interval, start, end, context, is_in_request }, is_wanted);
+            each(Wait { interval, start, end, context, is_in_request });
         }
     }
 
-    fn sample(&mut self, interval: &'t Interval) -> Wait<'t> {
+    #[inline(always)]
+    fn label_wanted(&mut self, chunk: &'t [Interval], batch: &mut Vec<Wait<'t>>) {
+        let Self { timeline, wanted, .. } = *self;
+        for position in ones(sift(chunk, |interval| wanted.has(interval.kind))) {
+            let interval = &chunk[position];
+            let start = timeline.time_of(interval.previous);
+            batch.push(self.wait(interval, start));
+        }
+    }
+
+    #[inline(always)]
+    fn wait(&mut self, interval: &'t Interval, start: u64) -> Wait<'t> {
         let life = interval.life as usize;
-        let time = interval.end;
-        if time >= self.cursors[life].until {
-            self.relabel(life, time);
+        if start >= self.cursors[life].until {
+            self.relabel(life, start);
         }
         let Cursor { context, is_in_request, .. } = self.cursors[life];
-        Wait { interval, start: time, end: time, context, is_in_request }
+        Wait { interval, start, end: interval.end.max(start), context, is_in_request }
     }
 }

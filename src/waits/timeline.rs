@@ -215,7 +215,6 @@ impl Timeline {
             self.intervals = Vec::with_capacity(room);
             prefer_huge_pages(&mut self.intervals);
         }
-        self.lives.reserve(intervals / 16);
         self.buffers = Some(buffers.clone());
     }
 
