@@ -54,8 +54,7 @@ def best(commands: dict[str, list[str]], rounds: int) -> dict[str, Run]:
 def ready_threads(command: list[str]) -> tuple[Run, list[tuple[float, int]]]:
     """Also gives samples: the CPU time since the last, and how many threads had work to do."""
     start = time.perf_counter()
-    # At a low priority, it cannot keep this process from sampling.
-    child = subprocess.Popen(["nice", "-n19", *command], stdout=subprocess.DEVNULL)
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     times: dict[Path, float] = {}
     samples = []
     while not os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT | os.WNOHANG):
@@ -63,6 +62,9 @@ def ready_threads(command: list[str]) -> tuple[Run, list[tuple[float, int]]]:
         ready = 0
         for task in Path(f"/proc/{child.pid}/task").iterdir():
             with suppress(OSError):
+                # The main thread would have a core of its own, so here the workers give way to it.
+                if task not in times and task.name != str(child.pid):
+                    os.setpriority(os.PRIO_PROCESS, int(task.name), 19)
                 ready += (task / "stat").read_text().rpartition(") ")[2].startswith("R")
                 times[task] = cpu_of(task)
         samples.append((sum(times.values()) - before, max(ready, 1)))

@@ -19,8 +19,9 @@ pub use slowest::{Slow, SlowUnits, Stretch};
 use crate::aggregate::{Held, Update, add};
 use crate::collector::{Collector, Part, Setup};
 use crate::measure::{Measurements, Measurer, bucket};
+use crate::memory::merge;
 use crate::options::Options;
-use crate::stats::{Bins, Grid};
+use crate::stats::{Bins, Grid, Tally};
 use crate::symbols::{StackId, Symbols};
 use crate::text::FOLDED;
 use crate::waits::Needs;
@@ -152,11 +153,7 @@ impl ChartPart {
     }
 
     fn merge(&mut self, later: Self) {
-        if self.lines.is_empty() {
-            self.lines = later.lines;
-        } else {
-            later.lines.into_iter().for_each(|(line, bins)| add(&mut self.lines, line, bins));
-        }
+        merge(&mut self.lines, later.lines, Tally::merge);
         self.news.extend(later.news);
         self.collections.merge(later.collections);
         self.slowest.merge(later.slowest);

@@ -35,6 +35,8 @@ use crate::waits::Needs;
 
 /// Past this many keys, the smaller half lose what they tell of other goroutines.
 const MOST_KEYS: usize = 1 << 16;
+/// In a timeline, the goroutines at so many stacks are counted apart.
+const MOST_COUNTED: usize = 1024;
 
 /// Code that ran: a stack, or where it has none the goroutine's entry function.
 pub type Code = (StackId, NameId);
@@ -44,6 +46,16 @@ pub type Code = (StackId, NameId);
 pub enum At {
     Stack(StackId),
     Line(FrameId),
+}
+
+impl At {
+    /// For a timeline with so many stacks that are counted.
+    fn of(symbols: &Symbols, stack: StackId, stacks: usize) -> Self {
+        match stacks < MOST_COUNTED {
+            true => Self::Stack(stack),
+            false => Self::Line(symbols.facts(stack).first_user_frame),
+        }
+    }
 }
 
 impl ShardKey for At {

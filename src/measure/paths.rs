@@ -14,7 +14,7 @@ use crate::collector::{Part, Setup};
 use crate::memory::{Numbers, Sharded};
 use crate::requests::Request;
 use crate::stats::{Bins, Grid, Stat, Tally};
-use crate::symbols::{NameId, StackId};
+use crate::symbols::{NameId, StackId, Symbols};
 use crate::waits::{Link, Span};
 
 /// With more keys than this in a timeline, long and short waits of goroutines are not kept apart.
@@ -44,6 +44,9 @@ struct Sums<'p> {
     /// By key.
     spent: Vec<Spent>,
     goroutines_at: &'p mut Sharded<At, DistinctCount>,
+    symbols: &'p Symbols,
+    /// At how many stacks waits ended.
+    stacks: usize,
     is_sampled: bool,
 }
 
@@ -67,6 +70,8 @@ pub fn walk(
         groups: Vec::new(),
         spent: Vec::new(),
         goroutines_at: &mut all.goroutines_at,
+        symbols: setup.symbols,
+        stacks: all.ended.len(),
         is_sampled: false,
     };
     let unfinished = sums.add_requests(part, setup, &mut all.requests);
@@ -169,9 +174,9 @@ impl Sums<'_> {
 
     #[inline(always)]
     fn divide(&mut self, group: u32, (goroutine, last): (u64, Link), span: (u64, u64), pick: Pick) {
-        let Self { paths, spent, goroutines_at, .. } = self;
+        let Self { paths, spent, goroutines_at, symbols, stacks, .. } = self;
         let mut see = |stack: StackId, goroutine| {
-            goroutines_at.entry(At::Stack(stack)).or_default().add(goroutine)
+            goroutines_at.entry(At::of(symbols, stack, *stacks)).or_default().add(goroutine)
         };
         paths.divide(Unit { group, last, span, weight: pick.count }, |piece| {
             let nanos = piece.end - piece.start;

@@ -22,8 +22,6 @@ const BRIEF_SYSCALL: u64 = 200_000;
 /// Between two waits of a back-off lie no more intervals than this.
 const LONGEST_ATTEMPT: usize = 48;
 
-/// In a timeline, the waiters at so many stacks are counted apart. Those at any more are counted by their line.
-const MOST_COUNTED: usize = 1024;
 /// More spots than this do not stay in the cache.
 const MANY_SPOTS: usize = 2048;
 
@@ -422,10 +420,7 @@ impl Pass<'_> {
     #[cold]
     fn add_spot(&mut self, stack: StackId) {
         let facts = self.symbols.facts(stack);
-        let at = match self.waiters.len() < MOST_COUNTED {
-            true => At::Stack(stack),
-            false => At::Line(facts.first_user_frame),
-        };
+        let at = At::of(self.symbols, stack, self.waiters.len());
         let waiters = facts.blocked_on.is_contention().then(|| {
             let entry = self.waiters.entry(at);
             let index = entry.index();

@@ -25,7 +25,7 @@ const WALL_SLICES: Sizing =
     Sizing { least: 4 << 20, most: 32 << 20, payoffs: [8, 16], in_a_crowd: 16 << 20 };
 const KEPT_SLICES: Sizing =
     Sizing { least: 2 << 20, most: 7 << 20, payoffs: [1, 4], in_a_crowd: 8 << 20 };
-/// For each so many threads, a slice that is summed is cut into one more part.
+/// For each so many threads, a slice that is summed may be cut into one more part.
 const THREADS_PER_PART: u64 = 8;
 const MOST_PARTS: u64 = 8;
 /// A past holds several timelines at once.
@@ -86,7 +86,11 @@ impl<'a> Prepared<'a> {
             .inspect_err(|_| generation.chunk.release())
             .map_err(|flaw| generation.lost_to(flaw))?;
         let linked = if setup.needs.keep_intervals() { linker.all_stacks() } else { Vec::new() };
-        let slices = Slices::plan(&generation, &linker.tables, sizing(&setup.needs));
+        let slices = Slices::plan(
+            &generation,
+            &linker.tables,
+            sizing(&setup.needs, generation.chunk.input_bytes()),
+        );
         generation.chunk.release();
         let stacks = linker
             .tables
@@ -295,7 +299,7 @@ impl<'a> Prepared<'a> {
     }
 }
 
-fn sizing(needs: &Needs) -> Sizing {
+fn sizing(needs: &Needs, input_bytes: u64) -> Sizing {
     match needs.route() {
         _ if cfg!(fuzzing) => FUZZED_SLICES,
         Route::Kept if needs.stream => STREAMED_SLICES,
@@ -303,19 +307,34 @@ fn sizing(needs: &Needs) -> Sizing {
         Route::Kept if needs.past() => WALKED_SLICES,
         Route::Kept => KEPT_SLICES,
         Route::SummedWithRuns => WALL_SLICES,
-        // No cut can change these sums, so more threads may have more slices.
-        Route::Summed => {
-            let parts =
-                (rayon::current_num_threads() as u64 / THREADS_PER_PART).clamp(1, MOST_PARTS);
-            let Sizing { least, payoffs, .. } = SUMMED_SLICES;
-            let payoffs = payoffs.map(|payoff| payoff / parts);
-            Sizing { least: least / parts, payoffs, ..SUMMED_SLICES }
-        }
+        Route::Summed => summed_sizing(input_bytes, rayon::current_num_threads() as u64),
     }
+}
+
+/// No cut can change these sums, so the slices may suit the threads. Each slice is more work in order,
+/// so an input is cut no finer than gives every thread one.
+fn summed_sizing(input_bytes: u64, threads: u64) -> Sizing {
+    let usual = SUMMED_SLICES.least;
+    let finest = usual / (threads / THREADS_PER_PART).clamp(1, MOST_PARTS);
+    let least = (input_bytes / threads).clamp(finest, 2 * usual);
+    let payoffs = SUMMED_SLICES.payoffs.map(|payoff| payoff * least.min(usual) / usual);
+    Sizing { least, payoffs, ..SUMMED_SLICES }
 }
 
 /// Returns the time of the last event.
 fn check(generation: &Generation<'_>, linker: &Linker<'_>) -> Result<u64, Flaw> {
     let mut replay = Replay::new(generation, &linker.tables, Order::Windowed);
     replay.finish(&mut ()).map(|_| replay.end())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::summed_sizing;
+
+    #[test]
+    fn an_input_is_cut_finely_only_where_threads_would_have_no_slice() {
+        let mebibytes = |input: u64, threads| summed_sizing(input << 20, threads).least >> 20;
+        assert_eq!([10, 256, 4096].map(|input| mebibytes(input, 64)), [1, 4, 16]);
+        assert_eq!([10, 256].map(|input| mebibytes(input, 2)), [8, 16]);
+    }
 }

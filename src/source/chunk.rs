@@ -73,12 +73,20 @@ impl<'a> Chunk<'a> {
     }
 
     pub fn bytes(&self) -> &[u8] {
-        let all = match &self.store {
+        &self.all()[self.range.clone()]
+    }
+
+    /// How much is known of the input: all of a file, and of a stream about as much as this chunk.
+    pub fn input_bytes(&self) -> u64 {
+        self.all().len() as u64
+    }
+
+    fn all(&self) -> &[u8] {
+        match &self.store {
             Store::Borrowed(bytes) => bytes,
             Store::Mapped(mapped) => &mapped.map[..],
             Store::Owned(bytes) => &bytes[..],
-        };
-        &all[self.range.clone()]
+        }
     }
 
     /// The input's offsets that this chunk holds.

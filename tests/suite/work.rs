@@ -402,3 +402,63 @@ fn a_report_counts_a_request_once_at_a_place() {
     // Request n sleeps, or waits for sleeps, for n times 10 ms.
     assert_eq!((row[0], row[2], row[5]), ("3.00s", "24", "240ms"), "{row:?}");
 }
+
+/// Eight workers that each take 2,000 steps in each of two seconds, and each step at a stack of its own.
+/// One step in four sleeps for 0.8 ms in `main.query`, and the others for 0.2 ms in `main.render`.
+fn steps_at_many_stacks() -> Vec<u8> {
+    let mut trace = server(8);
+    for second in 0..2 {
+        for g in 2..10 {
+            let mut time = second * 700 * MS;
+            match second {
+                0 => go(&mut trace, g, time, "main.worker", "main.main"),
+                _ => trace.on(g, time).status(g, RUNNING),
+            };
+            for step in 0..2000 {
+                let (function, nanos) =
+                    if step % 4 == 0 { ("query", 800_000) } else { ("render", 200_000) };
+                let stack = format!("time.Sleep<main.{function}<main.step{g}x{step}<main.worker");
+                let task = (second * 10 + g) * 2000 + step;
+                time += nanos;
+                wait(trace.task(task, "job"), g, ("sleep", &stack), time).end_task(task);
+            }
+        }
+        match second {
+            0 => trace.end_generation(),
+            _ => trace.on(1, 700 * MS).status(1, WAITING),
+        };
+    }
+    stop(&mut trace, 1400 * MS)
+}
+
+#[test]
+fn very_many_stacks_add_up_alike_on_any_number_of_threads() {
+    let bytes = steps_at_many_stacks();
+    let results = [1, 6].map(|threads| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(|| {
+            (diagnose(&bytes), convert(Options::new().types([ProfileType::Wall]), &bytes))
+        })
+    });
+    assert_eq!(format!("{:?}", results[0]), format!("{:?}", results[1]));
+    let (diagnosis, profile) = &results[1];
+
+    let jobs = diagnosis.work().iter().find(|work| work.name() == "job").unwrap();
+    let causes: Vec<_> = jobs
+        .causes()
+        .iter()
+        .map(|cause| (cause.location().unwrap().function(), cause.time()))
+        .collect();
+    let millis = Duration::from_millis;
+    assert_eq!(causes, [("main.query", millis(6400)), ("main.render", millis(4800))]);
+    assert_eq!(jobs.count(), 32_000);
+    // Each stack is one worker's, and all eight come to the line.
+    let finding = diagnosis.findings().iter().find(|one| place(one) == "main.query").unwrap();
+    assert_eq!(finding.parties()[0].goroutines(), 8);
+
+    let records = profile.records().iter().filter(|one| one.label("state") != Some("runnable"));
+    let sleeps: Vec<_> = records.filter(|one| one.stack()[0].function() == "time.Sleep").collect();
+    assert_eq!(sleeps.len(), 16_000);
+    assert!(sleeps.iter().all(|record| record.count() == 2));
+    assert!(sleeps[..4000].iter().all(|record| record.time() == Duration::from_micros(1600)));
+}
