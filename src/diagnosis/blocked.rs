@@ -73,7 +73,7 @@ pub fn of<'c>(measured: &'c Measured<'c>, sites: &Sites) -> Vec<BlockedGroup<'c>
         members.sort_unstable_by_key(|goroutine| (goroutine.since, goroutine.id));
         let GoroutineAtEnd { kind, reason, entry, .. } = *members[0];
         let stack = measured.stack(stack);
-        let ended = ended_there(measured, &stack, &nameless);
+        let ended = ended_there(measured, stack, &nameless);
         let none_ends = ended.count == 0
             || measured.end.saturating_sub(ended.last_end)
                 >= OVERDUE.max(ended.longest.saturating_mul(2));
@@ -88,7 +88,7 @@ pub fn of<'c>(measured: &'c Measured<'c>, sites: &Sites) -> Vec<BlockedGroup<'c>
         let request = members
             .iter()
             .find_map(|goroutine| measured.live.unfinished.get(&goroutine.id).copied());
-        let is_idle = sites.is_idle(&stack);
+        let is_idle = sites.is_idle(stack);
         BlockedGroup {
             stack,
             kind,

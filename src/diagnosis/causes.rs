@@ -104,7 +104,7 @@ pub fn of<'r>(
 /// The locks and queues whose holders are seldom only waiting for a CPU. Handing one on takes a CPU
 /// too, so there that time stays with it.
 fn handed_on(rows: &[&Row]) -> HashSet<(crate::symbols::FrameId, crate::symbols::FrameId)> {
-    let contested = only(&rows, |row| row.blocked_on.is_contention());
+    let contested = only(rows, |row| row.blocked_on.is_contention());
     let sites = group(&contested, |row| row.wait.facts.site());
     let is_held =
         |(_, rows): &(_, Vec<&Row>)| share(rows, |row| row.end != TimeKind::Runnable) >= SHARE;
@@ -118,7 +118,7 @@ fn split_queues<'r>(
     contested: &[&'r Row<'r>],
     plain: &[&'r Row<'r>],
 ) -> (Vec<Vec<&'r Row<'r>>>, Vec<&'r Row<'r>>) {
-    let first_hand = only(&plain, |row| row.is_first_hand());
+    let first_hand = only(plain, |row| row.is_first_hand());
     let largest_layer = |rows: &[&Row]| {
         group(rows, |row| work[row.work].layer).first().map_or(0, |(_, rows)| nanos(rows))
     };

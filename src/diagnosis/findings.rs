@@ -80,6 +80,7 @@ pub fn judge<'r>(measured: &'r Measured<'r>) -> Judged {
     let blocked = rows::select(&rows, |row| has_charts && row.is_work && row.is_blocked);
     let at_work = blocked.iter().map(|row| row.own.id).collect();
     let work = summary::of(measured, &work, &parts);
+    // Freeing very many takes long on one thread.
     each(rows).for_each(drop);
     Judged { findings, work, requests, sites, standing, at_work }
 }

@@ -52,14 +52,11 @@ fn pollers(measured: &Measured<'_>, rows: &[Row]) -> HashSet<StackId> {
         row.end == TimeKind::Running && row.last == row.own && is_timed(measured, row.last)
     });
     let entries: HashSet<_> = runs.iter().map(|row| row.last.facts.entry).collect();
-    let ended = measured
-        .all
-        .ended
-        .each()
-        .map(|(&stack, waits)| (measured.symbols.facts(stack).entry, waits.count));
+    let entry = |stack| measured.symbols.facts(stack).entry;
+    let ended = measured.all.ended.each().filter(|&(&stack, _)| entries.contains(&entry(stack)));
     let mut waits = HashMap::<_, u64>::default();
-    for (entry, count) in ended.filter(|(entry, _)| entries.contains(entry)).collect::<Vec<_>>() {
-        *waits.entry(entry).or_default() += count;
+    for (&stack, ended) in ended.collect::<Vec<_>>() {
+        *waits.entry(entry(stack)).or_default() += ended.count;
     }
     let polls = |(stack, runs): &(&Stack, Vec<&Row>)| {
         let count = measured.ended_at(stack).count;

@@ -33,6 +33,8 @@ pub(super) enum Extent {
     LaterSlice,
 }
 
+/// Among many threads, replays release their mapped pages so often that they hold about this much in all.
+const ALL_RESIDENT_BYTES: u64 = 128 << 20;
 const WINDOW_NANOS: u64 = 1_000_000;
 /// No real window has as many.
 const WINDOW_BYTES: u64 = 2 << 20;
@@ -73,6 +75,7 @@ impl<'a, O: Observer> Replay<'a, O> {
         let goroutines = Goroutines::new(threads.len());
         let by_time = !generation.version.is_legacy() && tables.has_callbacks();
         let in_hand: usize = threads.iter().map(|thread| thread.run.bytes.len()).sum();
+        let share = ALL_RESIDENT_BYTES / rayon::current_num_threads() as u64;
         Self {
             generation,
             machine: Machine {
@@ -101,7 +104,7 @@ impl<'a, O: Observer> Replay<'a, O> {
             last_ticks: 0,
             read_bytes: 0,
             released_bytes: 0,
-            resident_bytes: RESIDENT_BYTES.max(in_hand as u64),
+            resident_bytes: share.min(RESIDENT_BYTES).max(in_hand as u64),
             extent,
             edges: Edges::default(),
         }

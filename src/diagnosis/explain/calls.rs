@@ -103,7 +103,7 @@ fn count(question: &Question<'_>, kind: TimeKind, rows: &[&Row]) -> Option<(u64,
     let pieces = |test: fn(&Row) -> bool| counted(&only(rows, test));
     // One call may be several syscalls, each of which is at a stack of its own.
     let commonest = |test: fn(&Row) -> bool| {
-        let rows = only(&rows, |row| test(row));
+        let rows = only(rows, test);
         group(&rows, |row| row.last.function(0)).first().map_or(0, |(_, rows)| counted(rows))
     };
     match kind {
@@ -114,7 +114,7 @@ fn count(question: &Question<'_>, kind: TimeKind, rows: &[&Row]) -> Option<(u64,
         )),
         TimeKind::Network if rows[0].is() != Some(Is::Handshake) => {
             // One round trip is several pieces, on the goroutines that tend its connection.
-            let trips = only(&rows, |row| row.is() == Some(Is::RoundTrip));
+            let trips = only(rows, |row| row.is() == Some(Is::RoundTrip));
             let trips: u64 = group(&trips, |row| row.site)
                 .into_iter()
                 .map(|(_, rows)| rows[0].spent.pieces)

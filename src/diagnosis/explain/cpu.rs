@@ -37,7 +37,7 @@ pub fn explain<'r>(question: &Question<'r>) -> Option<Explanation<'r>> {
             || own.has(stack.own_function()));
     let runs = question.context.runs.get(stack.own_function());
     let mechanism = Mechanism::Hog {
-        stack: stack,
+        stack,
         share: ratio(*nanos, total(&all)),
         spins: runs.is_some_and(|rows| spin::spins(rows)),
     };

@@ -148,7 +148,7 @@ pub fn reads_a_client(kind: Kind, stack: &Stack, work: WorkKind, is_idle: bool) 
 fn client_births(measured: &Measured<'_>, sites: &Sites) -> Vec<u64> {
     let reads = |goroutine: &&GoroutineAtEnd| {
         let stack = measured.stack(goroutine.stack);
-        reads_a_client(goroutine.kind, &stack, sites.kind(goroutine.entry), sites.is_idle(&stack))
+        reads_a_client(goroutine.kind, stack, sites.kind(goroutine.entry), sites.is_idle(stack))
     };
     let readers =
         measured.live.at_end.iter().filter(|goroutine| goroutine.kind == Kind::Net).filter(reads);

@@ -74,7 +74,7 @@ pub fn find<'g, 'c>(
         let test =
             user.and_then(|&stack| test_of(measured, &GoroutineAtEnd { stack, ..*goroutine }));
         let test = test.or_else(|| test_of(measured, goroutine));
-        let excuse = excuse(&stack, goroutine, test.is_some());
+        let excuse = excuse(stack, goroutine, test.is_some());
         let index = match index_of.get(&goroutine.creator) {
             Some(&parent) if leftovers[parent].excuse.is_none() => parent,
             _ => {

@@ -23,8 +23,7 @@ pub fn ticks(question: &Question<'_>) -> u64 {
     });
     let ticks = ticks.filter(|&(&stack, _)| {
         let stack = measured.stack(stack);
-        sites.is_idle(&stack)
-            && (stack.facts.awaits_a_signal() || stack.function(0) == "time.Sleep")
+        sites.is_idle(stack) && (stack.facts.awaits_a_signal() || stack.function(0) == "time.Sleep")
     });
     ticks.map(|(_, waits)| waits.in_window).sum()
 }

@@ -162,7 +162,7 @@ fn hang_sentence(
     {
         let sentence = Sentence::new(format!(
             "{} is blocked {}, which waits for requests that do not end",
-            name(&shutdown.stack),
+            name(shutdown.stack),
             on(shutdown)
         ));
         let open = suspects.iter().find(|group| group.is_in_request());
@@ -187,25 +187,25 @@ fn hang_sentence(
         };
         return Sentence::new(format!(
             "{} is blocked {}{}, and {sign}: {} still blocked {} in {}",
-            name(&main.stack),
+            name(main.stack),
             on(main),
             since(measured, &[main]),
             goroutines(open.held().len(), ["is", "are"]),
             on(open),
-            name(&open.stack)
+            name(open.stack)
         ));
     }
     if hang.has_a_busy_receiver {
         let count = stuck.iter().map(|group| group.held().len()).sum();
-        return Sentence::new(name(&first.stack))
-            .aside(called_by(&first.stack, first.stack.depth))
+        return Sentence::new(name(first.stack))
+            .aside(called_by(first.stack, first.stack.depth))
             .say(format!(
                 " does not finish its job, and is now {}; {} stuck{}",
                 on(first),
                 goroutines(count, ["is", "are"]),
                 since(measured, stuck)
             ))
-            .say(format!(", as nothing receives from {}", name(&stuck[0].stack)));
+            .say(format!(", as nothing receives from {}", name(stuck[0].stack)));
     }
     let others: Vec<_> =
         suspects.iter().skip(1).filter(|group| !group.is_idle || suspects.len() == 2).collect();
@@ -225,12 +225,12 @@ fn hang_sentence(
         Some(caller) => short(caller),
         None => name(group.stack),
     };
-    let library = callee(&first.stack, first.stack.depth).filter(|_| {
+    let library = callee(first.stack, first.stack.depth).filter(|_| {
         first.stack.facts.row.is_some_and(|row| matches!(row.is, Is::Call | Is::FlowControl))
     });
     let blocked = |group: &BlockedGroup<'_>| format!("{} {}", who(group), on(group));
     let mut sentence = Sentence::new(who(first))
-        .aside(called_by(&first.stack, first.stack.depth).filter(|_| others.is_empty()))
+        .aside(called_by(first.stack, first.stack.depth).filter(|_| others.is_empty()))
         .say(format!(" is blocked {}", on(first)))
         .aside(library.map(|function| format!(" in {function}")));
     sentence = match others[..] {
@@ -269,7 +269,7 @@ fn hang_sentence(
     let creator = measured.stack(first.members[0].history.creator_stack);
     sentence.aside(crowd).aside(match first.blocked_on() {
         _ if *is_leak && creator.facts.has_program => {
-            Some(format!("; {} started {}", name(&creator), if count == 1 { "it" } else { "them" }))
+            Some(format!("; {} started {}", name(creator), if count == 1 { "it" } else { "them" }))
         }
         BlockedOn::Lock | BlockedOn::Pool if others.is_empty() => {
             Some("; the trace cannot show who holds it".into())

@@ -177,7 +177,7 @@ pub fn within(stack: &Stack) -> Option<String> {
 
 /// The same, for the library in which some rows most often show `function` running.
 pub fn computes_in(rows: &[&Row], function: &str) -> Option<String> {
-    let seen = only(&rows, |row| row.end == TimeKind::Running && row.mark == Mark::Seen);
+    let seen = only(rows, |row| row.end == TimeKind::Running && row.mark == Mark::Seen);
     let library = |row: &Row| {
         callee(row.site, row.site.frames().position(|frame| frame.function() == function)?)
     };

@@ -31,7 +31,7 @@ pub fn leftover(measured: &Measured<'_>, leftover: &Leftover<'_, '_>, tests_end:
         if is_the_test { callee(stack, stack.depth) } else { Some(name(stack)) }
     });
     let sentence = Sentence::new(format!("{who} {} behind", counted(count, "goroutine")))
-        .say(format!(": {} is still {state}", short(place.stack.function(depth(&place.stack)))))
+        .say(format!(": {} is still {state}", short(place.stack.function(depth(place.stack)))))
         .aside(format!(", {} after the last test", time(grace)))
         .say(match excuse {
             Some(Excuse::MayEnd) => ", and may yet end by itself",
@@ -41,7 +41,7 @@ pub fn leftover(measured: &Measured<'_>, leftover: &Leftover<'_, '_>, tests_end:
         .aside(starter.map(|starter| format!("; it comes from {starter}")));
 
     let creator = creator.iter().map(|stack| stack.party("creator", 1, stack.depth));
-    let leaked = places.iter().map(|one| one.stack.party("leaked", one.count, depth(&one.stack)));
+    let leaked = places.iter().map(|one| one.stack.party("leaked", one.count, depth(one.stack)));
     let parties = creator.chain(leaked).take(MOST_PARTIES).collect();
     let harm = grace.saturating_mul(count);
     let mut finding = finding(measured, FindingKind::Leak, (*first_birth, harm), parties);

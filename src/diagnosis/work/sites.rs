@@ -146,7 +146,7 @@ impl Sites {
         let is_test = any(rows, |row| row.own.facts.is_test);
         let has_own_loop = self.accepts(entry)
             || any(rows, |row| row.own.facts.is() == Some(Is::Idle) && !is_test);
-        let outside = only(&rows, |row| !self.in_requests.contains(&row.own.id));
+        let outside = only(rows, |row| !self.in_requests.contains(&row.own.id));
         let kinds = if is_test || has_own_loop { Vec::new() } else { kinds_of_goroutine(&outside) };
         let loops: Vec<_> = kinds
             .iter()
@@ -202,7 +202,7 @@ impl Sites {
     /// A request waits for news if those that wake it had yet to get their own request, or if one
     /// rare message wakes many.
     fn add_long_polls(&mut self, measured: &Measured<'_>, rows: &[&Row]) {
-        let waits = only(&rows, |row| {
+        let waits = only(rows, |row| {
             row.is_blocked && row.own.facts.awaits_a_signal() && row.mark != Mark::Open
         });
         for (stack, rows) in group(&waits, |row| row.own.id) {
@@ -234,7 +234,7 @@ impl Sites {
             &others,
             |row| !matches!(row.named, Named::Goroutines(entry) if self.kind(entry) != WorkKind::Exchange),
         );
-        let waits = only(&main, |row| {
+        let waits = only(main, |row| {
             row.is_blocked
                 && row.own.facts.awaits
                 && row.own.facts.row.is_none()
@@ -368,7 +368,7 @@ fn is_loop_of_main(
     }
     match awaited {
         Awaited::Signal => {
-            let here = only(&rows, |row| row.is_blocked && row.own.id == stack.id);
+            let here = only(rows, |row| row.is_blocked && row.own.id == stack.id);
             let is_for_input = |row: &Row| {
                 row.end.is_outside() && (row.site == row.own || others.is_idle(row.site))
             };
