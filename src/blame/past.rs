@@ -2,10 +2,12 @@
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use foldhash::HashMap;
+
 use super::load::{Load, Times};
 use super::pauses::Pauses;
 use super::thin::thin;
-use crate::memory::{SmallIdMap, streamed};
+use crate::memory::streamed;
 use crate::symbols::Symbols;
 use crate::waits::{Interval, Life, Link, Target, Timeline};
 
@@ -53,7 +55,7 @@ pub struct Block {
     sources: Mutex<(Vec<Arc<Block>>, usize)>,
     timeline: OnceLock<Arc<Timeline>>,
     /// By ID, the last interval of each goroutine that outlives it.
-    ends: OnceLock<SmallIdMap<Option<Link>>>,
+    ends: OnceLock<HashMap<u64, Link>>,
     load: OnceLock<Load>,
 }
 
@@ -106,11 +108,11 @@ impl Block {
         let ends = self.ends.get_or_init(|| {
             let lives =
                 (0..).zip(streamed(&timeline.lives)).filter(|&(index, life)| life.goes_on(index));
-            let mut ends = SmallIdMap::default();
-            lives.for_each(|(_, life)| _ = ends.insert(life.id, Some(life.last)));
-            ends
+            // From a list, the map is made at its full size.
+            let ends: Vec<_> = lives.map(|(_, life)| (life.id, life.last)).collect();
+            ends.into_iter().collect()
         });
-        ends.peek(id)?.map(|link| Point { timeline, link })
+        ends.get(&id).map(|&link| Point { timeline, link })
     }
 }
 

@@ -129,11 +129,12 @@ impl Measurer<'_> {
         let timeline = &*part.timeline;
         let window = options.clip;
         let mut all = Measurements::default();
-        let scan = scan::Scan::of(part, self.0, &mut all);
+        let mut scan = scan::Scan::of(part, self.0, &mut all);
         let unfinished = paths::walk(part, self.0, &scan.stretches, &mut all);
         runtime::share_run_queue(&scan, &mut all);
         runtime::note_work(timeline, symbols, window, &mut all);
         goroutines::count(part, &scan.cursors, window, &mut all);
+        self.0.buffers.keep(&mut scan.cursors);
         all.updates.push(goroutines::Update::of(part, symbols, unfinished));
         all.cycles = part.cycles(window).count() as u64;
         all.heap = timeline.least_heap.map(|size| (size, timeline.heap_goal));

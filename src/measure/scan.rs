@@ -189,7 +189,7 @@ impl Scan {
             waiters: IndexMap::default(),
             counted_at: vec![0; timeline.lives.len()],
             classes: Classes::new(part, symbols, window),
-            scan: Scan::default(),
+            scan: Scan { cursors: setup.buffers.lend(), ..Scan::default() },
         };
         match window.active() {
             Some(_) => pass.run::<true>(&mut all.series),
@@ -241,7 +241,7 @@ impl Pass<'_> {
     fn run<const CLIPS: bool>(&mut self, series: &mut Series) {
         let cursor = |time| Cursor { time, run: 0 };
         let lives = streamed(&self.timeline.lives);
-        self.scan.cursors = lives.map(|life| cursor(life.since)).collect();
+        self.scan.cursors.extend(lives.map(|life| cursor(life.since)));
         let mut chunk = Chunk { first: 0, intervals: &[], starts: [Start::default(); CHUNK] };
         for (first, intervals) in (0..).step_by(CHUNK).zip(self.timeline.intervals.chunks(CHUNK)) {
             chunk.first = first;

@@ -6,7 +6,7 @@ use crate::memory::{BufferPool, room_for};
 
 const FEWEST_HOMES: usize = 1 << 12;
 
-/// For a map outside the hot loop, which is often made or copied.
+/// For a map outside the hot loop, which is made or copied for each generation.
 pub type SmallIdMap<T> = IdMap<T, 256>;
 
 /// An ID's home is its low bits. IDs that are alive together seldom share one, and neighbouring
@@ -86,11 +86,6 @@ impl<T: Copy + Default + Send + 'static, const FEWEST: usize> IdMap<T, FEWEST> {
     #[inline(always)]
     pub fn at_home(&self, id: u64) -> Option<T> {
         self.homes.get(self.home(id)).filter(|resident| resident.0 == id).map(|resident| resident.1)
-    }
-
-    /// As [`Self::get`], for a map that is shared.
-    pub fn peek(&self, id: u64) -> Option<T> {
-        self.at_home(id).or_else(|| self.displaced.get(&id).copied())
     }
 
     #[inline(always)]
@@ -198,7 +193,6 @@ mod tests {
             let mut truth = HashMap::default();
             for turn in 0..60_000u64 {
                 let id = (turn * turn % 10_007).wrapping_mul(stride);
-                assert_eq!(ours.peek(id), truth.get(&id).copied());
                 assert_eq!(ours.get(id), truth.get_mut(&id));
                 if turn % 7 < 2 {
                     assert_eq!(ours.remove(id), truth.remove(&id));

@@ -273,7 +273,13 @@ impl<'a> Prepared<'a> {
         }
         let spacing = Spacing::of(&timeline, &self.samples[from..to]);
         let requests = match setup.needs.requests {
-            true => Local::of(&timeline, &self.linker, self.stacks.clone(), setup.needs.members),
+            true => Local::of(
+                &timeline,
+                &self.linker,
+                self.stacks.clone(),
+                setup.needs.members,
+                &setup.buffers,
+            ),
             false => Local::default(),
         };
         let annotations = match setup.needs.scopes {
@@ -286,7 +292,7 @@ impl<'a> Prepared<'a> {
             ),
             false => Annotations::default(),
         };
-        timeline.marks = Vec::new();
+        setup.buffers.keep(&mut timeline.marks);
         Replayed {
             timeline,
             annotations,

@@ -19,7 +19,7 @@ use super::tracker::{Members, Sight, Tracker};
 use crate::generation::Linker;
 use crate::go_names::Role;
 use crate::libraries::Serving;
-use crate::memory::{CHUNK, fetch_ahead, ones, streamed};
+use crate::memory::{BufferPool, CHUNK, fetch_ahead, ones, streamed};
 use crate::symbols::{Memo, NameId, Symbols};
 use crate::waits::{Life, Link, Mark, Marked, Timeline};
 use crate::wire::event::Annotation;
@@ -68,17 +68,19 @@ impl Local {
         linker: &Linker<'_>,
         stacks: Arc<Stacks>,
         notes_entries: bool,
+        buffers: &BufferPool,
     ) -> Self {
         let symbols = linker.symbols;
         let handlers = stacks.handlers.get().cloned().unwrap_or_default();
-        let members = vec![Member::default(); timeline.lives.len()];
+        let mut members = buffers.lend();
+        members.resize(timeline.lives.len(), Member::default());
         let mut search = Search {
             timeline,
             symbols,
             linker,
             tracker: Tracker::new(timeline, symbols, &handlers, members, notes_entries),
             has_servers: handlers.has_servers,
-            left_over: Vec::new(),
+            left_over: buffers.lend(),
             indexes: Memo::default(),
             names: Vec::new(),
             stand_ins: Vec::new(),
@@ -87,9 +89,10 @@ impl Local {
         search.read(&stacks);
         let mut quiet = Vec::new();
         let edges = search.leave(&has_past, &mut quiet);
-        search.drop_needless(&edges);
+        search.drop_needless(&edges, buffers);
 
-        let Tracker { found, mut open, entered, .. } = search.tracker;
+        let Tracker { found, mut open, entered, mut members, .. } = search.tracker;
+        buffers.keep(&mut members);
         let mut entered = entered.unwrap_or_default();
         entered.retain(|&handle| open.get(handle).is_some());
         let mut covers = IndexSet::default();
@@ -287,7 +290,7 @@ impl Search<'_> {
     }
 
     /// Most new goroutines end before it matters which request they are in.
-    fn drop_needless(&mut self, edges: &[(u32, Link, Member)]) {
+    fn drop_needless(&mut self, edges: &[(u32, Link, Member)], buffers: &BufferPool) {
         if self.tracker.entered.is_some() {
             return;
         }
@@ -305,6 +308,7 @@ impl Search<'_> {
             kept.push(sign);
         }
         kept.reverse();
+        buffers.keep(&mut self.left_over);
         self.left_over = kept;
     }
 }

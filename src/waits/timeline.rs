@@ -203,6 +203,7 @@ impl Timeline {
         self.intervals = buffers.lend();
         self.lives = buffers.lend();
         self.edges = buffers.lend();
+        self.marks = buffers.lend();
         self.blocked_at_edges = buffers.lend();
         // A small timeline in a large list would hold more memory than it is thought to.
         let room = if intervals < MAPPED_INTERVALS / 8 {
