@@ -39,25 +39,12 @@ impl<T: Copy + Default + Send + 'static, const FEWEST: usize> IdMap<T, FEWEST> {
 
     /// Gives an empty map the homes of one that has retired, which saves widening it.
     pub fn reuse(&mut self, buffers: &BufferPool) {
-        let homes: Vec<(u64, T)> = buffers.take();
+        let mut homes: Vec<(u64, T)> = buffers.take();
         if homes.len() > self.homes.len() {
+            (0..).zip(&mut homes).for_each(|(home, (id, _)): (u64, _)| *id = !home);
             self.mask = homes.len() - 1;
             self.homes = homes;
-            self.vacate();
         }
-    }
-
-    /// Keeps as many homes as it has needed.
-    pub fn clear(&mut self) {
-        self.narrow();
-        self.vacate();
-    }
-
-    fn vacate(&mut self) {
-        (0..).zip(&mut self.homes).for_each(|(home, (id, _)): (u64, _)| *id = !home);
-        self.displaced.clear();
-        self.highest_displaced = 0;
-        self.len = 0;
     }
 
     pub fn retire(mut self, buffers: &BufferPool) {

@@ -44,6 +44,7 @@ struct Waiting<'s> {
 /// The join's progress through one generation.
 #[derive(Default)]
 struct Joining<'s> {
+    standings: Standings,
     before: Option<Carried<'s>>,
     end: u64,
     failed: bool,
@@ -64,8 +65,6 @@ struct Pipeline<'o, 's, C: Collector> {
     /// The input may keep its next generation waiting.
     is_live: bool,
     joining: Joining<'s>,
-    /// After the slices so far of that generation.
-    standings: Standings,
     outlet: Outlet<'o, 's, C>,
     coverage: &'o mut Coverage,
 }
@@ -95,7 +94,6 @@ pub fn run<'s, 'i: 's, C: Collector>(
             swell: FIRST_SWELL,
             is_live: reader.is_stream(),
             joining: Default::default(),
-            standings: Default::default(),
             outlet,
             coverage,
         };
@@ -223,7 +221,6 @@ impl<'s, C: Collector> Pipeline<'_, 's, C> {
         };
         self.weight -= waiting.weight;
         let Joining { mut end, failed, .. } = std::mem::take(&mut self.joining);
-        self.standings.clear();
         let prepared = match waiting.prepared {
             Ok(prepared) => prepared,
             Err(skip) => return self.skip(skip),
@@ -300,9 +297,9 @@ impl<'s, C: Collector> Pipeline<'_, 's, C> {
         let is_sound = |(_, edges): &(Replayed, Edges)| {
             !joining.failed
                 && (!may_fail
-                    || (carried.join.goroutines() <= MOST_COPIED && self.standings.agree(edges)))
+                    || (carried.join.goroutines() <= MOST_COPIED && joining.standings.agree(edges)))
         };
-        let Some((replayed, edges)) = replayed.filter(is_sound) else {
+        let Some((replayed, _)) = replayed.filter(is_sound) else {
             joining.failed = true;
             waiting.slices = waiting.started;
             self.swell = self.swell.max(FIRST_SWELL);
@@ -311,7 +308,6 @@ impl<'s, C: Collector> Pipeline<'_, 's, C> {
             }
             return Ok(true);
         };
-        edges.retire(&self.setup.buffers);
         if may_fail {
             joining.before.get_or_insert_with(|| carried.clone()).follow(carried);
         }

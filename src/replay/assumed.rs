@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::step::Standing;
 use crate::memory::SmallIdMap;
-use crate::memory::{BufferPool, make_room};
+use crate::memory::make_room;
 
 /// How a slice of a generation begins and ends.
 #[derive(Default)]
@@ -24,11 +24,6 @@ impl Edges {
         make_room(&mut self.assumed, 1);
         self.assumed.push(standing);
     }
-
-    pub fn retire(mut self, buffers: &BufferPool) {
-        buffers.keep(&mut self.assumed);
-        buffers.keep(&mut self.alive);
-    }
 }
 
 /// Where the goroutines stand after a generation's slices so far.
@@ -39,12 +34,6 @@ pub struct Standings {
 }
 
 impl Standings {
-    /// Empties it for another generation, which will need about as much room.
-    pub fn clear(&mut self) {
-        self.alive.clear();
-        self.bound = 0;
-    }
-
     /// Moves on past the next slice, and says whether it begins as those before it end.
     pub fn agree(&mut self, edges: &Edges) -> bool {
         let mut uncounted = HashMap::default();

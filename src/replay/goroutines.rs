@@ -3,7 +3,7 @@
 use super::step::{Observer, Slot, Standing, Step};
 use crate::limits;
 use crate::memory::IdMap;
-use crate::memory::{BufferPool, make_room, room_for};
+use crate::memory::{BufferPool, room_for};
 use crate::wire::event::State;
 
 pub type ThreadIndex = u32;
@@ -142,11 +142,12 @@ impl<T: Copy + Default> Goroutines<T> {
         }
     }
 
-    pub fn list_alive(&self, alive: &mut Vec<Standing>) {
-        make_room(alive, self.by_id.len());
+    pub fn alive(&self) -> Vec<Standing> {
+        let mut alive = Vec::with_capacity(room_for::<Standing>(self.by_id.len()));
         let standing =
             |g: &Goroutine<T>| Some(Standing { id: g.id, seq: Some(g.seq), state: g.state? });
         alive.extend(self.slots.iter().filter_map(standing));
+        alive
     }
 
     /// Parks `thread` until event `seq` of this goroutine is due.

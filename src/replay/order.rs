@@ -165,10 +165,6 @@ impl<'a, O: Observer> Replay<'a, O> {
 
     pub fn reuse(&mut self, buffers: &BufferPool) {
         self.machine.goroutines.reuse(buffers);
-        if self.extent != Extent::Whole {
-            self.edges.assumed = buffers.lend();
-            self.edges.alive = buffers.lend();
-        }
     }
 
     pub fn retire(self, buffers: &BufferPool) {
@@ -396,7 +392,7 @@ impl<O: Observer> Replay<'_, O> {
     }
 
     pub fn edges(&mut self) -> Edges {
-        self.machine.goroutines.list_alive(&mut self.edges.alive);
+        self.edges.alive = self.machine.goroutines.alive();
         self.edges.bound.1 = self.threads.iter().filter(|thread| thread.current != NOBODY).count();
         std::mem::take(&mut self.edges)
     }
