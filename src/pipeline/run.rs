@@ -26,6 +26,7 @@ const PART_BYTES: usize = 16 << 20;
 /// With more goroutines than this, a copy of them all is too large to make.
 const MOST_COPIED: usize = 2 << 20;
 /// Each slice hands its goroutines to the join anew, which costs as much as parsing this.
+/// A generation is not cut where that would come to half of a slice.
 const CUT_BYTES_PER_GOROUTINE: u64 = 128;
 /// Until a timeline shows better, one is taken to be this many times its slice.
 const FIRST_SWELL: f64 = 4.0;
@@ -197,7 +198,7 @@ impl<'s, C: Collector> Pipeline<'_, 's, C> {
                 let cost = self.outlet.carried.join.goroutines() as u64 * CUT_BYTES_PER_GOROUTINE;
                 if waiting.started == 0
                     && setup.needs.route() == Route::Summed
-                    && cost > prepared.bytes(Some(0))
+                    && cost > prepared.bytes(Some(0)) / 2
                 {
                     waiting.is_cut = false;
                     waiting.slices = 1;
