@@ -292,10 +292,12 @@ impl LiveGoroutines {
             self.has_gap = self.at_start > 0;
         }
         self.at_start += if self.has_gap { 0 } else { update.found };
-        for (id, history) in update.histories.iter_mut().filter(|_| !update.elders.is_empty()) {
-            let elder = update.elders.get(id).and_then(|&elder| self.histories.get(elder));
-            if let Some(elder) = elder.filter(|elder| elder.root_stack != StackId::NONE) {
-                history.root_stack = elder.root_stack;
+        if !update.elders.is_empty() {
+            for (id, history) in &mut update.histories {
+                let elder = update.elders.get(id).and_then(|&elder| self.histories.get(elder));
+                if let Some(elder) = elder.filter(|elder| elder.root_stack != StackId::NONE) {
+                    history.root_stack = elder.root_stack;
+                }
             }
         }
         for (id, entry, time) in update.exits {

@@ -203,8 +203,12 @@ impl Scan {
         for (position, spot) in pass.spots.iter().enumerate() {
             // Each of these leads to the next, and over very many spots each is a cache miss.
             let last_of = |ahead: usize| pass.spots.get(position + ahead).map(|spot| spot.last);
-            last_of(24).inspect(|&last| timeline.fetch(Link::interval(last)));
-            last_of(12).inspect(|&last| timeline.fetch(timeline.intervals[last as usize].waker));
+            if let Some(last) = last_of(24) {
+                timeline.fetch(Link::interval(last));
+            }
+            if let Some(last) = last_of(12) {
+                timeline.fetch(timeline.intervals[last as usize].waker);
+            }
             if spot.ran > 0 {
                 let number = numbers.get(spot.peer.0, || {
                     short_runs.push(((spot.stack, NameId::NONE), 0));

@@ -65,11 +65,11 @@ struct Draft<'a> {
     resolver: Resolver<'a>,
     counter: Counter<'a>,
     unknown: Amount,
-    by_type: Vec<Part>,
+    by_type: Vec<TypeDraft>,
 }
 
 #[derive(Default)]
-struct Part {
+struct TypeDraft {
     records: Records,
     left_out: Amount,
     /// These are in the records, and are also among those left out under their true spans.
@@ -84,7 +84,7 @@ impl<'a> Draft<'a> {
             resolver: Resolver::new(setup.symbols),
             counter: Counter::new(setup),
             unknown: Amount::default(),
-            by_type: setup.options.types.iter().map(|_| Part::default()).collect(),
+            by_type: setup.options.types.iter().map(|_| TypeDraft::default()).collect(),
         }
     }
 
@@ -97,7 +97,7 @@ impl<'a> Draft<'a> {
         // A sample has no length until the whole trace has shown the profiler's period.
         let stat =
             if key.kind == Kind::Sample { stat.with_length(self.sample_nanos) } else { stat };
-        let Part { records, left_out, tentative } = &mut self.by_type[index];
+        let TypeDraft { records, left_out, tentative } = &mut self.by_type[index];
         match self.counter.fate(types[index], &key) {
             Fate::Foreign => return,
             Fate::Cut => return left_out.add(of_program(&key, &stat)),
@@ -114,7 +114,7 @@ impl<'a> Draft<'a> {
     }
 }
 
-fn fill(profile: &mut Profile, parts: Vec<Part>) {
+fn fill(profile: &mut Profile, parts: Vec<TypeDraft>) {
     parts.iter().for_each(|part| profile.left_out.add(part.left_out));
     parts.iter().for_each(|part| profile.left_out.subtract(part.tentative));
     profile.records = Records::finish(parts.into_iter().map(|part| part.records).collect());

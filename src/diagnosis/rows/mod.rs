@@ -42,7 +42,7 @@ pub struct Row<'r> {
     /// The stack at which goroutines block so often that this time goes to switching between them.
     pub switches_at: Option<&'r Stack>,
     pub spent: Spent,
-    /// The same, by bucket and by whether its requests are whole.
+    /// The same, by bucket and by whether its requests are whole, in no order.
     pub buckets: Vec<((u8, bool), Spent)>,
 }
 
@@ -109,7 +109,7 @@ impl<'r> Row<'r> {
         measured: &'r Measured<'r>,
         named: Named,
         mut key: PathKey,
-        mut buckets: Vec<((u8, bool), Spent)>,
+        buckets: Vec<((u8, bool), Spent)>,
     ) -> Self {
         let symbols = measured.symbols;
         let chain = key.end;
@@ -140,7 +140,6 @@ impl<'r> Row<'r> {
         let site = sites.into_iter().find(|&stack| symbols.facts(stack).has_own);
         let site =
             site.or_else(|| sites.into_iter().find(|&stack| symbols.facts(stack).has_program));
-        buckets.sort_unstable_by_key(|&(class, _)| class);
         Self {
             named,
             work: 0,
